@@ -26,10 +26,12 @@ pub mod render;
 pub mod rules;
 
 pub mod diff;
-pub mod interop;
 pub mod pipeline;
 pub mod signin;
 pub mod site;
+pub mod sources;
+pub mod targets;
+pub mod workflows;
 
 pub mod gate;
 

@@ -1,6 +1,6 @@
 //! The two formats that a logo may have, and telling them from what people save by mistake.
 
-use super::Refusal;
+use super::Defect;
 
 const PNG_SIGNATURE: &[u8] = b"\x89PNG\r\n\x1a\n";
 
@@ -34,7 +34,7 @@ impl Format {
     }
 
     /// Refuses bytes that are plainly something else, which a decoder would only call malformed.
-    pub(super) fn confirm(self, bytes: &[u8]) -> Result<(), Refusal> {
+    pub(super) fn confirm(self, bytes: &[u8]) -> Result<(), Defect> {
         const CONVERT: &str = "get the logo as SVG or PNG, or convert it to PNG";
         const DOWNLOAD: &str =
             "download the image itself again: this may be an error or sign-in page";
@@ -66,7 +66,7 @@ impl Format {
             _ => ("data of an unknown kind", CONVERT),
         };
         let expected = self.extension().to_uppercase();
-        Err(Refusal::new(format!("the file should be {expected} but holds {found}"), help))
+        Err(Defect::new(format!("the file should be {expected} but holds {found}"), help))
     }
 }
 
@@ -106,7 +106,7 @@ mod tests {
 
     #[test]
     fn an_oversized_file_is_refused_unread() {
-        let refusal = inspect(&vec![b' '; MAX_BYTES + 1], Format::Svg).unwrap_err();
-        assert_eq!(refusal.message, "the file is larger than 2 MiB");
+        let defect = inspect(&vec![b' '; MAX_BYTES + 1], Format::Svg).unwrap_err();
+        assert_eq!(defect.message, "the file is larger than 2 MiB");
     }
 }

@@ -21,7 +21,7 @@ const REFUSED_ASPECT: f32 = 5.0;
 /// Why a file cannot serve as a logo.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
-pub struct Refusal {
+pub struct Defect {
     /// What is wrong, naming the element at fault if there is one.
     pub message: String,
     /// How to fix it.
@@ -30,16 +30,16 @@ pub struct Refusal {
     pub line: Option<usize>,
 }
 
-impl Refusal {
+impl Defect {
     fn new(message: impl Into<String>, help: impl Into<String>) -> Self {
         Self { message: message.into(), help: help.into(), line: None }
     }
 }
 
 /// Decodes and draws `bytes`, which claim to be in `format`, within fixed limits of time and memory.
-pub fn inspect(bytes: &[u8], format: Format) -> Result<Artwork, Refusal> {
+pub fn inspect(bytes: &[u8], format: Format) -> Result<Artwork, Defect> {
     if bytes.len() > MAX_BYTES {
-        return Err(Refusal::new(
+        return Err(Defect::new(
             format!("the file is larger than {} MiB", MAX_BYTES >> 20),
             "export the mark alone, as a plain SVG or a PNG of about 512 pixels a side",
         ));
@@ -50,21 +50,21 @@ pub fn inspect(bytes: &[u8], format: Format) -> Result<Artwork, Refusal> {
         Format::Png => png::thumbnail(bytes)?,
     };
     Artwork::measure(&thumbnail).ok_or_else(|| {
-        Refusal::new(
+        Defect::new(
             "the artwork is blank: every pixel is transparent",
             "export it again, with the mark filled or stroked and inside the canvas",
         )
     })
 }
 
-fn check_aspect(width: f32, height: f32) -> Result<(), Refusal> {
+fn check_aspect(width: f32, height: f32) -> Result<(), Defect> {
     let aspect = width.max(height) / width.min(height);
     // Converting units leaves an exact 5:1 a hair short.
     if aspect < REFUSED_ASPECT - 1e-4 {
         return Ok(());
     }
     let shape = if width > height { "wide" } else { "tall" };
-    Err(Refusal::new(
+    Err(Defect::new(
         format!("the artwork is too {shape} for a square slot ({aspect:.1}:1)"),
         format!(
             "use the vendor's icon, not its wordmark: the shape must be under {REFUSED_ASPECT}:1"

@@ -5,7 +5,7 @@ use std::io::Cursor;
 use png::{Decoder, DecodingError, Reader, Transformations};
 
 use super::visibility::{Pixel, SIDE};
-use super::{Refusal, check_aspect};
+use super::{Defect, check_aspect};
 
 const MIN_SIDE: u32 = 128;
 const MAX_SIDE: u32 = 4096;
@@ -27,7 +27,7 @@ const INTERLACED: &[Pass] = &[
     [0, 1, 1, 2],
 ];
 
-pub(super) fn thumbnail(bytes: &[u8]) -> Result<Vec<Pixel>, Refusal> {
+pub(super) fn thumbnail(bytes: &[u8]) -> Result<Vec<Pixel>, Defect> {
     let mut decoder = Decoder::new(Cursor::new(bytes));
     decoder.set_transformations(Transformations::normalize_to_color8());
     decoder.set_ignore_text_chunk(true);
@@ -35,7 +35,7 @@ pub(super) fn thumbnail(bytes: &[u8]) -> Result<Vec<Pixel>, Refusal> {
 
     let (width, height) = decoder.read_header_info().map_err(undecodable)?.size();
     if width.min(height) < MIN_SIDE || width.max(height) > MAX_SIDE {
-        return Err(Refusal::new(
+        return Err(Defect::new(
             format!(
                 "the PNG is {width} by {height} pixels; each side must be {MIN_SIDE} to {MAX_SIDE}"
             ),
@@ -45,13 +45,13 @@ pub(super) fn thumbnail(bytes: &[u8]) -> Result<Vec<Pixel>, Refusal> {
     check_aspect(width as f32, height as f32)?;
     let reader = decoder.read_info().map_err(undecodable)?;
     if reader.info().animation_control.is_some() {
-        return Err(Refusal::new("the PNG is animated", "export one still frame"));
+        return Err(Defect::new("the PNG is animated", "export one still frame"));
     }
     shrink(reader).map_err(undecodable)
 }
 
-fn undecodable(error: DecodingError) -> Refusal {
-    Refusal::new(format!("the PNG cannot be decoded: {error}"), "download or export it again")
+fn undecodable(error: DecodingError) -> Defect {
+    Defect::new(format!("the PNG cannot be decoded: {error}"), "download or export it again")
 }
 
 /// Averages a grid of samples as the rows go by, so that the image is never held whole.

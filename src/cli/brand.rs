@@ -8,7 +8,7 @@ use crate::brand::{Format, MAX_BYTES};
 use crate::finding::{self, Code, Finding, human};
 use crate::model::{ArtworkName, Brand, Date, Logo, Slug};
 use crate::net::Request;
-use crate::render::sources;
+use crate::render::stored;
 use crate::rules::artwork;
 use crate::store::{self, Batch, paths, toml_style};
 use crate::{json, text};
@@ -153,7 +153,7 @@ fn add(context: &Context, slug: &Slug, new: NewLogo, dark: bool) -> Result<Exit>
     match &catalog.entries[0].brand {
         None => {
             ensure!(!dark, "`{slug}` has no logo yet; add the one for light backgrounds first");
-            sources::brand(&mut batch, slug, &Brand::new(logo.clone()));
+            stored::brand(&mut batch, slug, &Brand::new(logo.clone()));
         }
         Some(brand) => {
             let (old, others): (Vec<_>, Vec<_>) = brand.logos().partition(|(key, _)| *key == theme);

@@ -83,15 +83,15 @@ impl Args {
         check: &mut Check,
     ) -> Result<Round<'a>> {
         let targets = Targets::of(context, catalog, &self.slugs, self.method.as_ref())?;
-        let accesses = targets.accesses.clone();
+        let methods = targets.methods.clone();
         let round = observing::observe(context, targets, &self.connecting)?;
-        for (access, sighting) in &round.sightings {
+        for (method, sighting) in &round.sightings {
             if sighting.observation.is_none() && sighting.inventory.is_none() {
                 continue;
             }
-            let (slug, key) = (access.slug(), &access.method.key);
+            let (slug, key) = (method.slug(), &method.key);
             let entry: &mut Entry =
-                check.live.entry(slug.clone()).or_insert_with(|| access.entry.clone());
+                check.live.entry(slug.clone()).or_insert_with(|| method.entry.clone());
             let records = entry.records.entry(key.clone()).or_default();
             if let Some(seen) = sighting.observation.clone() {
                 records.observation =
@@ -110,19 +110,19 @@ impl Args {
         }
         check
             .findings
-            .extend(round.troubles().map(|(access, why)| online::unreachable(access, &why)));
+            .extend(round.troubles().map(|(method, why)| online::unreachable(method, &why)));
 
         let today = context.today();
         check.findings.extend(
-            accesses.iter().filter_map(|a| online::expired_review(*a, &catalog.config, &today)),
+            methods.iter().filter_map(|a| online::expired_review(*a, &catalog.config, &today)),
         );
         if self.links {
-            let reviews = accesses.iter().filter_map(|access| access.records.review.as_ref());
+            let reviews = methods.iter().filter_map(|method| method.records.review.as_ref());
             let links = reviews.flat_map(|review| &review.evidence).map(String::as_str).collect();
             let dead = context.block_on(observe::dead_links(&context.client()?, links))?;
             check
                 .findings
-                .extend(accesses.iter().flat_map(|access| online::dead_evidence(*access, &dead)));
+                .extend(methods.iter().flat_map(|method| online::dead_evidence(*method, &dead)));
         }
         Ok(round)
     }

@@ -11,7 +11,7 @@ use url::{Host, Url};
 use super::{Console, Exit, Format};
 use crate::model::{Date, MethodKey, Slug};
 use crate::net::{Client, Guard, Settings};
-use crate::store::{self, Access, Catalog, Entry, Lock, Store, paths};
+use crate::store::{self, Catalog, Entry, Lock, MethodEntry, Store, paths};
 use crate::text;
 
 #[derive(clap::Args)]
@@ -157,9 +157,9 @@ impl Context {
     }
 
     /// The tool method that `key` names. Without a key, the only one, or the one that is picked.
-    pub fn method<'a>(&self, entry: &'a Entry, key: Option<&MethodKey>) -> Result<Access<'a>> {
-        let (slug, all): (_, Vec<_>) = (&entry.slug, entry.tool_accesses().collect());
-        let keys: Vec<_> = all.iter().map(|access| access.method.key.to_string()).collect();
+    pub fn method<'a>(&self, entry: &'a Entry, key: Option<&MethodKey>) -> Result<MethodEntry<'a>> {
+        let (slug, all): (_, Vec<_>) = (&entry.slug, entry.tool_methods().collect());
+        let keys: Vec<_> = all.iter().map(|method| method.key.to_string()).collect();
         match (key, all.as_slice()) {
             (_, []) => bail!("`{slug}` has no method that gives agents tools"),
             (None, [only]) => Ok(*only),
@@ -168,10 +168,11 @@ impl Context {
                 "`{slug}` has several methods; pass `--method` with one of {}",
                 text::quoted(keys)
             ),
-            (Some(key), _) => (all.iter().copied().find(|access| access.method.key == *key))
-                .with_context(|| {
+            (Some(key), _) => {
+                (all.iter().copied().find(|method| method.key == *key)).with_context(|| {
                     format!("`{slug}` has no tool method `{key}`; it has {}", text::quoted(keys))
-                }),
+                })
+            }
         }
     }
 

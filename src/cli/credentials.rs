@@ -9,9 +9,9 @@ use crate::mcp::{Address, Endpoint};
 use crate::model::Auth;
 use crate::net::Client;
 use crate::observe::connection::{self, Supplied};
-use crate::review::Standing;
+use crate::review::MethodStatus;
 use crate::signin::{Binding, LOCAL_USER, Vault};
-use crate::store::Access;
+use crate::store::MethodEntry;
 
 /// The flags of every command that connects to a method.
 #[derive(clap::Args, Default)]
@@ -25,18 +25,17 @@ pub struct Connecting {
 }
 
 /// The variable that holds `what` (`TOKEN` or `URL`) for this method alone.
-pub fn own_variable(what: &str, access: Access) -> String {
-    let name = format!("CATALOG_{what}_{}__{}", access.slug(), access.method.key);
+pub fn own_variable(what: &str, method: MethodEntry) -> String {
+    let name = format!("CATALOG_{what}_{}__{}", method.slug(), method.key);
     name.to_uppercase().replace(['-', '.'], "_")
 }
 
 /// What the user has for `access`. The plain variables and the fields count only if the command
 /// line `named` it, and it alone.
-pub fn supplied(access: Access, connecting: &Connecting, named: bool) -> Supplied {
-    let method = access.method;
+pub fn supplied(method: MethodEntry, connecting: &Connecting, named: bool) -> Supplied {
     let find = |what: &str| {
         let plain = variable(&format!("CATALOG_{what}")).filter(|_| named);
-        plain.or_else(|| variable(&own_variable(what, access)))
+        plain.or_else(|| variable(&own_variable(what, method)))
     };
     let mut supplied = Supplied {
         token: find("TOKEN").filter(|_| method.auth != Auth::None),
@@ -45,14 +44,14 @@ pub fn supplied(access: Access, connecting: &Connecting, named: bool) -> Supplie
         env: Vec::new(),
     };
     if method.command.is_some() {
-        supplied.inherit(method, variable);
+        supplied.inherit(&method, variable);
     }
     supplied
 }
 
 /// The URL that a stored credential is bound to; `None` for a command, or while a part is missing.
-pub fn address(access: Access, supplied: &Supplied) -> Result<Option<Url>> {
-    Ok(match connection::endpoint(access.method, &access.provider.url_patterns, supplied)? {
+pub fn address(method: MethodEntry, supplied: &Supplied) -> Result<Option<Url>> {
+    Ok(match connection::endpoint(method.declared, &method.provider.url_patterns, supplied)? {
         Some(Endpoint { address: Address::Http { url, .. }, .. }) => Some(url),
         _ => None,
     })
@@ -60,13 +59,13 @@ pub fn address(access: Access, supplied: &Supplied) -> Result<Option<Url>> {
 
 /// A pull request can edit an endpoint, so a credential goes only to one that a review covers, or
 /// that the person at the terminal confirms. `--yes` cannot: CI passes that.
-pub fn may_send(context: &Context, standing: &Standing, supplied: &Supplied) -> Result<bool> {
-    if !supplied.is_confidential() || standing.endpoint_is_reviewed() {
+pub fn may_send(context: &Context, status: &MethodStatus, supplied: &Supplied) -> Result<bool> {
+    if !supplied.is_confidential() || status.endpoint_is_reviewed() {
         return Ok(true);
     }
-    let endpoint = standing.access.method.endpoint().unwrap_or("your URL".to_owned());
+    let endpoint = status.method.endpoint().unwrap_or("your URL".to_owned());
     let question =
-        format!("No review of {} covers {endpoint}. Send it your credential?", standing.access);
+        format!("No review of {} covers {endpoint}. Send it your credential?", status.method);
     context.out.consents(&question)
 }
 
@@ -85,30 +84,35 @@ impl Login {
     pub async fn find(
         context: &Context,
         client: &Client,
-        access: Access<'_>,
+        method: MethodEntry<'_>,
         supplied: &Supplied,
     ) -> Self {
         let Ok(vault) = context.state_folder().map(|folder| Vault::at(&folder)) else {
             return Self::None;
         };
-        let has_any = || vault.has(access.slug(), &access.method.key, LOCAL_USER).unwrap_or(false);
-        if supplied.token.is_some() || access.method.auth == Auth::None || !has_any() {
+        let has_any = || vault.has(method.slug(), &method.key, LOCAL_USER).unwrap_or(false);
+        if supplied.token.is_some() || method.auth == Auth::None || !has_any() {
             return Self::None;
         }
-        let Ok(Some(url)) = address(access, supplied) else { return Self::None };
-        match Binding::of(&Standing::of(access), &url, LOCAL_USER) {
-            Ok(binding) => Self::open(client, vault, binding, access).await,
+        let Ok(Some(url)) = address(method, supplied) else { return Self::None };
+        match Binding::of(&MethodStatus::of(method), &url, LOCAL_USER) {
+            Ok(binding) => Self::open(client, vault, binding, method).await,
             Err(why) => Self::Unused(format!("your stored sign-in was not used: {why}")),
         }
     }
 
-    async fn open(client: &Client, vault: Vault, binding: Binding, access: Access<'_>) -> Self {
+    async fn open(
+        client: &Client,
+        vault: Vault,
+        binding: Binding,
+        method: MethodEntry<'_>,
+    ) -> Self {
         match vault.access_token(client, &binding).await {
             Ok(Some(token)) => Self::Live(vault, binding.into(), token),
             Ok(None) => Self::Unused(format!(
                 "your stored sign-in has ended, or was for another endpoint, issuer or scopes; \
                  run `{}`",
-                access.command("login")
+                method.command("login")
             )),
             Err(error) => Self::Failed(format!("{error:#}")),
         }
@@ -122,11 +126,11 @@ impl Login {
     }
 
     /// Gives up the token for a fresh one, and says whether that changed anything.
-    pub async fn renew(&mut self, client: &Client, access: Access<'_>) -> bool {
+    pub async fn renew(&mut self, client: &Client, method: MethodEntry<'_>) -> bool {
         let before = self.token();
         if let Self::Live(vault, binding, token) = self {
             *self = match vault.expire(binding, token).await {
-                Ok(()) => Self::open(client, vault.clone(), *binding.clone(), access).await,
+                Ok(()) => Self::open(client, vault.clone(), *binding.clone(), method).await,
                 Err(error) => Self::Failed(format!("{error:#}")),
             };
         }

@@ -7,7 +7,7 @@ use super::{Context, Exit, inputs};
 use crate::finding::{Code, Finding};
 use crate::model::{Exemption, Exemptions, Slug};
 use crate::pipeline::Check;
-use crate::render::sources;
+use crate::render::stored;
 use crate::rules::exemptions::unused_index;
 use crate::store::{Batch, Entry, Store, toml_style};
 use crate::{json, text};
@@ -118,7 +118,7 @@ impl Args {
 
 fn record(batch: &mut Batch, store: &Store, entry: &Entry, exemptions: Vec<Exemption>) {
     let Some(file) = &entry.exemptions else {
-        return sources::exemptions(batch, &entry.slug, &Exemptions { exemptions });
+        return stored::exemptions(batch, &entry.slug, &Exemptions { exemptions });
     };
     let keys =
         exemptions.iter().filter_map(|exemption| json::compact(exemption).as_object().cloned());

@@ -5,10 +5,10 @@ use serde_json::json;
 
 use super::{Context, Exit};
 use crate::finding::Finding;
-use crate::interop::{Export, paperclip, registry};
 use crate::model::words;
 use crate::pipeline::Check;
 use crate::store::Store;
+use crate::targets::{Export, paperclip, registry};
 use crate::text;
 
 words!(Layout {

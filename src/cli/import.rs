@@ -4,8 +4,8 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 
 use super::{Context, Exit, generate};
-use crate::interop::{Import, docker, paperclip, registry};
 use crate::model::words;
+use crate::sources::{Import, docker, paperclip, registry};
 use crate::store::{Store, paths, toml_style};
 use crate::text;
 

@@ -3,10 +3,10 @@ use serde_json::json;
 
 use super::check::repository_prefix;
 use super::{Context, Exit, generate, inputs};
-use crate::interop::github;
 use crate::model::words;
-use crate::render::sources;
+use crate::render::stored;
 use crate::store::{Batch, Store, paths};
+use crate::workflows;
 
 /// Git must not change artwork, whose hashes are on record.
 const ATTRIBUTES: &str = "brands/**/*.svg -text\nbrands/**/*.png -text\n";
@@ -56,7 +56,7 @@ impl Args {
         }
         batch.write(".gitattributes", ATTRIBUTES);
         batch.writes.retain(|(path, _)| !lock.has(path));
-        sources::config(&mut batch, &self.product);
+        stored::config(&mut batch, &self.product);
         let written = batch.paths();
         lock.commit(batch)?;
         generate::after_change(context, &lock)?;
@@ -73,7 +73,7 @@ fn add_workflows(context: &Context, store: &Store) -> Result<(Vec<String>, Vec<S
     let (prefix, out) = (repository_prefix(store), &context.out);
     let (folder, depth) = (store.root().canonicalize()?, prefix.matches('/').count());
     let root = folder.ancestors().nth(depth).context("cannot find the repository's root")?;
-    let mut batch = github::files(&prefix)?;
+    let mut batch = workflows::files(&prefix)?;
 
     let repository = context.lock_folder(&Store::at(root))?;
     let shown = |(path, _): &(String, _)| "../".repeat(depth) + path;

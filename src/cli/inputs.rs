@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow};
 use serde_json::Value;
 
-use crate::interop::pasted::{self, Server};
+use crate::sources::pasted::{self, Server};
 use crate::{json, secrets, store, tools};
 
 /// The servers in a URL, a pasted text, a file, or standard input for `-`.

@@ -12,11 +12,11 @@ use super::credentials::{self, Connecting};
 use super::{Context, Exit, inputs};
 use crate::model::{Auth, MethodKey, Slug, Transport};
 use crate::observe::connection::{self, Supplied};
-use crate::review::Standing;
+use crate::review::MethodStatus;
 use crate::signin::{
     self, Attempt, Binding, Callback, ClientChoice, Failure, Grant, Granted, LOCAL_USER, Vault,
 };
-use crate::store::Access;
+use crate::store::MethodEntry;
 use crate::text;
 
 /// Sign in to a reviewed method, so that its tools can be listed and called
@@ -63,8 +63,8 @@ impl Args {
         let store = context.store()?;
         let catalog = context.load_one(&store, &self.slug)?;
         let entry = catalog.entries.first().context("there is no such provider")?;
-        let access = context.method(entry, self.method.as_ref())?;
-        if let Some(key) = &access.provider.experimental_feature_key
+        let method = context.method(entry, self.method.as_ref())?;
+        if let Some(key) = &method.provider.experimental_feature_key
             && !self.features.contains(key)
         {
             let message = format!("`{}` is off by default; pass `--feature {key}`", self.slug);
@@ -72,30 +72,35 @@ impl Args {
         }
         let folder = context.state_folder()?;
         context
-            .block_on(self.sign_in(context, access, &Vault::at(&folder)))?
+            .block_on(self.sign_in(context, method, &Vault::at(&folder)))?
             .map_err(with_status)?;
         Ok(Exit::Fine)
     }
 
-    async fn sign_in(&self, context: &Context, access: Access<'_>, vault: &Vault) -> Result<()> {
-        let (method, standing) = (access.method, Standing::of(access));
+    async fn sign_in(
+        &self,
+        context: &Context,
+        method: MethodEntry<'_>,
+        vault: &Vault,
+    ) -> Result<()> {
+        let status = MethodStatus::of(method);
         ensure!(
             method.transport == Transport::McpRemote,
-            "{access} is no remote MCP server; a command takes its key from CATALOG_TOKEN"
+            "{method} is no remote MCP server; a command takes its key from CATALOG_TOKEN"
         );
         let connecting = Connecting { fields: self.fields.clone(), ..Connecting::default() };
-        let supplied = Supplied { token: None, ..credentials::supplied(access, &connecting, true) };
+        let supplied = Supplied { token: None, ..credentials::supplied(method, &connecting, true) };
         let missing = if method.generated_url { "CATALOG_URL" } else { "`--field KEY=VALUE`" };
-        let incomplete = || format!("the URL of {access} needs {missing}");
-        let address = credentials::address(access, &supplied)?.with_context(incomplete)?;
-        let binding = Binding::of(&standing, &address, &self.user)?;
+        let incomplete = || format!("the URL of {method} needs {missing}");
+        let address = credentials::address(method, &supplied)?.with_context(incomplete)?;
+        let binding = Binding::of(&status, &address, &self.user)?;
         let client = context.client()?;
         client.guard().check(&address)?;
 
         let keep = async |granted: Granted| {
             let token = Some(granted.grant.token.clone());
             let supplied = Supplied { token, ..supplied.clone() };
-            let endpoint = connection::endpoint(method, &access.provider.url_patterns, &supplied)?;
+            let endpoint = connection::endpoint(&method, &method.provider.url_patterns, &supplied)?;
             let tools = match signin::try_out(&client, endpoint.with_context(incomplete)?).await {
                 Err(Failure::Outage(why)) => {
                     context.out.warn(format!("the credential could not be tried: {why}"));
@@ -104,26 +109,25 @@ impl Args {
                 tried => Some(tried.context("nothing was stored")?),
             };
             vault.store(&binding, granted.grant.clone()).await?;
-            self.report(context, access, &granted, tools);
+            self.report(context, method, &granted, tools);
             Ok(())
         };
         if method.auth == Auth::ApiKey {
-            ensure!(self.client_id.is_none(), "{access} takes a key, and no `--client-id`");
+            ensure!(self.client_id.is_none(), "{method} takes a key, and no `--client-id`");
             let scopes = method.scopes().iter().cloned().collect();
-            return keep(Granted { grant: Grant::key(key(context, access)?), scopes }).await;
+            return keep(Granted { grant: Grant::key(key(context, method)?), scopes }).await;
         }
 
-        let server = (connection::public_url(method, &supplied.fields)?)
-            .with_context(|| format!("{access} has no public URL to request a token for"))?;
+        let server = (connection::public_url(&method, &supplied.fields)?)
+            .with_context(|| format!("{method} has no public URL to request a token for"))?;
         let callback = Callback::listen(self.port.unwrap_or_default()).await?;
-        let choice = self.client_choice(access)?;
-        let attempt =
-            Attempt::begin(&client, &standing, &binding, &server, choice, callback).await?;
-        self.direct(context, access, &attempt.url);
+        let choice = self.client_choice(method)?;
+        let attempt = Attempt::begin(&client, &status, &binding, &server, choice, callback).await?;
+        self.direct(context, method, &attempt.url);
         attempt.finish(Duration::from_secs(self.wait.into()), keep).await
     }
 
-    fn client_choice(&self, access: Access) -> Result<ClientChoice> {
+    fn client_choice(&self, method: MethodEntry) -> Result<ClientChoice> {
         let Some(id) = self.client_id.clone() else { return Ok(ClientChoice::Dynamic) };
         if let Some(url) = Url::parse(&id).ok().filter(|url| url.scheme() == "https") {
             ensure!(url.path() != "/", "a URL as `--client-id` needs a path, such as /client.json");
@@ -131,19 +135,19 @@ impl Args {
         }
         let secret = variable("CATALOG_CLIENT_SECRET");
         ensure!(
-            secret.is_some() || access.method.oauth_client_secret_required != Some(true),
-            "{access} needs the client's secret; set CATALOG_CLIENT_SECRET"
+            secret.is_some() || method.oauth_client_secret_required != Some(true),
+            "{method} needs the client's secret; set CATALOG_CLIENT_SECRET"
         );
         Ok(ClientChoice::Registered { id, secret })
     }
 
     /// Sends the user to `url`, which stands alone on its line for a script to find.
-    fn direct(&self, context: &Context, access: Access, url: &Url) {
-        let scopes = match text::quoted(access.method.scopes()) {
+    fn direct(&self, context: &Context, method: MethodEntry, url: &Url) {
+        let scopes = match text::quoted(method.scopes()) {
             none if none.is_empty() => "no scopes".to_owned(),
             some => some,
         };
-        context.out.note(format!("To sign in to {access} with {scopes}, open:"));
+        context.out.note(format!("To sign in to {method} with {scopes}, open:"));
         // Not a note, which would redact a client ID that looks like a token.
         let _ = writeln!(std::io::stderr(), "{}", text::terminal(url.as_str()));
         if context.out.can_ask() && !self.no_browser {
@@ -153,9 +157,15 @@ impl Args {
         }
     }
 
-    fn report(&self, context: &Context, access: Access, granted: &Granted, tools: Option<usize>) {
+    fn report(
+        &self,
+        context: &Context,
+        method: MethodEntry,
+        granted: &Granted,
+        tools: Option<usize>,
+    ) {
         let (out, user) = (&context.out, &self.user);
-        let requested: BTreeSet<_> = access.method.scopes().iter().cloned().collect();
+        let requested: BTreeSet<_> = method.scopes().iter().cloned().collect();
         let (extra, withheld) = (&granted.scopes - &requested, &requested - &granted.scopes);
         if !extra.is_empty() {
             let extra = text::quoted(&extra);
@@ -167,15 +177,15 @@ impl Args {
         if granted.grant.will_lapse() {
             out.note("The issuer gave no refresh token, so sign in again when this one ends.");
         }
-        out.line(format!("Signed in to {access} as `{user}`."));
+        out.line(format!("Signed in to {method} as `{user}`."));
         if let Some(tools) = tools.filter(|_| user == LOCAL_USER) {
-            let (tools, refresh) = (text::count(tools, "tool"), access.command("refresh"));
+            let (tools, refresh) = (text::count(tools, "tool"), method.command("refresh"));
             out.line(format!("The server lists {tools}. Next: `{refresh}`."));
         }
         out.json(|| {
             json!({
-                "provider": access.slug(),
-                "method": access.method.key,
+                "provider": method.slug(),
+                "method": method.key,
                 "user": user,
                 "requestedScopes": requested,
                 "grantedScopes": granted.scopes,
@@ -187,12 +197,12 @@ impl Args {
 }
 
 /// A method's own variable is not read: it holds a key that everyone shares.
-fn key(context: &Context, access: Access) -> Result<String> {
+fn key(context: &Context, method: MethodEntry) -> Result<String> {
     if let Some(key) = variable("CATALOG_TOKEN") {
         return Ok(key);
     }
-    ensure!(context.out.can_ask(), "{access} takes a key; set CATALOG_TOKEN");
-    context.out.note(format!("Paste the key for {access}. It is not shown."));
+    ensure!(context.out.can_ask(), "{method} takes a key; set CATALOG_TOKEN");
+    context.out.note(format!("Paste the key for {method}. It is not shown."));
     match Term::stderr().read_secure_line()?.trim() {
         "" => bail!("no key was given"),
         key => Ok(key.to_owned()),

@@ -5,7 +5,7 @@ use url::Url;
 
 use super::{Context, Exit};
 use crate::model::{Slug, UrlPattern};
-use crate::review::Dossier;
+use crate::review::ProviderStatus;
 use crate::text;
 
 /// Say which provider a URL belongs to
@@ -44,9 +44,9 @@ impl Args {
         };
 
         let catalog = store.load_only([slug.clone()].into());
-        let dossier = catalog.entries.first().and_then(Dossier::of);
-        let published = dossier.as_ref().is_some_and(Dossier::is_published);
-        let availability = dossier.as_ref().map(Dossier::availability);
+        let dossier = catalog.entries.first().and_then(ProviderStatus::of);
+        let published = dossier.as_ref().is_some_and(ProviderStatus::is_published);
+        let availability = dossier.as_ref().map(ProviderStatus::availability);
         out.line(&**slug);
         if let Some(availability) =
             availability.as_ref().filter(|a| published && !a.is_connectable())

@@ -11,21 +11,21 @@ use crate::model::{MethodKey, Slug, ToolList};
 use crate::oauth::Documents;
 use crate::observe::connection::{self, Supplied};
 use crate::observe::{self, Plan, Sighting};
-use crate::review::Standing;
-use crate::store::{Access, Catalog, Entry};
+use crate::review::MethodStatus;
+use crate::store::{Catalog, Entry, MethodEntry};
 use crate::text;
 
 /// What came of observing some methods.
 #[derive(Default)]
 pub struct Round<'a> {
-    pub sightings: Vec<(Access<'a>, Sighting)>,
-    pub not_probed: Vec<(Access<'a>, String)>,
+    pub sightings: Vec<(MethodEntry<'a>, Sighting)>,
+    pub not_probed: Vec<(MethodEntry<'a>, String)>,
     /// Left alone, since a credential would have gone to an unreviewed endpoint.
-    pub withheld: Vec<Access<'a>>,
+    pub withheld: Vec<MethodEntry<'a>>,
 }
 
 pub struct Targets<'a> {
-    pub accesses: Vec<Access<'a>>,
+    pub methods: Vec<MethodEntry<'a>>,
     /// The command line names exactly one method.
     pub named: bool,
     pub saved: Option<ToolList>,
@@ -40,11 +40,11 @@ impl<'a> Targets<'a> {
         key: Option<&MethodKey>,
     ) -> Result<Self> {
         let entries = catalog.entries.iter();
-        let accesses: Vec<_> = match key {
+        let methods: Vec<_> = match key {
             Some(_) => entries.map(|entry| context.method(entry, key)).collect::<Result<_>>()?,
-            None => entries.flat_map(Entry::tool_accesses).collect(),
+            None => entries.flat_map(Entry::tool_methods).collect(),
         };
-        Ok(Self { named: slugs.len() == 1 && accesses.len() == 1, accesses, saved: None })
+        Ok(Self { named: slugs.len() == 1 && methods.len() == 1, methods, saved: None })
     }
 }
 
@@ -68,19 +68,19 @@ async fn survey<'a>(
     connecting: &Connecting,
 ) -> Result<Round<'a>> {
     let (mut round, mut plans, mut logins) = (Round::default(), Vec::new(), Vec::new());
-    let supplied = |access| credentials::supplied(access, connecting, targets.named);
-    let plan = |access, login: &Login, round: &mut Round<'a>| {
-        let mut supplied = supplied(access);
+    let supplied = |method| credentials::supplied(method, connecting, targets.named);
+    let plan = |method, login: &Login, round: &mut Round<'a>| {
+        let mut supplied = supplied(method);
         supplied.token = supplied.token.or(login.token());
-        let planned = plan(context, access, targets, connecting, supplied, round);
-        planned.with_context(|| format!("cannot connect to {access}"))
+        let planned = plan(context, method, targets, connecting, supplied, round);
+        planned.with_context(|| format!("cannot connect to {method}"))
     };
-    for &access in &targets.accesses {
+    for &method in &targets.methods {
         let login = match targets.saved {
             Some(_) => Login::None,
-            None => Login::find(context, &documents.client, access, &supplied(access)).await,
+            None => Login::find(context, &documents.client, method, &supplied(method)).await,
         };
-        if let Some(planned) = plan(access, &login, &mut round)? {
+        if let Some(planned) = plan(method, &login, &mut round)? {
             plans.push(planned);
             logins.push(login);
         }
@@ -92,40 +92,39 @@ async fn survey<'a>(
     let sightings = observe::survey(documents, &plans, &today, || bar.inc(1)).await;
     bar.finish_and_clear();
 
-    for ((Plan { access, .. }, mut login), mut sighting) in
+    for ((Plan { method, .. }, mut login), mut sighting) in
         plans.into_iter().zip(logins).zip(sightings)
     {
         // A token can end before its time, so one that brought no tools is refreshed, once.
         if !sighting.saw_tools
-            && login.renew(&documents.client, access).await
-            && let Some(again) = plan(access, &login, &mut round)?
+            && login.renew(&documents.client, method).await
+            && let Some(again) = plan(method, &login, &mut round)?
         {
             sighting = observe::survey(documents, &[again], &today, || ()).await.remove(0);
         }
         match login {
-            Login::Unused(why) => context.out.warn(format!("{access}: {why}")),
+            Login::Unused(why) => context.out.warn(format!("{method}: {why}")),
             Login::Failed(why) => drop(sighting.trouble.get_or_insert(why)),
             Login::None | Login::Live(..) => {}
         }
-        round.sightings.push((access, sighting));
+        round.sightings.push((method, sighting));
     }
     Ok(round)
 }
 
 fn plan<'a>(
     context: &Context,
-    access: Access<'a>,
+    method: MethodEntry<'a>,
     targets: &Targets,
     connecting: &Connecting,
     supplied: Supplied,
     round: &mut Round<'a>,
 ) -> Result<Option<Plan<'a>>> {
-    let method = access.method;
     if let Some(saved) = targets.saved.clone() {
-        return Ok(Some(Plan { access, url: None, endpoint: None, saved: Some(saved) }));
+        return Ok(Some(Plan { method, url: None, endpoint: None, saved: Some(saved) }));
     }
     let mut skip = |why: &str| {
-        round.not_probed.push((access, why.to_owned()));
+        round.not_probed.push((method, why.to_owned()));
         Ok(None)
     };
     if !method.speaks_mcp() {
@@ -135,8 +134,8 @@ fn plan<'a>(
     } else if let Some(why) = method.unprobeable.as_ref().filter(|_| !supplied.is_confidential()) {
         return skip(why);
     }
-    let url = connection::public_url(method, &supplied.fields)?;
-    let Some(endpoint) = connection::endpoint(method, &access.provider.url_patterns, &supplied)?
+    let url = connection::public_url(&method, &supplied.fields)?;
+    let Some(endpoint) = connection::endpoint(&method, &method.provider.url_patterns, &supplied)?
     else {
         return skip(match (&method.server_url_template, method.generated_url) {
             (Some(_), _) => "its URL needs `--field KEY=VALUE`",
@@ -145,24 +144,24 @@ fn plan<'a>(
         });
     };
     if supplied.is_confidential()
-        && !credentials::may_send(context, &Standing::of(access), &supplied)?
+        && !credentials::may_send(context, &MethodStatus::of(method), &supplied)?
     {
-        round.withheld.push(access);
+        round.withheld.push(method);
         return Ok(None);
     }
     let is_plain = matches!(&endpoint.address,
         Address::Http { url: dialled, headers } if Some(dialled) == url.as_ref() && headers.is_empty());
     let url = url.filter(|_| method.unprobeable.is_none());
-    Ok(Some(Plan { access, url, endpoint: (!is_plain).then_some(endpoint), saved: None }))
+    Ok(Some(Plan { method, url, endpoint: (!is_plain).then_some(endpoint), saved: None }))
 }
 
 impl Round<'_> {
     /// Each method that should have been seen and was not, with the reason.
-    pub fn troubles(&self) -> impl Iterator<Item = (Access<'_>, String)> {
-        self.sightings.iter().filter_map(|(access, sighting)| {
+    pub fn troubles(&self) -> impl Iterator<Item = (MethodEntry<'_>, String)> {
+        self.sightings.iter().filter_map(|(method, sighting)| {
             let refusal =
                 sighting.refusal.as_ref().map(|refusal| format!("not contacted: {refusal}"));
-            Some((*access, refusal.or(sighting.trouble.clone())?))
+            Some((*method, refusal.or(sighting.trouble.clone())?))
         })
     }
 
@@ -188,22 +187,22 @@ impl Round<'_> {
     /// Says how much was really seen, and what was not.
     pub fn summarize(&self, context: &Context) {
         let out = &context.out;
-        for access in &self.withheld {
-            let (slug, review) = (access.slug(), access.command("review"));
-            out.warn(format!("{access}: the credential was not sent, since no review of `{slug}` covers this endpoint; run `{review}`"));
+        for method in &self.withheld {
+            let (slug, review) = (method.slug(), method.command("review"));
+            out.warn(format!("{method}: the credential was not sent, since no review of `{slug}` covers this endpoint; run `{review}`"));
         }
         let mut reasons: Vec<_> =
-            self.not_probed.iter().map(|(access, why)| (why, access)).collect();
+            self.not_probed.iter().map(|(method, why)| (why, method)).collect();
         reasons.sort_by_key(|(why, _)| *why);
         for group in reasons.chunk_by(|a, b| a.0 == b.0) {
-            let names = text::listed(group.iter().map(|(_, access)| access), 20);
+            let names = text::listed(group.iter().map(|(_, method)| method), 20);
             out.line(format!("Not probed: {names} ({}).", group[0].0));
         }
         let locked = self
             .sightings
             .iter()
             .filter(|(_, s)| s.saw_metadata && !s.saw_tools && s.trouble.is_none());
-        let locked = text::listed(locked.map(|(access, _)| access), 10);
+        let locked = text::listed(locked.map(|(method, _)| method), 10);
         if !locked.is_empty() {
             out.line(format!(
                 "Could not see the tools without credentials, so any on record are kept: {locked}."
@@ -217,15 +216,15 @@ impl Round<'_> {
     }
 
     pub fn to_json(&self) -> Value {
-        let named = |access: &Access, why: &str| json!({"provider": access.slug(), "method": access.method.key, "reason": why});
+        let named = |method: &MethodEntry, why: &str| json!({"provider": method.slug(), "method": method.key, "reason": why});
         let (methods, metadata, tools) = self.counts();
         json!({
             "methods": methods,
             "metadataSeen": metadata,
             "toolsSeen": tools,
-            "notProbed": self.not_probed.iter().map(|(access, why)| named(access, why)).collect::<Value>(),
-            "unreachable": self.troubles().map(|(access, why)| named(&access, &why)).collect::<Value>(),
-            "withheld": self.withheld.iter().map(|access| named(access, "unreviewed endpoint")).collect::<Value>(),
+            "notProbed": self.not_probed.iter().map(|(method, why)| named(method, why)).collect::<Value>(),
+            "unreachable": self.troubles().map(|(method, why)| named(&method, &why)).collect::<Value>(),
+            "withheld": self.withheld.iter().map(|method| named(method, "unreviewed endpoint")).collect::<Value>(),
         })
     }
 }

@@ -5,11 +5,11 @@ use serde_json::{Value, json};
 use super::console::{BOLD, DIM, GREEN, PLAIN, YELLOW};
 use super::{Console, Context, Exit, inputs};
 use crate::finding::{Code, Finding};
-use crate::interop::pasted::{Credential, Endpoint, Location, Server};
 use crate::model::{Auth, SignIn};
 use crate::net::Refusal;
 use crate::oauth::Documents;
 use crate::observe::{self, Probe, Tools};
+use crate::sources::pasted::{Credential, Endpoint, Location, Server};
 use crate::text;
 
 /// Say what a server needs: how to sign in, which scopes, which tools

@@ -8,7 +8,7 @@ use super::credentials::Connecting;
 use super::observing::{self, Targets};
 use super::{Context, Exit, inputs};
 use crate::model::{Inventory, MethodKey, Observation, Slug, ToolList};
-use crate::render::sources;
+use crate::render::stored;
 use crate::store::Batch;
 use crate::{json, text, tools};
 
@@ -45,15 +45,15 @@ impl Args {
         let mut round = observing::observe(context, targets, &self.connecting)?;
 
         let (mut batch, mut changed) = (Batch::default(), Vec::new());
-        for (access, sighting) in &mut round.sightings {
-            let (slug, key, mut changes) = (access.slug(), &access.method.key, Vec::new());
+        for (method, sighting) in &mut round.sightings {
+            let (slug, key, mut changes) = (method.slug(), &method.key, Vec::new());
             let observation = sighting.observation.as_ref().map(|seen| {
-                sources::observation(&mut batch, slug, key, seen)
-                    .map(|()| sign_in_news(access.observation(), seen))
+                stored::observation(&mut batch, slug, key, seen)
+                    .map(|()| sign_in_news(method.observation(), seen))
             });
             let inventory = sighting.inventory.as_ref().map(|seen| {
-                let recorded = access.records.inventory.as_deref();
-                sources::inventory(&mut batch, slug, key, seen).map(|()| tool_news(recorded, seen))
+                let recorded = method.records.inventory.as_deref();
+                stored::inventory(&mut batch, slug, key, seen).map(|()| tool_news(recorded, seen))
             });
             for recorded in observation.into_iter().chain(inventory) {
                 match recorded {
@@ -62,17 +62,17 @@ impl Args {
                 }
             }
             if !changes.is_empty() {
-                changed.push((*access, changes));
+                changed.push((*method, changes));
             }
         }
         lock.commit(batch)?;
 
-        for (access, changes) in &changed {
-            out.styled(BOLD, access.to_string());
+        for (method, changes) in &changed {
+            out.styled(BOLD, method.to_string());
             changes.iter().for_each(|change| out.line(format!("  {change}")));
         }
-        for (access, why) in round.troubles() {
-            out.warn(format!("{access}: {why}"));
+        for (method, why) in round.troubles() {
+            out.warn(format!("{method}: {why}"));
         }
         round.summarize(context);
         out.line(match changed.len() {
@@ -83,7 +83,7 @@ impl Args {
             ),
         });
         out.json(|| {
-            let changed = changed.iter().map(|(a, changes)| json!({"provider": a.slug(), "method": a.method.key, "changes": changes}));
+            let changed = changed.iter().map(|(a, changes)| json!({"provider": a.slug(), "method": a.key, "changes": changes}));
             json!({"changed": changed.collect::<Vec<_>>(), "observed": round.to_json(), "findings": errors})
         });
         Ok(if errors.is_empty() { round.exit() } else { Exit::Findings })

@@ -5,8 +5,8 @@ use serde_json::Value;
 use super::{Effect, Notes, tools};
 use crate::json::{self, Change, missing_from};
 use crate::model::{Auth, Availability, Capability, Method, Provider, Review};
-use crate::review::{self, Dossier, Standing};
-use crate::store::{Access, Entry};
+use crate::review::{self, MethodStatus, ProviderStatus};
+use crate::store::{Entry, MethodEntry};
 
 /// Covered keys that say where the store shows a provider, and nothing of what it can do.
 const PROMINENCE: [&str; 2] = ["featured", "suggestable"];
@@ -15,7 +15,7 @@ const PROMINENCE: [&str; 2] = ["featured", "suggestable"];
 const AVAILABILITY: [&str; 4] = ["hidden", "availability", "experimental_feature_key", "blocked"];
 
 pub fn provider(notes: &mut Notes, before: &Entry, after: &Entry) {
-    let (old, new) = (Dossier::of(before), Dossier::of(after));
+    let (old, new) = (ProviderStatus::of(before), ProviderStatus::of(after));
     match (&old, &new) {
         (None, None) => return,
         (Some(_), None) => return notes.say(Effect::Narrows, "provider removed"),
@@ -52,31 +52,25 @@ pub fn provider(notes: &mut Notes, before: &Entry, after: &Entry) {
         }
     }
 
-    for access in after.accesses() {
-        let notes = &mut notes.of_method(&access.method.key);
-        let earlier = before.accesses().find(|old| old.method.key == access.method.key);
+    for method in after.methods() {
+        let notes = &mut notes.of_method(&method.key);
+        let earlier = before.methods().find(|old| old.key == method.key);
         match earlier {
-            Some(earlier) => method(notes, earlier, access),
-            None => new_method(notes, access.method),
+            Some(earlier) => changed_method(notes, earlier, method),
+            None => new_method(notes, method.declared),
         }
-        let standing =
-            new.iter().flat_map(|new| &new.standings).find(|s| s.access.index == access.index);
-        let Some(standing) = standing else { continue };
-        let was = old
-            .iter()
-            .flat_map(|old| &old.standings)
-            .find(|s| s.access.method.key == access.method.key);
-        tools::compare(notes, was, standing);
-        was.into_iter().for_each(|was| statement(notes, was, standing));
-        if !standing.awaiting().is_empty() {
-            notes.report.unreviewed.push(access.to_string());
+        let status =
+            new.iter().flat_map(|new| &new.methods).find(|s| s.method.index == method.index);
+        let Some(status) = status else { continue };
+        let was = old.iter().flat_map(|old| &old.methods).find(|s| s.method.key == method.key);
+        tools::compare(notes, was, status);
+        was.into_iter().for_each(|was| statement(notes, was, status));
+        if !status.awaiting().is_empty() {
+            notes.report.unreviewed.push(method.to_string());
         }
     }
-    for gone in before
-        .accesses()
-        .filter(|old| !after.accesses().any(|new| new.method.key == old.method.key))
-    {
-        notes.of_method(&gone.method.key).say(Effect::Narrows, "method removed");
+    for gone in before.methods().filter(|old| !after.methods().any(|new| new.key == old.key)) {
+        notes.of_method(&gone.key).say(Effect::Narrows, "method removed");
     }
 }
 
@@ -117,18 +111,18 @@ fn scopes(notes: &mut Notes, before: &[String], method: &Method) {
     }
 }
 
-fn method(notes: &mut Notes, before: Access, after: Access) {
-    if before.method.scopes() != after.method.scopes() {
-        scopes(notes, before.method.scopes(), after.method);
+fn changed_method(notes: &mut Notes, before: MethodEntry, after: MethodEntry) {
+    if before.scopes() != after.scopes() {
+        scopes(notes, before.scopes(), after.declared);
     }
     let changes = json::changes(
-        &review::covered_method(before.method),
-        &review::covered_method(after.method),
+        &review::covered_method(before.declared),
+        &review::covered_method(after.declared),
     );
     changes.iter().for_each(|change| covered_value(notes, change));
     match (before.observation(), after.observation()) {
         (Some(old), Some(new)) => {
-            for change in review::sign_in_changes(after.method, &old.sign_in, &new.sign_in) {
+            for change in review::sign_in_changes(after.declared, &old.sign_in, &new.sign_in) {
                 notes.add(Effect::Widens, "the server's sign-in changed", [transition(&change)]);
             }
         }
@@ -171,7 +165,7 @@ fn sides(change: &Change) -> String {
     format!("{before} → {after}")
 }
 
-fn statement(notes: &mut Notes, before: &Standing, after: &Standing) {
+fn statement(notes: &mut Notes, before: &MethodStatus, after: &MethodStatus) {
     let digest = |review: Option<&Review>| review.map(|review| review.digest.clone());
     let Some(review) = after.review.filter(|_| digest(before.review) != digest(after.review))
     else {

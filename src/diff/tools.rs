@@ -5,14 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{Effect, Notes};
 use crate::json::missing_from;
 use crate::model::{Mode, ToolReview};
-use crate::review::Standing;
+use crate::review::MethodStatus;
 
 /// Tools to which the same thing happened share one line.
 type Groups = BTreeMap<(Effect, String), Vec<String>>;
 
-pub fn compare(notes: &mut Notes, before: Option<&Standing>, after: &Standing) {
-    fn decisions<'a>(standing: &Standing<'a>) -> Option<&'a BTreeMap<String, ToolReview>> {
-        standing.review.map(|review| &review.tools)
+pub fn compare(notes: &mut Notes, before: Option<&MethodStatus>, after: &MethodStatus) {
+    fn decisions<'a>(status: &MethodStatus<'a>) -> Option<&'a BTreeMap<String, ToolReview>> {
+        status.review.map(|review| &review.tools)
     }
     let (old, new) = (before.and_then(decisions), decisions(after));
     let mut groups = Groups::new();
@@ -68,7 +68,7 @@ pub fn compare(notes: &mut Notes, before: Option<&Standing>, after: &Standing) {
         .flat_map(|before| before.tools.keys())
         .filter(|name| !after.tools.contains_key(**name));
     notes.list(Effect::Narrows, "tools that the server no longer lists", gone);
-    if before.and_then(Standing::instructions) != after.instructions() {
+    if before.and_then(MethodStatus::instructions) != after.instructions() {
         notes.add(
             Effect::Widens,
             "the server's instructions are now",

@@ -38,13 +38,13 @@ pub enum Reply {
     Failed(String),
 }
 
-struct Refusal(Decision, String);
+struct TurnedDown(Decision, String);
 
-fn refused(reason: impl ToString) -> Refusal {
-    Refusal(Decision::Refused, reason.to_string())
+fn refused(reason: impl ToString) -> TurnedDown {
+    TurnedDown(Decision::Refused, reason.to_string())
 }
 
-fn unrecorded(error: anyhow::Error) -> Refusal {
+fn unrecorded(error: anyhow::Error) -> TurnedDown {
     refused(format!("it could not be recorded: {error:#}"))
 }
 
@@ -60,7 +60,7 @@ impl Gate {
         let mut subject = self.subject(&call.user, &call.tool);
         match self.attempt(call, answer, &mut subject).await {
             Ok(reply) => reply,
-            Err(Refusal(decision, reason)) => {
+            Err(TurnedDown(decision, reason)) => {
                 self.note(&subject, decision, &reason);
                 did_not_run(call, &reason)
             }
@@ -72,7 +72,7 @@ impl Gate {
         call: &Call,
         answer: Option<Answer>,
         subject: &mut Subject,
-    ) -> Result<Reply, Refusal> {
+    ) -> Result<Reply, TurnedDown> {
         let _running = self.running.acquire().await.map_err(|_| refused("the gate is stopping"))?;
         if let Some(Answer { approval, yes: false }) = answer {
             let (user, reason) = (call.user.clone(), "the person declined it");
@@ -110,7 +110,7 @@ impl Gate {
         call: &Call,
         freshness: Freshness,
         subject: &mut Subject,
-    ) -> Result<Judged, Refusal> {
+    ) -> Result<Judged, TurnedDown> {
         let view = self.view(&call.user, freshness).await.map_err(refused)?;
         let mut arguments = call.arguments.clone();
         arguments::overlay(&mut arguments, &view.policy.fixed_arguments);
@@ -123,7 +123,7 @@ impl Gate {
             subject.fingerprint = Some(withheld.fingerprint.clone());
             let is_change = withheld.cause.is_unreviewed();
             let decision = if is_change { Decision::Blocked } else { Decision::Refused };
-            return Err(Refusal(decision, withheld.cause.to_string()));
+            return Err(TurnedDown(decision, withheld.cause.to_string()));
         }
         let tool = view.menu.offered.get(&call.tool).cloned();
         let tool = tool.ok_or_else(|| refused("there is no such tool"))?;
@@ -144,7 +144,7 @@ impl Gate {
         judged: Judged,
         answer: Option<Answer>,
         subject: &mut Subject,
-    ) -> Result<Reply, Refusal> {
+    ) -> Result<Reply, TurnedDown> {
         let request = self.request(&judged, subject)?;
         let approval = self.durably(move |state| match answer {
             Some(answer) => state.confirm(&answer.approval, &request),
@@ -169,7 +169,7 @@ impl Gate {
         Ok(self.dispatch(call, &Judged { arguments, ..judged }, entry).await.0)
     }
 
-    fn request(&self, judged: &Judged, subject: &Subject) -> Result<Request, Refusal> {
+    fn request(&self, judged: &Judged, subject: &Subject) -> Result<Request, TurnedDown> {
         let Judged { view, arguments, .. } = judged;
         if arguments::has_unsafe_number(arguments) {
             return Err(refused(
@@ -207,7 +207,7 @@ impl Gate {
             }
             Err(failure) => failure,
         };
-        judged.view.doubt();
+        judged.view.invalidate();
         let outcome = outcome_of_failure(&failure);
         self.conclude(entry, outcome);
 
@@ -223,7 +223,7 @@ impl Gate {
             )),
             _ => Reply::Failed(format!("`{tool}` failed: {why}.")),
         };
-        (reply, self.doubt_credential(link.stored.as_ref(), &failure).await || is_forgotten)
+        (reply, self.expire_if_refused(link.stored.as_ref(), &failure).await || is_forgotten)
     }
 }
 

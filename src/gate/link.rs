@@ -43,33 +43,32 @@ impl Link {
 
 impl Policy {
     pub fn endpoint(&self, stored: Option<&Stored>) -> Result<Endpoint> {
-        let (access, supplied) = (self.access(), self.supplied.clone());
+        let (method, supplied) = (self.method(), self.supplied.clone());
         let token = stored.map(|stored| stored.token.clone()).or(supplied.token);
         let supplied = Supplied { token, ..supplied };
-        connection::endpoint(access.method, &access.provider.url_patterns, &supplied)?.with_context(
-            || match access.method.generated_url {
+        connection::endpoint(method.declared, &method.provider.url_patterns, &supplied)?
+            .with_context(|| match method.generated_url {
                 true => {
-                    format!("each user of {access} has their own URL; supply one as CATALOG_URL")
+                    format!("each user of {method} has their own URL; supply one as CATALOG_URL")
                 }
-                false => format!("the URL of {access} needs `--field KEY=VALUE`"),
-            },
-        )
+                false => format!("the URL of {method} needs `--field KEY=VALUE`"),
+            })
     }
 
     /// The endpoint and its fields as a person should see them, without any credential.
     pub fn shown_endpoint(&self) -> String {
-        let endpoint = self.access().method.endpoint().unwrap_or("the user's own URL".to_owned());
+        let endpoint = self.method().endpoint().unwrap_or("the user's own URL".to_owned());
         let fields = self.supplied.fields.iter().map(|(key, value)| format!(", {key}={value}"));
         secrets::redact(&(endpoint + &fields.collect::<String>())).into_owned()
     }
 
     /// Where the vault keeps `user`'s credential; `None` if the method needs none from there.
     pub fn binding(&self, user: &str) -> Result<Option<Binding>> {
-        if self.access().method.auth == Auth::None || self.supplied.token.is_some() {
+        if self.method().auth == Auth::None || self.supplied.token.is_some() {
             return Ok(None);
         }
         let Address::Http { url, .. } = self.endpoint(None)?.address else { return Ok(None) };
-        Binding::of(&self.standing(), &url, user).map(Some)
+        Binding::of(&self.status(), &url, user).map(Some)
     }
 }
 
@@ -91,13 +90,13 @@ impl Gate {
     ) -> Result<Option<Stored>> {
         let Some(binding) = binding else { return Ok(None) };
         let token = self.vault.access_token(&self.client, &binding).await?.ok_or_else(|| {
-            let (access, login) = (policy.access(), policy.access().command("login"));
+            let (method, login) = (policy.method(), policy.method().command("login"));
             SignedOut(match (user, self.settings.listening) {
                 (LOCAL_USER, false) => {
-                    format!("there is no credential for {access}; run `{login}`, or set CATALOG_TOKEN")
+                    format!("there is no credential for {method}; run `{login}`, or set CATALOG_TOKEN")
                 }
                 _ => format!(
-                    "this user has no credential for {access}; the gate's operator can run `{login} --user {}`",
+                    "this user has no credential for {method}; the gate's operator can run `{login} --user {}`",
                     shell_words::quote(user)
                 ),
             })
@@ -112,7 +111,7 @@ impl Gate {
     }
 
     /// If the server refused the stored credential, has the vault renew it before its next use.
-    pub(super) async fn doubt_credential(
+    pub(super) async fn expire_if_refused(
         &self,
         stored: Option<&Stored>,
         failure: &Failure,

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::mcp::Session;
 use crate::model::{Condition, Mode, ToolReview};
-use crate::review::Standing;
+use crate::review::MethodStatus;
 use crate::text;
 use crate::tools::{self, Tool, schema};
 
@@ -57,10 +57,10 @@ impl Cause {
 
 impl Menu {
     /// Tools that are the same as on the `previous` menu keep their compiled schemas.
-    pub fn of(standing: &Standing, session: &Session, live: &[Value], previous: &Self) -> Self {
-        let in_force: BTreeSet<_> = standing.tools_in_force().map(|(name, _)| name).collect();
-        let judge = |name: &str, tool: &Tool| match standing.decision(name, tool) {
-            None if standing.review.is_none_or(|r| !r.tools.contains_key(name)) => Err(Cause::New),
+    pub fn of(status: &MethodStatus, session: &Session, live: &[Value], previous: &Self) -> Self {
+        let in_force: BTreeSet<_> = status.tools_in_force().map(|(name, _)| name).collect();
+        let judge = |name: &str, tool: &Tool| match status.decision(name, tool) {
+            None if status.review.is_none_or(|r| !r.tools.contains_key(name)) => Err(Cause::New),
             Some(review) if review.mode == Mode::Deny => Err(Cause::Denied),
             Some(review) if in_force.contains(name) => match previous.offered.get(name) {
                 Some(same) if same.review == *review => Ok(same.clone()),
@@ -77,10 +77,10 @@ impl Menu {
             }
         }
         let instructions = session.instructions.as_deref();
-        if standing.accepts_instructions(instructions) {
+        if status.accepts_instructions(instructions) {
             menu.instructions = instructions.map(str::to_owned);
         } else if let Some(fingerprint) = tools::instructions_fingerprint(instructions) {
-            let is_denied = standing.reviewed_instructions_are(instructions);
+            let is_denied = status.reviewed_instructions_are(instructions);
             menu.withhold(
                 INSTRUCTIONS,
                 fingerprint,

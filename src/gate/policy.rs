@@ -12,8 +12,8 @@ use super::locked;
 use crate::finding::Finding;
 use crate::model::{Availability, MethodKey, Mode, Slug, definition};
 use crate::observe::connection::Supplied;
-use crate::review::{self, Standing};
-use crate::store::{Access, Catalog, Entry, Store, paths};
+use crate::review::{self, MethodStatus};
+use crate::store::{Catalog, Entry, MethodEntry, Store, paths};
 use crate::{json, rules, tools};
 
 /// A refusal may come from a passing read error, so it is believed only this long.
@@ -36,7 +36,7 @@ impl Closed {
 }
 
 /// Reads what the environment has for a method. It is called only once the method may be served.
-pub type Supply = dyn Fn(Access) -> Result<Supplied> + Send + Sync;
+pub type Supply = dyn Fn(MethodEntry) -> Result<Supplied> + Send + Sync;
 
 /// The method to serve, and what the operator has switched on.
 pub struct Target {
@@ -60,59 +60,59 @@ pub struct Policy {
 impl Policy {
     fn load(target: &Target) -> Result<Self> {
         let entry = Closed::unless_intact(target.store.load_only([target.slug.clone()].into()))?;
-        let access = (entry.tool_accesses().find(|access| access.method.key == target.method))
+        let method = (entry.tool_methods().find(|method| method.key == target.method))
             .with_context(|| Closed(format!("the method `{}` is gone", target.method)))?;
-        admit(&Standing::of(access), &target.features)
-            .map_err(|why| Closed(format!("{access} is not served: {why}")))?;
-        ensure!(access.method.speaks_mcp(), "{access} is not an MCP server");
+        admit(&MethodStatus::of(method), &target.features)
+            .map_err(|why| Closed(format!("{method} is not served: {why}")))?;
+        ensure!(method.speaks_mcp(), "{method} is not an MCP server");
 
-        let supplied = (target.supply)(access)?;
-        let is_listed = |name| access.method.env.iter().flatten().any(|listed| listed == name);
+        let supplied = (target.supply)(method)?;
+        let is_listed = |name| method.env.iter().flatten().any(|listed| listed == name);
         let env: Vec<_> = supplied.env.iter().filter(|(name, _)| is_listed(name)).collect();
         let account = json!([supplied.fields, supplied.token, supplied.secret_url, env]);
         Ok(Self {
-            index: access.index,
-            fixed_arguments: definition::argument_defaults(access.method),
-            destination: json::digest(&json!([entry.slug, review::covered(access), account])),
+            index: method.index,
+            fixed_arguments: definition::argument_defaults(method.declared),
+            destination: json::digest(&json!([entry.slug, review::covered(method), account])),
             supplied,
             entry,
         })
     }
 
-    pub fn access(&self) -> Access<'_> {
-        self.entry.accesses().nth(self.index).expect("it was found when the entry was loaded")
+    pub fn method(&self) -> MethodEntry<'_> {
+        self.entry.methods().nth(self.index).expect("it was found when the entry was loaded")
     }
 
-    pub fn standing(&self) -> Standing<'_> {
-        Standing::of(self.access())
+    pub fn status(&self) -> MethodStatus<'_> {
+        MethodStatus::of(self.method())
     }
 
     /// The recorded definition of a tool that the review does not deny.
     pub fn recorded_tool(&self, name: &str) -> Option<&Value> {
-        let records = self.access().records;
+        let records = self.method().records;
         records.review.as_ref()?.tools.get(name).filter(|review| review.mode != Mode::Deny)?;
         records.inventory.as_ref()?.tools.iter().find(|tool| tools::name(tool) == name)
     }
 }
 
 /// No exemption and no rule level is consulted.
-fn admit(standing: &Standing, features: &[String]) -> Result<()> {
-    let access = standing.access;
-    match Availability::of(access.provider, access.entry.research.as_deref()) {
+fn admit(status: &MethodStatus, features: &[String]) -> Result<()> {
+    let method = status.method;
+    match Availability::of(method.provider, method.entry.research.as_deref()) {
         Availability::Hidden | Availability::Store => {}
         Availability::Feature { key } => {
             ensure!(features.contains(&key), "it is off without `--feature {key}`");
         }
         unavailable => bail!("the provider is {unavailable}"),
     }
-    let (mut found, review): (Vec<Finding>, _) = (Vec::new(), access.command("review"));
-    rules::objections(standing, &mut found);
-    rules::policy_problems(standing, &mut found);
+    let (mut found, review): (Vec<Finding>, _) = (Vec::new(), method.command("review"));
+    rules::objections(status, &mut found);
+    rules::policy_problems(status, &mut found);
     if let Some(first) = found.first() {
         bail!("{} [{}]; run `{review}`", first.message, first.code);
     }
     ensure!(
-        !standing.awaits_baseline(),
+        !status.awaits_baseline(),
         "no review has accepted its first observation; run `{review} --baseline`"
     );
     Ok(())

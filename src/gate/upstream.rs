@@ -52,13 +52,13 @@ pub struct View {
     pub menu: Arc<Menu>,
     asked: Instant,
     announcements: u64,
-    doubted: AtomicBool,
+    invalidated: AtomicBool,
 }
 
 impl View {
     /// Has the next use list again, and reconnect if that fails.
-    pub fn doubt(&self) {
-        self.doubted.store(true, Ordering::Relaxed);
+    pub fn invalidate(&self) {
+        self.invalidated.store(true, Ordering::Relaxed);
     }
 
     fn is_announced_stale(&self) -> bool {
@@ -68,7 +68,7 @@ impl View {
     fn is_recent(&self) -> bool {
         self.asked.elapsed() < LIST_LIFETIME
             && !self.is_announced_stale()
-            && !self.doubted.load(Ordering::Relaxed)
+            && !self.invalidated.load(Ordering::Relaxed)
             && !self.link.session.has_ended()
     }
 }
@@ -196,7 +196,7 @@ impl Gate {
             Err(error) => error,
         };
         let Some(failure) = error.downcast_ref::<Failure>() else { return Err(error) };
-        match self.doubt_credential(stored.as_ref(), failure).await || was_connected {
+        match self.expire_if_refused(stored.as_ref(), failure).await || was_connected {
             true => self.list(upstream, &policy, None, credential().await?).await,
             false => Err(error),
         }
@@ -215,10 +215,9 @@ impl Gate {
         };
         let (asked, announcements) = (Instant::now(), link.session.tool_announcements());
         let live = link.session.list_tools().await.map_err(|incomplete| incomplete.failure)?;
-        let menu =
-            Menu::of(&policy.standing(), &link.session, &live, &previous.unwrap_or_default());
-        let (policy, menu, doubted) = (policy.clone(), Arc::new(menu), false.into());
-        Ok(View { policy, link, menu, asked, announcements, doubted })
+        let menu = Menu::of(&policy.status(), &link.session, &live, &previous.unwrap_or_default());
+        let (policy, menu, invalidated) = (policy.clone(), Arc::new(menu), false.into());
+        Ok(View { policy, link, menu, asked, announcements, invalidated })
     }
 
     fn close(&self, upstream: &Upstream, closed: &Closed) {

@@ -9,7 +9,7 @@ use crate::{net, text};
 
 /// How servers say "sign in" when they do not say 401.
 const CREDENTIAL_WORDS: &str = "unauthori,authenticat,authorization,auth required,credential,bearer,\
-    api key,api_key,api-key,apikey,access key,api token,access token,auth token,invalid token,\
+    api key,api_key,api-key,apikey,method key,api token,method token,auth token,invalid token,\
     invalid_token,missing token,no token,expired token,token required,token is,login,log in,\
     logged in,sign in,forbidden,denied";
 

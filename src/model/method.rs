@@ -17,7 +17,8 @@ pub struct Method {
     /// Absent means `tool`.
     pub purpose: Option<Purpose>,
     /// The chat service of a channel.
-    pub provider: Option<ChannelProvider>,
+    #[serde(rename = "provider")]
+    pub channel: Option<ChannelProvider>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub transport: Transport,
     pub auth: Auth,

@@ -19,7 +19,7 @@ pub struct Probe {
     /// Or why nothing can be said.
     pub sign_in: Result<SignIn, String>,
     /// Why the verdict may be incomplete, so that what it lacks cannot be taken as gone.
-    pub doubt: Option<String>,
+    pub uncertainty: Option<String>,
     pub tools: Tools,
     /// The listed tools that a client must drop, each with the reason.
     dropped: Vec<(String, String)>,
@@ -76,7 +76,7 @@ pub async fn probe(documents: &Documents, asked: &Url) -> Result<Probe, Refusal>
         .filter_map(|tool| Some((tools::name(tool).to_owned(), session.obstacle(tool)?)))
         .collect();
     let tools = tools_of(listing);
-    let doubt = match (discovery.outage, &tools) {
+    let uncertainty = match (discovery.outage, &tools) {
         (Some(why), _) => Some(why),
         (_, Tools::Incomplete(_, why)) => Some(why.clone()),
         _ if is_bare_403 => Some("it answers a bare 403, as a filter may".to_owned()),
@@ -87,7 +87,7 @@ pub async fn probe(documents: &Documents, asked: &Url) -> Result<Probe, Refusal>
         url,
         era: session.era,
         sign_in,
-        doubt,
+        uncertainty,
         tools,
         dropped,
         deviations: discovery.deviations,

@@ -11,11 +11,11 @@ use crate::mcp::{Address, Endpoint};
 use crate::model::{Auth, Date, Inventory, Observation, SignIn, ToolList, ToolSource};
 use crate::net::Refusal;
 use crate::oauth::Documents;
-use crate::store::Access;
+use crate::store::MethodEntry;
 
 /// How one method is to be observed.
 pub struct Plan<'a> {
-    pub access: Access<'a>,
+    pub method: MethodEntry<'a>,
     /// The URL to probe without credentials.
     pub url: Option<Url>,
     /// Where to list the tools, when that takes more than `url`.
@@ -72,7 +72,7 @@ async fn sight(
 ) -> Sighting {
     let mut sighting = Sighting::default();
     if let Some(probed) = probed {
-        match metadata(plan.access, probed, today) {
+        match metadata(plan.method, probed, today) {
             Ok(observation) => (sighting.saw_metadata, sighting.observation) = (true, observation),
             Err(why) => sighting.trouble = Some(why),
         }
@@ -96,7 +96,7 @@ async fn sight(
     };
     match tools {
         Tools::Listed(list) => {
-            let recorded = plan.access.records.inventory.as_deref();
+            let recorded = plan.method.records.inventory.as_deref();
             sighting.saw_tools = true;
             sighting.inventory = merge::inventory(recorded, list, source, today);
         }
@@ -115,25 +115,29 @@ fn is_open(probed: &Probe) -> bool {
     matches!(probed.tools, Tools::Listed(_))
 }
 
-fn metadata(access: Access, probed: &Probe, today: &Date) -> Result<Option<Observation>, String> {
+fn metadata(
+    method: MethodEntry,
+    probed: &Probe,
+    today: &Date,
+) -> Result<Option<Observation>, String> {
     let mut sign_in = probed.sign_in.clone()?;
-    let recorded = access.observation();
-    if let (Some(doubt), Some(Observation { sign_in: known, redirects_to, .. })) =
-        (&probed.doubt, recorded)
+    let recorded = method.observation();
+    if let (Some(uncertainty), Some(Observation { sign_in: known, redirects_to, .. })) =
+        (&probed.uncertainty, recorded)
     {
         if matches!(probed.tools, Tools::Incomplete(..)) {
             sign_in.open = known.open;
         }
         if may_be_obstruction(known, &sign_in) {
-            return Err(doubt.clone());
+            return Err(uncertainty.clone());
         }
         if known.clone().sorted() == sign_in.clone().sorted() && *redirects_to == probed.redirect()
         {
             return Ok(None);
         }
     }
-    let keep_first = (access.records.review.as_ref()).is_some_and(|r| r.baseline.is_none());
-    let url = access.method.server_url.as_deref().unwrap_or(probed.asked.as_str());
+    let keep_first = (method.records.review.as_ref()).is_some_and(|r| r.baseline.is_none());
+    let url = method.server_url.as_deref().unwrap_or(probed.asked.as_str());
     Ok(merge::observation(recorded, keep_first, url, (probed, &sign_in), today))
 }
 

@@ -9,7 +9,7 @@ use crate::finding::{self, Code, Finding};
 use crate::model::{Config, Slug};
 use crate::net::Guard;
 use crate::render::{self, Listing, Renderer, registry};
-use crate::review::Dossier;
+use crate::review::ProviderStatus;
 use crate::rules::{self, Subject};
 use crate::store::{Catalog, Entry, Store, paths};
 
@@ -81,9 +81,9 @@ impl<'a> Check<'a> {
         config: Option<&Config>,
         renderer: Option<&Renderer>,
     ) -> Checked<'a> {
-        let dossier = Dossier::of(entry);
+        let dossier = ProviderStatus::of(entry);
         let live = self.live.get(&entry.slug);
-        let live_dossier = live.and_then(Dossier::of);
+        let live_dossier = live.and_then(ProviderStatus::of);
         let logos = entry.brand.iter().flat_map(|brand| brand.logos());
         let artwork = logos.map(|(_, logo)| {
             let path = paths::artwork(&entry.slug, &logo.file);
@@ -103,7 +103,7 @@ impl<'a> Check<'a> {
             findings.extend(stale.map(|finding| finding.provider(&entry.slug)));
             Ok((files.into_iter().map(|file| file.path).collect(), listing))
         });
-        for secret in entry.accesses().flat_map(|access| access.method.secret_values()) {
+        for secret in entry.methods().flat_map(|method| method.declared.secret_values()) {
             findings.iter_mut().for_each(|finding| finding.scrub(secret));
         }
         Checked { findings, rendered }

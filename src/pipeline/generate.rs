@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::output;
 use crate::finding::Finding;
 use crate::render::File;
-use crate::review::Dossier;
+use crate::review::ProviderStatus;
 use crate::store::{Batch, Catalog, Lock};
 
 #[derive(Default)]
@@ -42,7 +42,7 @@ fn plan(lock: &Lock, catalog: &Catalog, report: &mut Generated) -> Result<Batch,
         false => (file.path, Some(file.text)),
     };
     let rendered = catalog.entries.par_iter().map(|entry| {
-        let (files, listing) = renderer.entry(entry, Dossier::of(entry).as_ref())?;
+        let (files, listing) = renderer.entry(entry, ProviderStatus::of(entry).as_ref())?;
         Ok((files.into_iter().map(sift).collect::<Vec<_>>(), listing))
     });
     let (own, listings): (Vec<_>, Vec<_>) = rendered.collect::<Result<_, Box<Finding>>>()?;

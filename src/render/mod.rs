@@ -3,7 +3,7 @@
 pub mod markdown;
 pub mod registry;
 mod schemas;
-pub mod sources;
+pub mod stored;
 mod templates;
 pub mod view;
 
@@ -17,7 +17,7 @@ pub use templates::Templates;
 use crate::finding::Finding;
 use crate::json;
 use crate::model::{Config, Slug};
-use crate::review::Dossier;
+use crate::review::ProviderStatus;
 use crate::store::Entry;
 use view::EntryView;
 
@@ -71,7 +71,7 @@ impl Renderer<'_> {
     pub fn entry<'e>(
         &self,
         entry: &'e Entry,
-        dossier: Option<&Dossier>,
+        dossier: Option<&ProviderStatus>,
     ) -> Result<(Vec<File>, Listing<'e>), Box<Finding>> {
         let (slug, view) = (&entry.slug, EntryView::of(entry, dossier));
         let context = context! { product => &self.config.product, entry => Serde(&view) };
@@ -85,7 +85,7 @@ impl Renderer<'_> {
                 context.clone(),
                 view.items(),
             )?);
-            if !dossier.standings.is_empty() {
+            if !dossier.methods.is_empty() {
                 let text = registry::tool_policy(dossier);
                 files.push(File { path: format!("{POLICIES}/{slug}.json"), text });
             }

@@ -5,11 +5,11 @@ use serde_json::{Value, json};
 use super::view::EntryView;
 use crate::json;
 use crate::model::Slug;
-use crate::review::{Dossier, Objection, Standing};
+use crate::review::{MethodStatus, Objection, ProviderStatus};
 
 /// An entry's line in `registry.json`; `None` for one that is neither provider nor blocked vendor.
-pub fn line(view: &EntryView, dossier: Option<&Dossier>) -> Option<String> {
-    let objections = || dossier.iter().flat_map(|d| &d.standings).flat_map(|s| &s.objections);
+pub fn line(view: &EntryView, dossier: Option<&ProviderStatus>) -> Option<String> {
+    let objections = || dossier.iter().flat_map(|d| &d.methods).flat_map(|s| &s.objections);
     let review = match objections().next() {
         _ if objections().any(|objection| *objection == Objection::Missing) => "missing",
         Some(_) => "stale",
@@ -67,9 +67,9 @@ pub fn typescript(slugs: &[&Slug], types: Option<&str>) -> String {
 }
 
 /// The decisions in force. Whatever this does not list is denied.
-pub fn tool_policy(dossier: &Dossier) -> String {
-    let method = |standing: &Standing| {
-        let in_force = standing.tools_in_force().filter(|_| standing.holds());
+pub fn tool_policy(dossier: &ProviderStatus) -> String {
+    let method = |status: &MethodStatus| {
+        let in_force = status.tools_in_force().filter(|_| status.holds());
         let tools = in_force.map(|(name, tool)| {
             json!({
                 "name": name,
@@ -80,11 +80,11 @@ pub fn tool_policy(dossier: &Dossier) -> String {
                 "runWhen": tool.run_when,
             })
         });
-        let mut method = json!({"key": standing.access.method.key, "reviewed": standing.holds()});
+        let mut method = json!({"key": status.method.key, "reviewed": status.holds()});
         method["tools"] = tools.collect();
         method
     };
     let mut policy = json!({"version": 1, "provider": dossier.entry.slug, "unlisted": "deny"});
-    policy["methods"] = dossier.standings.iter().map(method).collect::<Value>();
+    policy["methods"] = dossier.methods.iter().map(method).collect::<Value>();
     json::pretty(&policy)
 }

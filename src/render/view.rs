@@ -9,8 +9,8 @@ use crate::model::{
     Mode, Observation, PageProse, Policy, Proof, ProofStep, Provider, Research, Risk, Slug, Tier,
     ToolSource, Transport,
 };
-use crate::review::{Dossier, Standing, suggest};
-use crate::store::{Access, Entry};
+use crate::review::{MethodStatus, ProviderStatus, suggest};
+use crate::store::{Entry, MethodEntry};
 use crate::text;
 
 #[derive(Serialize)]
@@ -94,12 +94,12 @@ pub struct ToolView<'a> {
 }
 
 impl<'a> EntryView<'a> {
-    pub fn of(entry: &'a Entry, dossier: Option<&'a Dossier<'a>>) -> Self {
+    pub fn of(entry: &'a Entry, dossier: Option<&'a ProviderStatus<'a>>) -> Self {
         let (provider, research) = (entry.provider.as_deref(), entry.research.as_deref());
         let availability = Availability::of_vendor(provider, research);
         let tier = provider.and_then(Provider::tier).or(research.map(|row| row.risk_tier));
-        let standing = |access: &Access| {
-            dossier?.standings.iter().find(|standing| standing.access.index == access.index)
+        let status = |method: &MethodEntry| {
+            dossier?.methods.iter().find(|status| status.method.index == method.index)
         };
         Self {
             slug: &entry.slug,
@@ -118,10 +118,10 @@ impl<'a> EntryView<'a> {
             availability,
             tier,
             tier_in_words: tier.map(|tier| meaning(&tier).to_lowercase()).unwrap_or_default(),
-            published: dossier.is_some_and(Dossier::is_published),
+            published: dossier.is_some_and(ProviderStatus::is_published),
             methods: entry
-                .accesses()
-                .map(|access| MethodView::of(access, standing(&access)))
+                .methods()
+                .map(|method| MethodView::of(method, status(&method)))
                 .collect(),
             exemptions: entry.exemptions.as_ref().map_or(&[], |file| &file.exemptions),
         }
@@ -140,11 +140,11 @@ fn meaning(value: &impl ValueEnum) -> String {
 }
 
 impl<'a> MethodView<'a> {
-    fn of(access: Access<'a>, standing: Option<&'a Standing<'a>>) -> Self {
-        let (method, observation) = (access.method, access.observation());
+    fn of(method: MethodEntry<'a>, status: Option<&'a MethodStatus<'a>>) -> Self {
+        let observation = method.observation();
         Self {
-            title: method.label.as_deref().unwrap_or(&method.key),
-            method,
+            title: method.declared.label.as_deref().unwrap_or(&method.declared.key),
+            method: method.declared,
             gives_tools: method.gives_tools(),
             transport: match method.transport {
                 Transport::McpRemote => "remote MCP",
@@ -155,19 +155,19 @@ impl<'a> MethodView<'a> {
                 Transport::Voice => "voice channel",
             },
             endpoint: method.endpoint(),
-            sign_in: sign_in(method),
+            sign_in: sign_in(&method),
             key_carrier: method.key_placement.as_ref().map(|key| match key.location {
                 KeyLocation::Header => format!("{}: {}KEY", key.name, key.prefix()),
                 _ => format!("{}={}KEY", key.name, key.prefix()),
             }),
-            scopes: method.scopes(),
-            policy: Policy::of(method),
+            scopes: method.declared.scopes(),
+            policy: Policy::of(&method),
             no_oauth: observation.and_then(why_no_oauth),
             observation: observation.map(ObservationView::of),
-            review: standing.and_then(ReviewView::of),
-            awaiting: standing.map(Standing::awaiting).unwrap_or_default(),
-            tools: standing.map(tools).unwrap_or_default(),
-            tools_seen: access.records.inventory.as_ref().map(|inventory| {
+            review: status.and_then(ReviewView::of),
+            awaiting: status.map(MethodStatus::awaiting).unwrap_or_default(),
+            tools: status.map(tools).unwrap_or_default(),
+            tools_seen: method.records.inventory.as_ref().map(|inventory| {
                 let source = match inventory.source {
                     ToolSource::Open => "without credentials",
                     ToolSource::SignedIn => "with credentials",
@@ -232,11 +232,11 @@ impl<'a> ObservationView<'a> {
 }
 
 impl<'a> ReviewView<'a> {
-    fn of(standing: &Standing<'a>) -> Option<Self> {
-        let review = standing.review?;
+    fn of(status: &MethodStatus<'a>) -> Option<Self> {
+        let review = status.review?;
         let steps = ProofStep::value_variants().iter().filter(|_| !review.live_proof.is_empty());
         Some(Self {
-            holds: standing.holds(),
+            holds: status.holds(),
             reviewer: review.reviewer.as_deref(),
             imported_from: review.imported_from.as_deref(),
             date: &review.date,
@@ -256,11 +256,11 @@ impl<'a> ReviewView<'a> {
     }
 }
 
-fn tools<'a>(standing: &'a Standing<'a>) -> Vec<ToolView<'a>> {
+fn tools<'a>(status: &'a MethodStatus<'a>) -> Vec<ToolView<'a>> {
     let describe = |(&name, tool): (&&'a str, &crate::tools::Tool)| {
-        let reviewed = standing.decision(name, tool);
+        let reviewed = status.decision(name, tool);
         let decision =
-            reviewed.cloned().unwrap_or_else(|| suggest(standing.access.method, name, tool));
+            reviewed.cloned().unwrap_or_else(|| suggest(status.method.declared, name, tool));
         let first_line = tool.description().trim().lines().next().unwrap_or_default();
         let first_sentence = first_line.split_inclusive(". ").next().unwrap_or_default();
         ToolView {
@@ -272,5 +272,5 @@ fn tools<'a>(standing: &'a Standing<'a>) -> Vec<ToolView<'a>> {
             summary: text::shorten(first_sentence.trim_end(), 140).into_owned(),
         }
     };
-    standing.tools.iter().map(describe).collect()
+    status.tools.iter().map(describe).collect()
 }

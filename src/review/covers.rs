@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::json::{self, Change};
 use crate::model::{Auth, Method, Ownership, SignIn, Status};
-use crate::store::{Access, Entry};
+use crate::store::{Entry, MethodEntry};
 
 const PROVIDER_DISPLAY: &[&str] = &[
     "name",
@@ -55,12 +55,12 @@ const CREDENTIAL_ROUTE: &[&str] = &[
 ];
 
 /// The provider's and the method's values that a review of `access` vouches for.
-pub fn covered(access: Access) -> Value {
-    let mut provider = covered_provider(access.entry);
-    if access.method.auth != Auth::Oauth {
+pub fn covered(method: MethodEntry) -> Value {
+    let mut provider = covered_provider(method.entry);
+    if method.auth != Auth::Oauth {
         remove(&mut provider, "redirect_constraints");
     }
-    Value::from_iter([("provider", provider), ("method", covered_method(access.method))])
+    Value::from_iter([("provider", provider), ("method", covered_method(method.declared))])
 }
 
 pub fn covered_provider(entry: &Entry) -> Value {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Standing, policy};
+use super::{MethodStatus, policy};
 use crate::model::{Condition, Mark, Method, Mode, Risk, ToolReview};
 use crate::text::{closest, matches_glob};
 use crate::tools::{Tool, risk};
@@ -70,16 +70,16 @@ fn carry_over(previous: &ToolReview, then: Option<ToolReview>, now: ToolReview) 
 
 /// The decisions that a review would record now. `reviewed` holds the definitions of the last one.
 pub fn decide(
-    standing: &Standing,
+    status: &MethodStatus,
     reviewed: &BTreeMap<&str, Tool>,
     choices: &ToolChoices,
 ) -> Result<BTreeMap<String, ToolReview>, String> {
-    let method = standing.access.method;
-    let mut decisions = standing.review.map(|r| r.tools.clone()).unwrap_or_default();
-    if choices.prune || standing.access.records.inventory.is_none() {
-        decisions.retain(|name, _| standing.tools.contains_key(name.as_str()));
+    let method = status.method.declared;
+    let mut decisions = status.review.map(|r| r.tools.clone()).unwrap_or_default();
+    if choices.prune || status.method.records.inventory.is_none() {
+        decisions.retain(|name, _| status.tools.contains_key(name.as_str()));
     }
-    for (name, tool) in standing.unreviewed_tools() {
+    for (name, tool) in status.unreviewed_tools() {
         let suggestion = suggest(method, name, tool);
         let mut decision = match decisions.get(name) {
             Some(previous) => {
@@ -89,7 +89,7 @@ pub fn decide(
             None => suggestion,
         };
         // A review that was edited by hand is believed only where it is stricter.
-        let untrusted = standing.access.records.review.as_ref().and_then(|r| r.tools.get(name));
+        let untrusted = status.method.records.review.as_ref().and_then(|r| r.tools.get(name));
         decision.mode = decision.mode.max(untrusted.map_or(Mode::Allow, |old| old.mode));
         // Nobody can say which of several definitions a call would reach.
         if tool.duplicated {
@@ -101,7 +101,7 @@ pub fn decide(
 
     for (name, decision) in &mut decisions {
         choices.apply(name, decision);
-        let definition = standing.tools.get(name.as_str()).map(|tool| tool.definition);
+        let definition = status.tools.get(name.as_str()).map(|tool| tool.definition);
         if let Some(problem) = policy::problem(decision, definition) {
             return Err(format!("`{name}` {problem}"));
         }

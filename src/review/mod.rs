@@ -18,7 +18,7 @@ pub use record::{Gap, Statement, accept_baseline, gaps, record};
 
 use crate::json::{self, Change};
 use crate::model::{Availability, Provider, Review, SignIn, ToolReview, definition};
-use crate::store::{Access, Entry, Source};
+use crate::store::{Entry, MethodEntry, Source};
 use crate::tools::{self, Tool};
 
 /// Why a method may not be published or served.
@@ -40,8 +40,8 @@ pub enum Objection {
 }
 
 /// A tool method, held against its review.
-pub struct Standing<'a> {
-    pub access: Access<'a>,
+pub struct MethodStatus<'a> {
+    pub method: MethodEntry<'a>,
     /// The review, if it is intact. It may still be out of date.
     pub review: Option<&'a Review>,
     pub objections: Vec<Objection>,
@@ -49,45 +49,45 @@ pub struct Standing<'a> {
     pub tools: BTreeMap<&'a str, Tool<'a>>,
 }
 
-impl<'a> Standing<'a> {
-    pub fn of(access: Access<'a>) -> Self {
-        let recorded = access.records.review.as_deref();
-        let inventory = access.records.inventory.as_ref();
-        let mut standing = Self {
-            access,
-            review: recorded.filter(|review| review.is_intact(access.slug(), &access.method.key)),
+impl<'a> MethodStatus<'a> {
+    pub fn of(method: MethodEntry<'a>) -> Self {
+        let recorded = method.records.review.as_deref();
+        let inventory = method.records.inventory.as_ref();
+        let mut status = Self {
+            method,
+            review: recorded.filter(|review| review.is_intact(method.slug(), &method.key)),
             objections: Vec::new(),
             tools: inventory.map(|seen| tools::index(&seen.tools)).unwrap_or_default(),
         };
-        standing.objections = match (recorded, standing.review) {
+        status.objections = match (recorded, status.review) {
             (None, _) => vec![Objection::Missing],
             (Some(_), None) => vec![Objection::Tampered],
-            (_, Some(review)) => standing.objections_to(review),
+            (_, Some(review)) => status.objections_to(review),
         };
-        standing
+        status
     }
 
     fn objections_to(&self, review: &Review) -> Vec<Objection> {
-        let (access, mut objections) = (self.access, Vec::new());
-        let changes = json::changes(&review.covers, &covered(access));
+        let (method, mut objections) = (self.method, Vec::new());
+        let changes = json::changes(&review.covers, &covered(method));
         if !changes.is_empty() {
             objections.push(Objection::Changed(changes));
         }
-        match (self.reference(), access.observation()) {
+        match (self.reference(), method.observation()) {
             (Some(before), Some(seen)) => {
-                let changes = sign_in_changes(access.method, before, &seen.sign_in);
+                let changes = sign_in_changes(method.declared, before, &seen.sign_in);
                 objections.extend((!changes.is_empty()).then_some(Objection::Drifted(changes)));
             }
             (Some(_), None) if objections.is_empty() => objections.push(Objection::Unobserved),
             _ => {}
         }
         let saw_tools = !review.tools.is_empty() || review.instructions.is_some();
-        if saw_tools && access.records.inventory.is_none() && objections.is_empty() {
+        if saw_tools && method.records.inventory.is_none() && objections.is_empty() {
             objections.push(Objection::Unobserved);
         }
         let only_in = |a, b| json::missing_from::<String>(a, b).into_iter().cloned().collect();
-        let gained: Vec<_> = only_in(access.method.scopes(), &review.scopes);
-        let lost: Vec<_> = only_in(&review.scopes, access.method.scopes());
+        let gained: Vec<_> = only_in(method.scopes(), &review.scopes);
+        let lost: Vec<_> = only_in(&review.scopes, method.scopes());
         if !gained.is_empty() || !lost.is_empty() {
             objections.push(Objection::Scopes { gained, lost });
         }
@@ -103,13 +103,13 @@ impl<'a> Standing<'a> {
     pub fn reference(&self) -> Option<&'a SignIn> {
         match &self.review?.baseline {
             Some(baseline) => Some(&baseline.sign_in),
-            None => self.access.observation()?.first_sign_in.as_ref(),
+            None => self.method.observation()?.first_sign_in.as_ref(),
         }
     }
 
     /// Whether something was observed that the review, made earlier, has not accepted.
     pub fn awaits_baseline(&self) -> bool {
-        self.access.observation().is_some() && self.review.is_some_and(|r| r.baseline.is_none())
+        self.method.observation().is_some() && self.review.is_some_and(|r| r.baseline.is_none())
     }
 
     /// Whether a credential would go exactly where a review says that it may.
@@ -147,7 +147,7 @@ impl<'a> Standing<'a> {
     }
 
     pub fn instructions(&self) -> Option<&'a str> {
-        self.access.records.inventory.as_ref()?.instructions.as_deref()
+        self.method.records.inventory.as_ref()?.instructions.as_deref()
     }
 
     /// Whether `instructions` are the ones that were reviewed.
@@ -163,7 +163,7 @@ impl<'a> Standing<'a> {
     }
 
     pub fn instructions_changed(&self) -> bool {
-        self.access.records.inventory.is_some()
+        self.method.records.inventory.is_some()
             && !self.reviewed_instructions_are(self.instructions())
     }
 
@@ -197,27 +197,27 @@ impl<'a> Standing<'a> {
 }
 
 /// A provider with the standing of each of its tool methods.
-pub struct Dossier<'a> {
+pub struct ProviderStatus<'a> {
     pub entry: &'a Entry,
     pub provider: &'a Source<Provider>,
-    pub standings: Vec<Standing<'a>>,
+    pub methods: Vec<MethodStatus<'a>>,
     definition: OnceLock<Value>,
 }
 
-impl<'a> Dossier<'a> {
+impl<'a> ProviderStatus<'a> {
     /// `None` for an entry that has no provider.
     pub fn of(entry: &'a Entry) -> Option<Self> {
         Some(Self {
             entry,
             provider: entry.provider.as_ref()?,
-            standings: entry.tool_accesses().map(Standing::of).collect(),
+            methods: entry.tool_methods().map(MethodStatus::of).collect(),
             definition: OnceLock::new(),
         })
     }
 
     /// Unreviewed access is never published.
     pub fn is_published(&self) -> bool {
-        self.standings.iter().all(Standing::holds)
+        self.methods.iter().all(MethodStatus::holds)
     }
 
     pub fn availability(&self) -> Availability {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::Standing;
+use super::MethodStatus;
 use crate::json::Change;
 use crate::model::ToolReview;
 use crate::tools::concerns::{Concern, concerns};
@@ -37,13 +37,13 @@ pub struct PendingTool<'a> {
 
 /// `reviewed` holds the definitions of the last review, and `decisions` what the next would say.
 pub fn pending_tools<'a>(
-    standing: &Standing<'a>,
+    status: &MethodStatus<'a>,
     reviewed: &BTreeMap<&str, Tool>,
     decisions: &BTreeMap<String, ToolReview>,
 ) -> Vec<PendingTool<'a>> {
-    let names: HashSet<_> = standing.tools.keys().copied().collect();
+    let names: HashSet<_> = status.tools.keys().copied().collect();
     let describe = |(name, tool): (&'a str, &Tool<'a>)| {
-        let previous = standing.review.and_then(|review| review.tools.get(name));
+        let previous = status.review.and_then(|review| review.tools.get(name));
         let old = (reviewed.get(name))
             .filter(|old| previous.is_some_and(|p| p.fingerprint == old.fingerprint));
         let changes = old.map(|old| diff::between(old.definition, tool.definition));
@@ -71,7 +71,7 @@ pub fn pending_tools<'a>(
             hint_conflict: risk::classify(tool.definition).hint_conflict,
         }
     };
-    let mut pending: Vec<_> = standing.unreviewed_tools().map(describe).collect();
+    let mut pending: Vec<_> = status.unreviewed_tools().map(describe).collect();
     pending.sort_by_key(|tool| (tool.weight, std::cmp::Reverse(decisions[tool.name].risk)));
     pending
 }

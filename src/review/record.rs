@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::json;
 
-use super::{Objection, Standing, covered};
+use super::{MethodStatus, Objection, covered};
 use crate::model::{
     Baseline, Capability, Date, Policy, Proof, ProofStep, Review, SignIn, ToolReview,
 };
@@ -29,20 +29,20 @@ pub struct Statement {
 
 /// The sealed review of the method as it stands. It may still have [`gaps`].
 pub fn record(
-    standing: &Standing,
+    status: &MethodStatus,
     statement: Statement,
     tools: BTreeMap<String, ToolReview>,
     today: &Date,
 ) -> Review {
-    let (access, previous) = (standing.access, standing.review);
-    let policy = Policy::of(access.method);
+    let (method, previous) = (status.method, status.review);
+    let policy = Policy::of(method.declared);
     let kept = |field: fn(&Review) -> &Option<String>| previous.and_then(|r| field(r).clone());
     let reviewer = statement.reviewer.or_else(|| kept(|r| &r.reviewer));
     let signed = || reviewer.clone().unwrap_or_default();
 
     // What was said, or proved, about other access does not carry over.
-    let same_access = previous.filter(|_| standing.holds());
-    let widened = (standing.objections.iter()).any(
+    let same_access = previous.filter(|_| status.holds());
+    let widened = (status.objections.iter()).any(
         |objection| matches!(objection, Objection::Scopes { gained, .. } if !gained.is_empty()),
     );
     let capability = previous.filter(|r| r.policy == policy && !widened).map(|r| r.capability);
@@ -56,7 +56,7 @@ pub fn record(
         imported_from: None,
         date: today.clone(),
         policy,
-        scopes: access.method.scopes().to_vec(),
+        scopes: method.scopes().to_vec(),
         capability: statement.capability.or(capability).unwrap_or(match policy {
             Policy::Explicit => Capability::Write,
             _ => Capability::ProviderControlled,
@@ -76,30 +76,29 @@ pub fn record(
         evidence_limit: (statement.evidence_limit.or_else(|| kept(|r| &r.evidence_limit)))
             .filter(|limit| !limit.is_empty()),
         imported_proof: same_access.and_then(|r| r.imported_proof.clone()),
-        instructions: instructions_fingerprint(standing.instructions()),
+        instructions: instructions_fingerprint(status.instructions()),
         instructions_denied: (statement.deny_instructions)
-            .unwrap_or(access.records.review.as_ref().is_some_and(|last| last.instructions_denied)),
-        covers: covered(access),
-        baseline: baseline(standing, &signed(), today),
+            .unwrap_or(method.records.review.as_ref().is_some_and(|last| last.instructions_denied)),
+        covers: covered(method),
+        baseline: baseline(status, &signed(), today),
         live_proof,
         tools,
         reviewer,
     };
-    review.sealed(access.slug(), &access.method.key)
+    review.sealed(method.slug(), &method.key)
 }
 
 /// The existing review, with the first observation accepted and nothing else changed.
-pub fn accept_baseline(standing: &Standing, reviewer: &str, today: &Date) -> Option<Review> {
-    let review =
-        Review { baseline: baseline(standing, reviewer, today), ..standing.review?.clone() };
-    Some(review.sealed(standing.access.slug(), &standing.access.method.key))
+pub fn accept_baseline(status: &MethodStatus, reviewer: &str, today: &Date) -> Option<Review> {
+    let review = Review { baseline: baseline(status, reviewer, today), ..status.review?.clone() };
+    Some(review.sealed(status.method.slug(), &status.method.key))
 }
 
-fn baseline(standing: &Standing, reviewer: &str, today: &Date) -> Option<Baseline> {
-    let requested = standing.access.method.scopes();
-    let mut sign_in = standing.access.observation()?.sign_in.clone();
+fn baseline(status: &MethodStatus, reviewer: &str, today: &Date) -> Option<Baseline> {
+    let requested = status.method.scopes();
+    let mut sign_in = status.method.observation()?.sign_in.clone();
     // A review does not bring back a scope that the server withdrew, so that stays on record.
-    let earlier = standing.reference().into_iter().flat_map(SignIn::server_scopes);
+    let earlier = status.reference().into_iter().flat_map(SignIn::server_scopes);
     for scope in earlier.filter(|scope| requested.contains(scope)) {
         if !sign_in.server_scopes().any(|known| known == scope) {
             sign_in.resource_scopes.push(scope.clone());
@@ -109,7 +108,7 @@ fn baseline(standing: &Standing, reviewer: &str, today: &Date) -> Option<Baselin
         issuer.scopes.retain(|scope| requested.contains(scope));
     }
     let sign_in = sign_in.sorted();
-    let unchanged = (standing.review.and_then(|review| review.baseline.clone()))
+    let unchanged = (status.review.and_then(|review| review.baseline.clone()))
         .filter(|baseline| baseline.sign_in == sign_in);
     let (accepted_by, date) = (reviewer.to_owned(), today.clone());
     Some(unchanged.unwrap_or(Baseline { accepted_by, date, sign_in }))

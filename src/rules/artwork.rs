@@ -129,9 +129,9 @@ fn branding(subject: &Subject, found: &mut Found) {
 
 /// Accepts a file as artwork, or says why not.
 pub fn judge(path: &str, bytes: &[u8], format: Format) -> Result<Artwork, Box<Finding>> {
-    brand::inspect(bytes, format).map_err(|refusal| {
-        let mut finding = Finding::new(Code::LogoInvalid, refusal.message).help(refusal.help);
-        finding.line = refusal.line;
+    brand::inspect(bytes, format).map_err(|defect| {
+        let mut finding = Finding::new(Code::LogoInvalid, defect.message).help(defect.help);
+        finding.line = defect.line;
         Box::new(finding.file(path).about(format_args!("sha256:{}", sha256(bytes))))
     })
 }

@@ -3,8 +3,8 @@
 use super::{Found, Subject};
 use crate::finding::Code;
 use crate::model::{Auth, Mode, Risk};
-use crate::review::Standing;
-use crate::store::Access;
+use crate::review::MethodStatus;
+use crate::store::MethodEntry;
 
 const PROMISES: [&str; 6] = ["require", "need", "must be", "always ask", "only after", "wait for"];
 const SAFEGUARDS: [&str; 4] = ["approval", "approved", "confirmation", "confirmed"];
@@ -36,16 +36,15 @@ pub fn provider(subject: &Subject, found: &mut Found) {
         let message = "the description does not say what agents can do";
         found.push(provider.flag(Code::CopyStock, "/description", message));
     }
-    let unlabelled = subject.entry.accesses().filter(|access| access.method.label.is_none());
-    for access in unlabelled.filter(|_| provider.methods.len() > 1) {
-        found.push(access.flag(Code::LabelMissing, "label", "this method has no label"));
+    let unlabelled = subject.entry.methods().filter(|method| method.label.is_none());
+    for method in unlabelled.filter(|_| provider.methods.len() > 1) {
+        found.push(method.flag(Code::LabelMissing, "label", "this method has no label"));
     }
 }
 
-pub fn promises(standing: &Standing, found: &mut Found) {
-    let method = standing.access.method;
-    let mut writes =
-        standing.tools_in_force().filter(|(_, tool)| tool.risk > Risk::Read).peekable();
+pub fn promises(status: &MethodStatus, found: &mut Found) {
+    let method = status.method.declared;
+    let mut writes = status.tools_in_force().filter(|(_, tool)| tool.risk > Risk::Read).peekable();
     if writes.peek().is_some() && writes.all(|(_, tool)| tool.mode != Mode::Allow) {
         return;
     }
@@ -62,13 +61,12 @@ pub fn promises(standing: &Standing, found: &mut Found) {
     ]);
     if let Some((key, _)) = texts.find(|(_, text)| promises(text)) {
         let message = "the copy promises approval, and every action starts allowed";
-        found.push(standing.access.flag(Code::CopyPromisesApproval, &key, message));
+        found.push(status.method.flag(Code::CopyPromisesApproval, &key, message));
     }
 }
 
 /// What someone sees on the form where they paste a key.
-pub fn key_form(access: Access, found: &mut Found) {
-    let method = access.method;
+pub fn key_form(method: MethodEntry, found: &mut Found) {
     if method.auth != Auth::ApiKey || !method.gives_tools() {
         return;
     }
@@ -78,7 +76,7 @@ pub fn key_form(access: Access, found: &mut Found) {
         .is_some_and(|links| links.keys.is_some() && links.keys == links.docs)
     {
         let message = "the link for getting a key is the documentation link";
-        found.push(access.flag(Code::KeyLinkGeneric, "console_links/keys", message));
+        found.push(method.flag(Code::KeyLinkGeneric, "console_links/keys", message));
     }
 
     let mut shown = String::new();
@@ -87,10 +85,10 @@ pub fn key_form(access: Access, found: &mut Found) {
         let key = format!("credential_fields/{index}/help");
         if help.is_empty() && field.is_secret() {
             let message = "the key field does not say which permissions the key needs";
-            found.push(access.flag(Code::KeyHelpMissing, &key, message));
+            found.push(method.flag(Code::KeyHelpMissing, &key, message));
         } else if REVIEWER_NOTES.iter().any(|note| help.starts_with(note)) {
             let message = "a reviewer's note is shown to users as key help";
-            found.push(access.flag(Code::CopyReviewerNote, &key, message));
+            found.push(method.flag(Code::CopyReviewerNote, &key, message));
         }
         shown += &help;
     }
@@ -102,6 +100,6 @@ pub fn key_form(access: Access, found: &mut Found) {
     };
     if let Some(index) = method.warnings.iter().flatten().position(is_hidden) {
         let message = "this safety advice is not on the key form, which shows no warnings";
-        found.push(access.flag(Code::AdviceHidden, &format!("warnings/{index}"), message));
+        found.push(method.flag(Code::AdviceHidden, &format!("warnings/{index}"), message));
     }
 }

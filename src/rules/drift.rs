@@ -7,23 +7,23 @@ use super::research::same_url;
 use super::reviews::host;
 use crate::finding::Code;
 use crate::model::{Auth, Issuer, Ownership, Registration, SignIn};
-use crate::review::Standing;
-use crate::store::Access;
+use crate::review::MethodStatus;
+use crate::store::MethodEntry;
 use crate::text;
 
-pub fn against_provider(standing: &Standing, found: &mut Found) {
-    let (access, method) = (standing.access, standing.access.method);
-    let Some(seen) = access.observation() else {
-        if let Some(old) = &access.records.observation {
+pub fn against_provider(status: &MethodStatus, found: &mut Found) {
+    let method = status.method;
+    let Some(seen) = method.observation() else {
+        if let Some(old) = &method.records.observation {
             let message = format!("the last observation was of {}", old.server_url);
-            let finding = access.flag(Code::ObservationOutdated, "server_url", message);
-            found.push(finding.help(access.command("refresh")));
+            let finding = method.flag(Code::ObservationOutdated, "server_url", message);
+            found.push(finding.help(method.command("refresh")));
         }
         return;
     };
     if let Some(target) = &seen.redirects_to {
         let message = format!("{} redirects to {target}", seen.server_url);
-        found.push(access.flag(Code::EndpointRedirects, "server_url", message).about(target));
+        found.push(method.flag(Code::EndpointRedirects, "server_url", message).about(target));
     }
 
     let needs_no_discovery = method.oauth_strategy.is_some()
@@ -40,33 +40,32 @@ pub fn against_provider(standing: &Standing, found: &mut Found) {
     };
     found.extend(
         contradiction.map(|message| {
-            access.flag(Code::AuthDiffers, "auth", message).about(seen.sign_in.auth)
+            method.flag(Code::AuthDiffers, "auth", message).about(seen.sign_in.auth)
         }),
     );
 
     let Some(issuer) = &seen.sign_in.issuer else { return };
     if method.auth == Auth::Oauth {
-        pins(access, issuer, found);
-        registration(standing, issuer, found);
+        pins(method, issuer, found);
+        registration(status, issuer, found);
     } else if method.auth == Auth::ApiKey
-        && !access.provider.methods.iter().any(|m| m.auth == Auth::Oauth)
+        && !method.provider.methods.iter().any(|m| m.auth == Auth::Oauth)
     {
         let message = format!("the server also offers OAuth, through {}", issuer.id);
         let help = format!(
             "catalog ingest {} --slug {} --add-method mcp-oauth",
             seen.server_url,
-            access.slug()
+            method.slug()
         );
-        found.push(access.flag(Code::OauthOffered, "auth", message).help(help));
+        found.push(method.flag(Code::OauthOffered, "auth", message).help(help));
     }
 }
 
-fn pins(access: Access, issuer: &Issuer, found: &mut Found) {
+fn pins(method: MethodEntry, issuer: &Issuer, found: &mut Found) {
     let mut flag = |key, live: &str| {
         let message = format!("`{key}` is pinned, and the server publishes {live}");
-        found.push(access.flag(Code::PinDiffers, key, message).about(live));
+        found.push(method.flag(Code::PinDiffers, key, message).about(live));
     };
-    let method = access.method;
     for (key, pinned, live) in [
         ("authorization_endpoint", &method.authorization_endpoint, &issuer.authorization_endpoint),
         ("token_endpoint", &method.token_endpoint, &issuer.token_endpoint),
@@ -76,7 +75,7 @@ fn pins(access: Access, issuer: &Issuer, found: &mut Found) {
         }
     }
     // An issuer may publish at several well-known URLs, and a pin may name the resource's.
-    let seen = access.observation().into_iter().flat_map(|seen| &seen.trace);
+    let seen = method.observation().into_iter().flat_map(|seen| &seen.trace);
     let fetched = seen.filter(|step| step.document.is_some());
     let fetched: Vec<_> = fetched.filter_map(|step| step.request.strip_prefix("GET ")).collect();
     for (key, pinned) in method.discovery_pins() {
@@ -88,14 +87,14 @@ fn pins(access: Access, issuer: &Issuer, found: &mut Found) {
     }
 }
 
-fn registration(standing: &Standing, issuer: &Issuer, found: &mut Found) {
-    let access = standing.access;
-    if !access.method.is_owned(Ownership::Dcr) {
+fn registration(status: &MethodStatus, issuer: &Issuer, found: &mut Found) {
+    let method = status.method;
+    if !method.is_owned(Ownership::Dcr) {
         return;
     }
     let offered = issuer.registration();
-    let before = standing.reference().and_then(|sign_in| sign_in.issuer.as_ref());
-    let relies_on_dcr = access.method.oauth_client_registration.is_some()
+    let before = status.reference().and_then(|sign_in| sign_in.issuer.as_ref());
+    let relies_on_dcr = method.oauth_client_registration.is_some()
         || before.is_some_and(|before| before.registration_endpoint.is_some());
     let message = if offered.is_empty() {
         "the method registers its client, and the issuer offers neither DCR nor CIMD"
@@ -104,29 +103,29 @@ fn registration(standing: &Standing, issuer: &Issuer, found: &mut Found) {
     } else {
         return;
     };
-    found.push(access.flag(Code::RegistrationGone, "ownership_modes", message).about(&issuer.id));
+    found.push(method.flag(Code::RegistrationGone, "ownership_modes", message).about(&issuer.id));
 }
 
-pub fn against_review(standing: &Standing, found: &mut Found) {
-    let access = standing.access;
-    let Some(seen) = access.observation() else { return };
-    if standing.awaits_baseline() && standing.holds() {
+pub fn against_review(status: &MethodStatus, found: &mut Found) {
+    let method = status.method;
+    let Some(seen) = method.observation() else { return };
+    if status.awaits_baseline() && status.holds() {
         let message = "the server was first observed after the review";
-        found.push(access.flag(Code::BaselinePending, "key", message));
+        found.push(method.flag(Code::BaselinePending, "key", message));
     }
-    if (access.method.auth, seen.sign_in.auth) == (Auth::Oauth, Auth::Oauth) {
-        scopes(access, standing.reference().unwrap_or(&seen.sign_in), &seen.sign_in, found);
+    if (method.auth, seen.sign_in.auth) == (Auth::Oauth, Auth::Oauth) {
+        scopes(method, status.reference().unwrap_or(&seen.sign_in), &seen.sign_in, found);
     }
 }
 
 /// Scopes about the sign-in itself, which a resource has no reason to list.
 const PROTOCOL_SCOPES: [&str; 4] = ["offline_access", "openid", "profile", "email"];
 
-fn scopes(access: Access, before: &SignIn, now: &SignIn, found: &mut Found) {
+fn scopes(method: MethodEntry, before: &SignIn, now: &SignIn, found: &mut Found) {
     let by_server = |sign_in: &SignIn, scope: &String| sign_in.server_scopes().any(|s| s == scope);
     let by_issuer =
         |sign_in: &SignIn, scope| sign_in.issuer.iter().any(|i| i.scopes.contains(scope));
-    let requested = access.method.scopes().iter().enumerate();
+    let requested = method.scopes().iter().enumerate();
     for (index, scope) in requested.filter(|(_, scope)| !by_server(now, scope)) {
         let (code, problem) = if by_server(before, scope)
             || (by_issuer(before, scope) && !by_issuer(now, scope))
@@ -137,7 +136,7 @@ fn scopes(access: Access, before: &SignIn, now: &SignIn, found: &mut Found) {
         } else {
             continue;
         };
-        found.push(access.flag(
+        found.push(method.flag(
             code,
             &format!("scopes/{index}"),
             format!("the scope `{scope}` {problem}"),
@@ -147,7 +146,7 @@ fn scopes(access: Access, before: &SignIn, now: &SignIn, found: &mut Found) {
     if !new.is_empty() {
         let message = format!("newly advertised: {}", text::quoted(&new));
         found.push(
-            access
+            method
                 .flag(Code::ScopeAdvertised, "scopes", message)
                 .about(text::listed(new, usize::MAX)),
         );
@@ -155,18 +154,18 @@ fn scopes(access: Access, before: &SignIn, now: &SignIn, found: &mut Found) {
 }
 
 /// Pins that no observation has been able to confirm.
-pub fn unconfirmed_pins(standing: &Standing, found: &mut Found) {
-    let (access, method) = (standing.access, standing.access.method);
-    if access.observation().is_some_and(|seen| seen.sign_in.issuer.is_some()) {
+pub fn unconfirmed_pins(status: &MethodStatus, found: &mut Found) {
+    let method = status.method;
+    if method.observation().is_some_and(|seen| seen.sign_in.issuer.is_some()) {
         return;
     }
     let pins_endpoints = method.authorization_endpoint.is_some() || method.token_endpoint.is_some();
     if pins_endpoints && method.discovery_pins().next().is_none() {
         let message = "the OAuth endpoints are pinned, and nothing confirms them";
-        found.push(access.flag(Code::EndpointsPinned, "authorization_endpoint", message));
+        found.push(method.flag(Code::EndpointsPinned, "authorization_endpoint", message));
     }
 
-    let evidence = standing.review.iter().flat_map(|review| &review.evidence);
+    let evidence = status.review.iter().flat_map(|review| &review.evidence);
     let cites_issuer = |link: &&String| {
         link.contains("/.well-known/oauth-authorization-server")
             || link.contains("/.well-known/openid-")
@@ -179,7 +178,7 @@ pub fn unconfirmed_pins(standing: &Standing, found: &mut Found) {
                 "discovery is pinned to {pinned}, and the evidence cites {}",
                 text::listed(&cited, 3)
             );
-            found.push(access.flag(Code::DiscoveryUnevidenced, key, message));
+            found.push(method.flag(Code::DiscoveryUnevidenced, key, message));
         }
     }
 }

@@ -6,7 +6,7 @@ use super::Found;
 use crate::finding::Code;
 use crate::model::{Auth, Field, FieldKind, FieldValue, KeyLocation, Method, Purpose};
 use crate::secrets;
-use crate::store::Access;
+use crate::store::MethodEntry;
 
 const CREDENTIALS: &str = "credential_fields";
 
@@ -27,13 +27,13 @@ fn fields(method: &Method) -> impl Iterator<Item = (String, usize, &Field)> {
     })
 }
 
-pub fn forms(access: Access, found: &mut Found) {
+pub fn forms(method: MethodEntry, found: &mut Found) {
     let mut keys = HashSet::new();
-    for (list, index, field) in fields(access.method) {
+    for (list, index, field) in fields(method.declared) {
         let mut flag = |code, key: &str, problem: &str| {
             let message = format!("the field `{}` {problem}", field.key);
             found.push(
-                access.flag(code, &format!("{list}/{index}/{key}"), message).about(&field.key),
+                method.flag(code, &format!("{list}/{index}/{key}"), message).about(&field.key),
             );
         };
         let variant = list.starts_with("variants").then(|| list.clone());
@@ -78,9 +78,8 @@ pub fn forms(access: Access, found: &mut Found) {
     }
 }
 
-pub fn credentials(access: Access, found: &mut Found) {
-    let method = access.method;
-    let flag = |key: &str, message: &str| access.flag(Code::CredentialInvalid, key, message);
+pub fn credentials(method: MethodEntry, found: &mut Found) {
+    let flag = |key: &str, message: &str| method.flag(Code::CredentialInvalid, key, message);
     if method.auth == Auth::ApiKey {
         if method.credential_fields.as_ref().is_none_or(Vec::is_empty) {
             found.push(flag(CREDENTIALS, "an API-key method needs a credential field"));
@@ -98,7 +97,7 @@ pub fn credentials(access: Access, found: &mut Found) {
         found.push(finding.help("give the header's bare name, such as `X-API-Key`"));
     }
 
-    for (list, index, field) in fields(method) {
+    for (list, index, field) in fields(&method) {
         let flag = |key: &str, problem: &str| {
             let message = format!("the field `{}` {problem}", field.key);
             flag(&format!("{list}/{index}/{key}"), &message)

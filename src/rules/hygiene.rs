@@ -29,12 +29,10 @@ pub fn secrets(subject: &Subject, found: &mut Found) {
     let reviews = entry.records.values().flat_map(|records| &records.review);
     reviews.for_each(|file| committed_secrets(file, found));
 
-    for access in entry.accesses() {
-        for secret in
-            access.method.secret_arguments().into_iter().filter(|s| secrets::find(s).is_none())
-        {
-            let start = access.provider.text.find(secret).map(|start| start..start + secret.len());
-            found.push(access.claim(committed(access.provider, start.unwrap_or_default())));
+    for method in entry.methods() {
+        for secret in method.secret_arguments().into_iter().filter(|s| secrets::find(s).is_none()) {
+            let start = method.provider.text.find(secret).map(|start| start..start + secret.len());
+            found.push(method.claim(committed(method.provider, start.unwrap_or_default())));
         }
     }
 }
@@ -43,7 +41,7 @@ pub fn secrets(subject: &Subject, found: &mut Found) {
 pub fn strays(subject: &Subject, found: &mut Found) {
     let entry = subject.entry;
     for (key, records) in &entry.records {
-        if entry.accesses().any(|access| access.method.key == *key) {
+        if entry.methods().any(|method| method.key == *key) {
             continue;
         }
         let observation = records.observation.as_ref().map(|file| &file.path);

@@ -7,12 +7,12 @@ use crate::finding::Code;
 use crate::model::{
     AiMethod, AiProvider, Auth, Category, ChannelProvider, Ownership, Purpose, Transport, slots,
 };
-use crate::store::Access;
+use crate::store::MethodEntry;
 
 /// Each invariant: whether it is broken, the key to point at, and what it demands.
-fn demand(access: Access, found: &mut Found, invariants: &[(bool, &str, &str)]) {
+fn demand(method: MethodEntry, found: &mut Found, invariants: &[(bool, &str, &str)]) {
     let broken = invariants.iter().filter(|(is_broken, ..)| *is_broken);
-    found.extend(broken.map(|(_, key, message)| access.flag(Code::MethodInvalid, key, message)));
+    found.extend(broken.map(|(_, key, message)| method.flag(Code::MethodInvalid, key, message)));
 }
 
 pub fn provider(subject: &Subject, found: &mut Found) {
@@ -34,14 +34,13 @@ pub fn provider(subject: &Subject, found: &mut Found) {
 
     // Keys name ledger files, and some file systems ignore case.
     let mut keys = HashSet::new();
-    for access in subject.entry.accesses() {
-        let repeated = !keys.insert(access.method.key.to_lowercase());
-        demand(access, found, &[(repeated, "key", "another method has the same key")]);
+    for method in subject.entry.methods() {
+        let repeated = !keys.insert(method.key.to_lowercase());
+        demand(method, found, &[(repeated, "key", "another method has the same key")]);
     }
 }
 
-pub fn endpoint(access: Access, found: &mut Found) {
-    let method = access.method;
+pub fn endpoint(method: MethodEntry, found: &mut Found) {
     let remote = method.transport == Transport::McpRemote;
     let addresses = [
         method.server_url.is_some(),
@@ -52,7 +51,7 @@ pub fn endpoint(access: Access, found: &mut Found) {
     let addresses = addresses.into_iter().filter(|given| *given).count();
     let stdio = method.transport == Transport::LocalStdio;
     #[rustfmt::skip]
-    demand(access, found, &[
+    demand(method, found, &[
         (addresses > 1, "server_url_template",
             "`server_url`, `server_url_template`, `generated_url` and `command` exclude each other"),
         (remote && addresses == 0, "server_url",
@@ -74,19 +73,18 @@ pub fn endpoint(access: Access, found: &mut Found) {
     for (key, name) in in_template.chain(in_requirements) {
         if !method.config_fields().any(|field| field.key == name) {
             let message = format!("`{name}` is not one of the method's fields");
-            let finding = access.flag(Code::MethodInvalid, key, message).about(name);
+            let finding = method.flag(Code::MethodInvalid, key, message).about(name);
             found.push(finding.help(format!("declare a tenant field with `key = \"{name}\"`")));
         }
     }
 }
 
-pub fn oauth(access: Access, found: &mut Found) {
-    let method = access.method;
+pub fn oauth(method: MethodEntry, found: &mut Found) {
     let (oauth, remote) = (method.auth == Auth::Oauth, method.transport == Transport::McpRemote);
     let vercel = method.credential_sources.as_ref().is_some_and(|s| s.vercel_connect.is_some());
     let registers = oauth && remote && method.is_owned(Ownership::Dcr);
     #[rustfmt::skip]
-    demand(access, found, &[
+    demand(method, found, &[
         (method.oauth_strategy.is_some() && !oauth, "oauth_strategy",
             "`oauth_strategy` needs `auth = \"oauth\"`"),
         (method.oauth_strategy.is_some() != method.connector_profile.is_some(), "connector_profile",
@@ -98,8 +96,7 @@ pub fn oauth(access: Access, found: &mut Found) {
     ]);
 }
 
-pub fn runtime_auth(access: Access, found: &mut Found) {
-    let method = access.method;
+pub fn runtime_auth(method: MethodEntry, found: &mut Found) {
     let for_ai = method.purpose == Some(Purpose::Ai);
     let together =
         for_ai == method.ai.is_some() && for_ai == (method.transport == Transport::RuntimeAuth);
@@ -107,7 +104,7 @@ pub fn runtime_auth(access: Access, found: &mut Found) {
     let auth = if subscription.is_some() { Auth::Oauth } else { Auth::ApiKey };
     let keys_only = |provider| matches!(provider, AiProvider::Openrouter | AiProvider::Google);
     #[rustfmt::skip]
-    demand(access, found, &[
+    demand(method, found, &[
         (!together, "purpose",
             "`purpose = \"ai\"`, `transport = \"runtime_auth\"` and `ai` come together"),
         (method.ai.is_some() && method.auth != auth, "auth",
@@ -117,18 +114,17 @@ pub fn runtime_auth(access: Access, found: &mut Found) {
     ]);
 }
 
-pub fn channel(access: Access, found: &mut Found) {
-    let method = access.method;
+pub fn channel(method: MethodEntry, found: &mut Found) {
     let is_channel = method.purpose == Some(Purpose::Channel);
-    let fits = match (method.provider, method.transport) {
+    let fits = match (method.channel, method.transport) {
         (Some(ChannelProvider::Speko), transport) => transport == Transport::Voice,
         (Some(ChannelProvider::Agentmail), Transport::RestApi) => true,
         (_, transport) => transport == Transport::ChatSdk,
     };
     let only_for_channels = matches!(method.transport, Transport::ChatSdk | Transport::Voice);
     #[rustfmt::skip]
-    demand(access, found, &[
-        (is_channel && method.provider.is_none(), "provider", "a channel must name its `provider`"),
+    demand(method, found, &[
+        (is_channel && method.channel.is_none(), "provider", "a channel must name its `provider`"),
         (is_channel && !fits, "transport",
             "a channel uses `chat_sdk`; Speko uses `voice`, and AgentMail may use `rest_api`"),
         (!is_channel && only_for_channels, "transport",
@@ -136,12 +132,12 @@ pub fn channel(access: Access, found: &mut Found) {
     ]);
 }
 
-pub fn scopes(access: Access, found: &mut Found) {
+pub fn scopes(method: MethodEntry, found: &mut Found) {
     let mut seen = HashSet::new();
-    for (index, scope) in access.method.scopes().iter().enumerate() {
+    for (index, scope) in method.scopes().iter().enumerate() {
         // RFC 6749, section 3.3.
         let is_allowed = |c: char| c.is_ascii_graphic() && !matches!(c, '"' | '\\');
-        let problem = if access.method.auth != Auth::Oauth {
+        let problem = if method.auth != Auth::Oauth {
             "is requested by a method that does not use OAuth"
         } else if scope.is_empty() || !scope.chars().all(is_allowed) {
             "is blank, or holds a space or another character that a scope cannot"
@@ -151,6 +147,6 @@ pub fn scopes(access: Access, found: &mut Found) {
             continue;
         };
         let message = format!("the scope `{scope}` {problem}");
-        found.push(access.flag(Code::ScopeInvalid, &format!("scopes/{index}"), message));
+        found.push(method.flag(Code::ScopeInvalid, &format!("scopes/{index}"), message));
     }
 }

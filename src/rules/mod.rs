@@ -25,13 +25,13 @@ pub use tools::policy_problems;
 use crate::finding::Finding;
 use crate::model::Config;
 use crate::net::Guard;
-use crate::review::{Dossier, Standing};
-use crate::store::{Access, Entry};
+use crate::review::{MethodStatus, ProviderStatus};
+use crate::store::{Entry, MethodEntry};
 
 /// One entry, with all that its rules may look at.
 pub struct Subject<'a> {
     pub entry: &'a Entry,
-    pub dossier: Option<&'a Dossier<'a>>,
+    pub dossier: Option<&'a ProviderStatus<'a>>,
     pub artwork: &'a artwork::Files,
     /// `None` when the settings did not load, and so cannot be held against the entry.
     pub config: Option<&'a Config>,
@@ -53,7 +53,7 @@ const ENTRY_RULES: &[fn(&Subject, &mut Found)] = &[
     urls::safety,
 ];
 
-const METHOD_RULES: &[fn(Access, &mut Found)] = &[
+const METHOD_RULES: &[fn(MethodEntry, &mut Found)] = &[
     copy::key_form,
     fields::credentials,
     fields::forms,
@@ -64,7 +64,7 @@ const METHOD_RULES: &[fn(Access, &mut Found)] = &[
     methods::scopes,
 ];
 
-const TOOL_METHOD_RULES: &[fn(&Standing, &mut Found)] = &[
+const TOOL_METHOD_RULES: &[fn(&MethodStatus, &mut Found)] = &[
     copy::promises,
     drift::against_provider,
     drift::against_review,
@@ -80,11 +80,11 @@ const TOOL_METHOD_RULES: &[fn(&Standing, &mut Found)] = &[
 pub fn check(subject: &Subject) -> Vec<Finding> {
     let mut found = Vec::new();
     ENTRY_RULES.iter().for_each(|rule| rule(subject, &mut found));
-    for access in subject.entry.accesses() {
-        METHOD_RULES.iter().for_each(|rule| rule(access, &mut found));
+    for method in subject.entry.methods() {
+        METHOD_RULES.iter().for_each(|rule| rule(method, &mut found));
     }
-    for standing in subject.dossier.iter().flat_map(|dossier| &dossier.standings) {
-        TOOL_METHOD_RULES.iter().for_each(|rule| rule(standing, &mut found));
+    for status in subject.dossier.iter().flat_map(|dossier| &dossier.methods) {
+        TOOL_METHOD_RULES.iter().for_each(|rule| rule(status, &mut found));
     }
     found.into_iter().map(|finding| finding.provider(&subject.entry.slug)).collect()
 }

@@ -6,8 +6,8 @@ use super::{Found, Subject};
 use crate::finding::{Code, Finding};
 use crate::json::Change;
 use crate::model::{Capability, Mark, Mode, Policy, Risk, Tier};
-use crate::review::{Objection, Standing, gaps};
-use crate::store::Access;
+use crate::review::{MethodStatus, Objection, gaps};
+use crate::store::MethodEntry;
 use crate::text;
 
 /// Hosts of the specifications, which say nothing about any one provider.
@@ -15,15 +15,15 @@ const SPECIFICATION_HOSTS: [&str; 4] =
     ["modelcontextprotocol.io", "rfc-editor.org", "ietf.org", "oauth.net"];
 
 /// Why a method's review does not hold. These findings also stop the gate.
-pub fn objections(standing: &Standing, found: &mut Found) {
-    let access = standing.access;
+pub fn objections(status: &MethodStatus, found: &mut Found) {
+    let method = status.method;
     let in_review = |pointer: &str, message: &str| {
-        let review = access.records.review.as_ref();
-        review.map(|review| access.claim(review.flag(Code::ReviewStale, pointer, message)))
+        let review = method.records.review.as_ref();
+        review.map(|review| method.claim(review.flag(Code::ReviewStale, pointer, message)))
     };
-    let findings = standing.objections.iter().filter_map(|objection| match objection {
+    let findings = status.objections.iter().filter_map(|objection| match objection {
         Objection::Missing => {
-            Some(access.flag(Code::ReviewMissing, "key", "this method has never been reviewed"))
+            Some(method.flag(Code::ReviewMissing, "key", "this method has never been reviewed"))
         }
         Objection::Tampered => {
             in_review("/digest", "the review was edited, or made for another method")
@@ -39,14 +39,14 @@ pub fn objections(standing: &Standing, found: &mut Found) {
             let message = format!("{} changed since the review", places(changes, 1));
             let (table, pointer) = (&changes[0].path.first()?, changes[0].path[1..].join("/"));
             let finding = match table.as_str() {
-                "method" => access.flag(Code::ReviewStale, &pointer, message),
-                _ => access.claim(access.provider.flag(Code::ReviewStale, &pointer, message)),
+                "method" => method.flag(Code::ReviewStale, &pointer, message),
+                _ => method.claim(method.provider.flag(Code::ReviewStale, &pointer, message)),
             };
             Some(finding.detail(summaries(changes, 1)))
         }
-        Objection::Scopes { gained, lost } => Some(scopes_differ(standing, gained, lost)),
+        Objection::Scopes { gained, lost } => Some(scopes_differ(status, gained, lost)),
     });
-    found.extend(findings.map(|finding| finding.help(access.command("review"))));
+    found.extend(findings.map(|finding| finding.help(method.command("review"))));
 }
 
 fn places(changes: &[Change], skipped: usize) -> String {
@@ -62,8 +62,8 @@ fn summaries(changes: &[Change], skipped: usize) -> impl Iterator<Item = String>
     })
 }
 
-fn scopes_differ(standing: &Standing, gained: &[String], lost: &[String]) -> Finding {
-    let requested = standing.access.method.scopes();
+fn scopes_differ(status: &MethodStatus, gained: &[String], lost: &[String]) -> Finding {
+    let requested = status.method.scopes();
     let key = match requested.iter().position(|scope| gained.contains(scope)) {
         Some(index) => format!("scopes/{index}"),
         None => "scopes".to_owned(),
@@ -74,14 +74,14 @@ fn scopes_differ(standing: &Standing, gained: &[String], lost: &[String]) -> Fin
         .map(|(what, scopes)| format!("{what}: {}", text::quoted(scopes)));
     let message =
         format!("the scopes differ from the review ({})", parts.collect::<Vec<_>>().join("; "));
-    standing.access.flag(Code::ScopesDiffer, &key, message)
+    status.method.flag(Code::ScopesDiffer, &key, message)
 }
 
 pub fn orphans(subject: &Subject, found: &mut Found) {
     let entry = subject.entry;
     for (key, records) in &entry.records {
         if let Some(review) = &records.review
-            && !entry.tool_accesses().any(|access| access.method.key == *key)
+            && !entry.tool_methods().any(|method| method.key == *key)
         {
             let message = match entry.provider {
                 Some(_) => format!("the provider has no tool method `{key}`"),
@@ -93,14 +93,14 @@ pub fn orphans(subject: &Subject, found: &mut Found) {
     }
 }
 
-pub fn quality(standing: &Standing, found: &mut Found) {
-    let (access, method) = (standing.access, standing.access.method);
-    let Some(review) = access.records.review.as_ref().filter(|_| standing.review.is_some()) else {
+pub fn quality(status: &MethodStatus, found: &mut Found) {
+    let method = status.method;
+    let Some(review) = method.records.review.as_ref().filter(|_| status.review.is_some()) else {
         return;
     };
     let mut flag = |code, key: &str, message: String, flags: &str| {
-        let help = format!("{} {flags}", access.command("review"));
-        found.push(access.claim(review.flag(code, key, message)).help(help.trim_end()));
+        let help = format!("{} {flags}", method.command("review"));
+        found.push(method.claim(review.flag(code, key, message)).help(help.trim_end()));
     };
 
     for gap in gaps(review) {
@@ -108,19 +108,19 @@ pub fn quality(standing: &Standing, found: &mut Found) {
         flag(Code::ReviewIncomplete, gap.key(), message, &format!("--{} …", gap.key()));
     }
     let fitting = Policy::for_access(method.auth, &review.scopes);
-    if review.policy != fitting && standing.holds() {
+    if review.policy != fitting && status.holds() {
         let message = format!("the policy is `{}`, and the method's is `{fitting}`", review.policy);
         flag(Code::ReviewIncomplete, "policy", message, "");
     }
     if !review.evidence.is_empty() && review.evidence.iter().all(|link| is_specification(link)) {
         let message = "the only evidence is the protocol specification".to_owned();
         flag(Code::EvidenceGeneric, "evidence", message, "--evidence URL");
-    } else if is_all_foreign(access, &review.evidence) {
+    } else if is_all_foreign(method, &review.evidence) {
         let message = "none of the evidence is on one of the provider's domains".to_owned();
         flag(Code::EvidenceForeign, "evidence", message, "--evidence URL");
     }
 
-    let mut writers = (standing.tools_in_force())
+    let mut writers = (status.tools_in_force())
         .filter(|(_, tool)| tool.risk > Risk::Read && tool.mode != Mode::Deny)
         .map(|(name, _)| name)
         .peekable();
@@ -131,16 +131,16 @@ pub fn quality(standing: &Standing, found: &mut Found) {
     }
     if method.risk_tier == Tier::S1 && (writes || review.capability == Capability::Write) {
         let message = "S1 is for harmless reads, and the review allows writes";
-        found.push(access.flag(Code::AccessUnderstated, "risk_tier", message));
+        found.push(method.flag(Code::AccessUnderstated, "risk_tier", message));
     }
-    let grave = standing.tools_in_force().filter(|(_, tool)| {
+    let grave = status.tools_in_force().filter(|(_, tool)| {
         tool.mode != Mode::Deny
             && (tool.risk == Risk::Destructive || tool.marks.contains(&Mark::Billable))
     });
     let grave = text::quoted(grave.map(|(name, _)| name));
     if method.risk_tier < Tier::S4 && !grave.is_empty() {
         let message = format!("deletion and spending are S4, and {grave} can run");
-        found.push(access.flag(Code::AccessUnderstated, "risk_tier", message).about(grave));
+        found.push(method.flag(Code::AccessUnderstated, "risk_tier", message).about(grave));
     }
 }
 
@@ -148,11 +148,11 @@ pub(super) fn host(url: &str) -> Option<String> {
     Url::parse(url).ok()?.host_str().map(str::to_owned)
 }
 
-fn is_all_foreign(access: Access, evidence: &[String]) -> bool {
+fn is_all_foreign(method: MethodEntry, evidence: &[String]) -> bool {
     // The label before the last, so that `acme.dev` passes for `acme.com`.
     let owner = |url: &String| Some(host(url)?.rsplit('.').nth(1)?.to_owned());
-    let links = access.method.console_links.iter().flat_map(|links| &links.docs);
-    let own = (access.provider.docs_url.iter().chain(&access.method.server_url)).chain(links);
+    let links = method.console_links.iter().flat_map(|links| &links.docs);
+    let own = (method.provider.docs_url.iter().chain(&method.server_url)).chain(links);
     let own: Vec<_> = own.filter_map(owner).collect();
     !own.is_empty()
         && !evidence.is_empty()

@@ -36,8 +36,8 @@ pub fn check(subject: &Subject, found: &mut Found) {
         };
         let finding = dossier.provider.flag(Code::DefinitionInvalid, &pointer, message);
         let is_within = |index: usize| pointer.starts_with(&format!("/methods/{index}/"));
-        found.push(match subject.entry.accesses().find(|access| is_within(access.index)) {
-            Some(access) => access.claim(finding),
+        found.push(match subject.entry.methods().find(|method| is_within(method.index)) {
+            Some(method) => method.claim(finding),
             None => finding,
         });
     }

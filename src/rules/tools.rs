@@ -5,23 +5,23 @@ use rayon::prelude::*;
 use super::Found;
 use crate::finding::{Code, Finding};
 use crate::model::{Mode, Risk};
-use crate::review::{Standing, policy};
+use crate::review::{MethodStatus, policy};
 use crate::text;
 use crate::tools::{Tool, risk};
 
 /// A finding in the method's inventory.
-fn flag(standing: &Standing, code: Code, message: String) -> Finding {
-    let records = standing.access.records;
+fn flag(status: &MethodStatus, code: Code, message: String) -> Finding {
+    let records = status.method.records;
     let file = (records.inventory.as_ref().map(|inventory| &inventory.path))
         .or(records.review.as_ref().map(|review| &review.path));
-    let finding = Finding::new(code, message).file(file.unwrap_or(&standing.access.provider.path));
-    standing.access.claim(finding)
+    let finding = Finding::new(code, message).file(file.unwrap_or(&status.method.provider.path));
+    status.method.claim(finding)
 }
 
-pub fn unreviewed(standing: &Standing, found: &mut Found) {
-    let was_reviewed = |name: &&str| standing.review.is_some_and(|r| r.tools.contains_key(*name));
+pub fn unreviewed(status: &MethodStatus, found: &mut Found) {
+    let was_reviewed = |name: &&str| status.review.is_some_and(|r| r.tools.contains_key(*name));
     let (changed, new): (Vec<_>, Vec<_>) =
-        standing.unreviewed_tools().map(|(name, _)| name).partition(was_reviewed);
+        status.unreviewed_tools().map(|(name, _)| name).partition(was_reviewed);
     let mut parts: Vec<_> = [("new tool", new), ("changed tool", changed)]
         .into_iter()
         .filter(|(_, names)| !names.is_empty())
@@ -29,31 +29,31 @@ pub fn unreviewed(standing: &Standing, found: &mut Found) {
             format!("{} ({})", text::count(names.len(), noun), text::quoted(names))
         })
         .collect();
-    if standing.instructions_changed() {
+    if status.instructions_changed() {
         parts.push("the server's instructions".to_owned());
     }
-    let review = || standing.access.command("review");
+    let review = || status.method.command("review");
     if !parts.is_empty() {
         let message = format!("not reviewed: {}", parts.join(", "));
-        found.push(flag(standing, Code::ToolUnreviewed, message).help(review()));
+        found.push(flag(status, Code::ToolUnreviewed, message).help(review()));
     }
 
-    let gone: Vec<_> = standing.gone_tools().collect();
+    let gone: Vec<_> = status.gone_tools().collect();
     if !gone.is_empty() {
         let message = format!("reviewed, and not in the last list: {}", text::quoted(&gone));
-        let finding = flag(standing, Code::ToolGone, message).about(gone.join(", "));
+        let finding = flag(status, Code::ToolGone, message).about(gone.join(", "));
         found.push(finding.help(format!("if they are gone for good, run `{} --prune`", review())));
     }
 }
 
 /// Decisions that the gate could not follow.
-pub fn policy_problems(standing: &Standing, found: &mut Found) {
-    let Some(review) = &standing.access.records.review else { return };
-    for (name, decision) in standing.tools_in_force() {
-        let definition = standing.tools.get(name).map(|tool| tool.definition);
+pub fn policy_problems(status: &MethodStatus, found: &mut Found) {
+    let Some(review) = &status.method.records.review else { return };
+    for (name, decision) in status.tools_in_force() {
+        let definition = status.tools.get(name).map(|tool| tool.definition);
         if let Some(problem) = policy::problem(decision, definition) {
             let (pointer, message) = (format!("/tools/{name}"), format!("`{name}` {problem}"));
-            found.push(standing.access.claim(review.flag(
+            found.push(status.method.claim(review.flag(
                 Code::ToolPolicyInvalid,
                 &pointer,
                 message,
@@ -63,12 +63,12 @@ pub fn policy_problems(standing: &Standing, found: &mut Found) {
 }
 
 /// What is wrong with the definitions themselves, unless a reviewer has dealt with it.
-pub fn definitions(standing: &Standing, found: &mut Found) {
-    if standing.tools.is_empty() {
+pub fn definitions(status: &MethodStatus, found: &mut Found) {
+    if status.tools.is_empty() {
         return;
     }
     let judge = |(name, tool): (&&str, &Tool)| {
-        let decision = standing.decision(name, tool);
+        let decision = status.decision(name, tool);
         let denied = decision.is_some_and(|decision| decision.mode == Mode::Deny);
         let defect = (!denied).then(|| tool.defect()).flatten();
         let conflict = tool.definition["annotations"]["readOnlyHint"] == true
@@ -76,19 +76,19 @@ pub fn definitions(standing: &Standing, found: &mut Found) {
             && risk::classify(tool.definition).hint_conflict;
         (defect.map(|why| format!("`{name}`: {why}")), conflict.then(|| (*name).to_owned()))
     };
-    let (defects, conflicts): (Vec<_>, Vec<_>) = standing.tools.par_iter().map(judge).unzip();
+    let (defects, conflicts): (Vec<_>, Vec<_>) = status.tools.par_iter().map(judge).unzip();
 
     let defects: Vec<_> = defects.into_iter().flatten().collect();
     if !defects.is_empty() {
         let message =
             format!("calls to {} cannot be validated", text::count(defects.len(), "tool"));
-        let finding = flag(standing, Code::ToolMalformed, message).about(defects.join(", "));
+        let finding = flag(status, Code::ToolMalformed, message).about(defects.join(", "));
         found.push(finding.detail(defects.iter().take(12)));
     }
     let conflicts: Vec<_> = conflicts.into_iter().flatten().collect();
     if !conflicts.is_empty() {
         let message =
             format!("hinted as read-only, and named like a write: {}", text::quoted(&conflicts));
-        found.push(flag(standing, Code::ToolHintConflict, message).about(conflicts.join(", ")));
+        found.push(flag(status, Code::ToolHintConflict, message).about(conflicts.join(", ")));
     }
 }

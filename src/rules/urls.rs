@@ -31,25 +31,25 @@ pub fn safety(subject: &Subject, found: &mut Found) {
             found.extend(url.and_then(|url| judge(subject, provider, key, url)));
         }
     }
-    for access in entry.accesses() {
-        for (key, url) in method_urls(access.method) {
-            let pointer = format!("methods/{}/{key}", access.index);
-            found.extend(judge(subject, access.provider, &pointer, &url).map(|f| access.claim(f)));
+    for method in entry.methods() {
+        for (key, url) in method_urls(method.declared) {
+            let pointer = format!("methods/{}/{key}", method.index);
+            found.extend(judge(subject, method.provider, &pointer, &url).map(|f| method.claim(f)));
         }
-        for (key, target) in markdown_links(access.method) {
+        for (key, target) in markdown_links(method.declared) {
             if let Err(refusal @ Refusal::Scheme(_)) = subject.guard.parse(&target) {
                 let message = format!("a link in the copy is refused: {refusal}");
                 found.extend(
                     (!target.starts_with("mailto:"))
-                        .then(|| access.flag(Code::UrlUnsafe, key, message)),
+                        .then(|| method.flag(Code::UrlUnsafe, key, message)),
                 );
             }
         }
-        let Some(review) = &access.records.review else { continue };
+        let Some(review) = &method.records.review else { continue };
         for (index, url) in review.evidence.iter().enumerate() {
             let finding = judge(subject, review, &format!("evidence/{index}"), url);
             found.extend(
-                finding.map(|f| access.claim(f.help(access.command("review") + " --evidence URL"))),
+                finding.map(|f| method.claim(f.help(method.command("review") + " --evidence URL"))),
             );
         }
     }
@@ -130,14 +130,14 @@ pub fn patterns(subject: &Subject, found: &mut Found) {
         }
     }
 
-    for access in subject.entry.accesses() {
-        if let Some(Ok(url)) = access.method.server_url.as_deref().map(Url::parse)
+    for method in subject.entry.methods() {
+        if let Some(Ok(url)) = method.server_url.as_deref().map(Url::parse)
             && url.password().is_none()
             && !patterns.iter().any(|pattern| pattern.matches_with_query(&url))
         {
             let message = format!("{url} matches none of the provider's `url_patterns`");
             let help = format!("add \"{}\" to `url_patterns`", UrlPattern::around(&url));
-            found.push(access.flag(Code::EndpointUnmatched, "server_url", message).help(help));
+            found.push(method.flag(Code::EndpointUnmatched, "server_url", message).help(help));
         }
     }
 }

@@ -9,7 +9,7 @@ use url::Url;
 use super::Failure;
 use crate::json;
 use crate::model::{Auth, FieldLocation, Issuer, KeyLocation, Method, MethodKey, SignIn, Slug};
-use crate::review::Standing;
+use crate::review::MethodStatus;
 
 /// What a token is good for: provider, method, user, endpoint, issuer and scopes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -37,46 +37,46 @@ pub(super) struct Authority {
 
 impl Binding {
     /// Fails unless the method's review holds and has accepted what the server was seen to need.
-    pub fn of(standing: &Standing, endpoint: &Url, user: &str) -> Result<Self> {
-        let (access, method) = (standing.access, standing.access.method);
-        anyhow::ensure!(method.auth != Auth::None, "{access} takes no credentials");
-        require_review(standing)?;
+    pub fn of(status: &MethodStatus, endpoint: &Url, user: &str) -> Result<Self> {
+        let method = status.method;
+        anyhow::ensure!(method.auth != Auth::None, "{method} takes no credentials");
+        require_review(status)?;
         Ok(Self {
-            provider: access.slug().clone(),
+            provider: method.slug().clone(),
             method: method.key.clone(),
             user: user.to_owned(),
-            endpoint_sha256: json::sha256(server(method, endpoint).as_str().as_bytes()),
-            authority: (method.auth == Auth::Oauth).then(|| authority(standing)).transpose()?,
+            endpoint_sha256: json::sha256(server(&method, endpoint).as_str().as_bytes()),
+            authority: (method.auth == Auth::Oauth).then(|| authority(status)).transpose()?,
             scopes: method.scopes().iter().cloned().collect(),
         })
     }
 }
 
 /// The sign-in that the review accepted.
-pub(super) fn baseline<'a>(standing: &Standing<'a>) -> Option<&'a SignIn> {
-    Some(&standing.review?.baseline.as_ref()?.sign_in)
+pub(super) fn baseline<'a>(status: &MethodStatus<'a>) -> Option<&'a SignIn> {
+    Some(&status.review?.baseline.as_ref()?.sign_in)
 }
 
-fn require_review(standing: &Standing) -> Result<(), Failure> {
-    let (access, method) = (standing.access, standing.access.method);
-    let (refresh, review) = (access.command("refresh"), access.command("review"));
+fn require_review(status: &MethodStatus) -> Result<(), Failure> {
+    let method = status.method;
+    let (refresh, review) = (method.command("refresh"), method.command("review"));
     let can_be_observed = method.unprobeable.is_none() && !method.generated_url;
-    Err(Failure::Unreviewed(if !standing.holds() {
-        format!("{access} awaits review ({}); run `{review}`", standing.awaiting().join(", "))
-    } else if standing.awaits_baseline() {
-        format!("nobody has accepted what {access} was seen to need; run `{review} --baseline`")
-    } else if baseline(standing).is_none() && can_be_observed {
-        format!("{access} was never observed; run `{refresh}`, then `{review} --baseline`")
+    Err(Failure::Unreviewed(if !status.holds() {
+        format!("{method} awaits review ({}); run `{review}`", status.awaiting().join(", "))
+    } else if status.awaits_baseline() {
+        format!("nobody has accepted what {method} was seen to need; run `{review} --baseline`")
+    } else if baseline(status).is_none() && can_be_observed {
+        format!("{method} was never observed; run `{refresh}`, then `{review} --baseline`")
     } else {
         return Ok(());
     }))
 }
 
-fn authority(standing: &Standing) -> Result<Authority, Failure> {
-    let (access, method) = (standing.access, standing.access.method);
-    let accepted = baseline(standing).and_then(|sign_in| sign_in.issuer.as_ref());
+fn authority(status: &MethodStatus) -> Result<Authority, Failure> {
+    let method = status.method;
+    let accepted = baseline(status).and_then(|sign_in| sign_in.issuer.as_ref());
     let endpoint = |key: &str, pinned: &Option<String>, seen: fn(&Issuer) -> &String| {
-        let (file, seen) = (crate::store::paths::provider(access.slug()), accepted.map(seen));
+        let (file, seen) = (crate::store::paths::provider(method.slug()), accepted.map(seen));
         let parsed = |url: &str| Url::parse(url.trim_end_matches('/')).ok();
         match (pinned, seen) {
             (Some(pinned), Some(seen)) if parsed(pinned) != parsed(seen) => Err(format!(
@@ -84,7 +84,7 @@ fn authority(standing: &Standing) -> Result<Authority, Failure> {
             )),
             (_, Some(url)) | (Some(url), None) => Ok(url.clone()),
             (None, None) => Err(format!(
-                "the review of {access} covers no issuer, and endpoints are never guessed; pin \
+                "the review of {method} covers no issuer, and endpoints are never guessed; pin \
                  `authorization_endpoint` and `token_endpoint` in {file}, and review them"
             )),
         }

@@ -17,7 +17,7 @@ use crate::model::{Issuer, Method, Ownership};
 use crate::net::Client;
 use crate::oauth::Documents;
 use crate::observe::{self, Probe};
-use crate::review::{Standing, sign_in_changes};
+use crate::review::{MethodStatus, sign_in_changes};
 use crate::text;
 
 /// Who we are to be to the issuer. It has no `Debug`, since it holds a secret.
@@ -53,16 +53,16 @@ impl Attempt {
     /// Prepares a sign-in to `server`, once that is seen to need what was reviewed.
     pub async fn begin(
         http: &Client,
-        standing: &Standing<'_>,
+        status: &MethodStatus<'_>,
         binding: &Binding,
         server: &Url,
         choice: ClientChoice,
         callback: Callback,
     ) -> Result<Self> {
-        let method = standing.access.method;
+        let method = status.method.declared;
         let authority = binding.authority.as_ref().context("the method takes a key")?;
         let probe = observe::probe(&Documents::new(http.clone()), server).await?;
-        confirm(standing, &probe)?;
+        confirm(status, &probe)?;
         let live = probe.sign_in.as_ref().ok();
         let issuer = live.and_then(|sign_in| sign_in.issuer.as_ref());
         let metadata = metadata(&probe, authority);
@@ -86,7 +86,7 @@ impl Attempt {
                 OauthClient { id, secret: None, posts_secret }
             }
             ClientChoice::Dynamic => {
-                let endpoint = registration_endpoint(standing, issuer)?;
+                let endpoint = registration_endpoint(status, issuer)?;
                 dialogue.register(endpoint, &callback.uri(), &scopes, posts_secret).await?
             }
         };
@@ -122,11 +122,11 @@ impl Attempt {
 }
 
 /// Fails unless the server still wants the sign-in that the review accepted.
-fn confirm(standing: &Standing, probe: &Probe) -> Result<(), Failure> {
-    let access = standing.access;
+fn confirm(status: &MethodStatus, probe: &Probe) -> Result<(), Failure> {
+    let method = status.method;
     let live = match &probe.sign_in {
         Ok(live) => live,
-        Err(_) if access.method.unprobeable.is_some() => return Ok(()),
+        Err(_) if method.unprobeable.is_some() => return Ok(()),
         Err(why) => return Err(Failure::Outage(format!("{}: {why}", probe.asked))),
     };
     // What was discovered is then another server's, and so would the token be.
@@ -136,26 +136,26 @@ fn confirm(standing: &Standing, probe: &Probe) -> Result<(), Failure> {
             probe.asked, probe.url
         )));
     }
-    let changes: Vec<_> = match baseline(standing) {
-        Some(accepted) => (sign_in_changes(access.method, accepted, live).iter())
+    let changes: Vec<_> = match baseline(status) {
+        Some(accepted) => (sign_in_changes(method.declared, accepted, live).iter())
             .map(|change| format!("{} {}", change.place(), change.summary()))
             .collect(),
         None => live.issuer.iter().map(|issuer| format!("it now names {}", issuer.id)).collect(),
     };
     let refused_host = probe.deviations.iter().find(|d| d.code == Code::HostRefused);
-    match (&live.issuer, refused_host, &probe.doubt) {
+    match (&live.issuer, refused_host, &probe.uncertainty) {
         _ if changes.is_empty() => Ok(()),
         (None, Some(refusal), _) => Err(Failure::Refused(refusal.message.clone())),
-        (None, _, Some(doubt)) => Err(Failure::Outage(doubt.clone())),
-        _ => Err(changed(standing, &text::shorten(&changes.join("; "), 600))),
+        (None, _, Some(uncertainty)) => Err(Failure::Outage(uncertainty.clone())),
+        _ => Err(changed(status, &text::shorten(&changes.join("; "), 600))),
     }
 }
 
-fn changed(standing: &Standing, how: &str) -> Failure {
-    let access = standing.access;
-    let (refresh, review) = (access.command("refresh"), access.command("review"));
+fn changed(status: &MethodStatus, how: &str) -> Failure {
+    let method = status.method;
+    let (refresh, review) = (method.command("refresh"), method.command("review"));
     Failure::Unreviewed(format!(
-        "the sign-in of {access} is not the reviewed one: {how}; run `{refresh}`, then `{review}`"
+        "the sign-in of {method} is not the reviewed one: {how}; run `{refresh}`, then `{review}`"
     ))
 }
 
@@ -167,22 +167,22 @@ fn metadata<'a>(probe: &'a Probe, authority: &Authority) -> &'a Value {
     documents.find(is_issuers).unwrap_or(&Value::Null)
 }
 
-fn registration_endpoint<'a>(standing: &Standing, live: Option<&'a Issuer>) -> Result<&'a str> {
-    let accepted = baseline(standing).and_then(|sign_in| sign_in.issuer.as_ref());
+fn registration_endpoint<'a>(status: &MethodStatus, live: Option<&'a Issuer>) -> Result<&'a str> {
+    let accepted = baseline(status).and_then(|sign_in| sign_in.issuer.as_ref());
     let accepted = accepted.and_then(|issuer| issuer.registration_endpoint.as_deref());
-    let registers = standing.access.method.is_owned(Ownership::Dcr);
+    let registers = status.method.is_owned(Ownership::Dcr);
     match live.and_then(|issuer| issuer.registration_endpoint.as_deref()).filter(|_| registers) {
         Some(endpoint) if Some(endpoint) == accepted => Ok(endpoint),
-        Some(endpoint) => Err(changed(standing, &format!("clients register at {endpoint}")).into()),
+        Some(endpoint) => Err(changed(status, &format!("clients register at {endpoint}")).into()),
         None if live.is_some_and(|issuer| issuer.cimd) => bail!(
             "{} registers no client; pass `--client-id` with the URL of your client's metadata \
              document, or with the ID of a client that you registered",
-            standing.access
+            status.method
         ),
         None => bail!(
             "{} needs a client that you registered; pass `--client-id`, with any secret in \
              CATALOG_CLIENT_SECRET",
-            standing.access
+            status.method
         ),
     }
 }

@@ -17,7 +17,7 @@ use crate::finding::{Finding, human};
 use crate::model::Tier;
 use crate::render::Templates;
 use crate::render::view::EntryView;
-use crate::review::Dossier;
+use crate::review::ProviderStatus;
 use crate::store::{Catalog, Entry, Store};
 use view::{Card, Details, ReviewState};
 
@@ -119,7 +119,7 @@ pub fn render(
 
 impl Builder<'_> {
     fn entry(&self, entry: &Entry, findings: &[&Finding]) -> Result<Rendered, Box<Finding>> {
-        let (dossier, mut files) = (Dossier::of(entry), Files::new());
+        let (dossier, mut files) = (ProviderStatus::of(entry), Files::new());
         let view = EntryView::of(entry, dossier.as_ref());
         let card = Card::of(self.store, entry, &view, dossier.as_ref(), &mut files);
         let (path, items) =

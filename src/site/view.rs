@@ -9,7 +9,7 @@ use super::folder::{self, Files};
 use crate::brand::{self, Format};
 use crate::model::{Auth, Logo, MethodKey, Tier};
 use crate::render::view::EntryView;
-use crate::review::{Dossier, Objection, Standing};
+use crate::review::{MethodStatus, Objection, ProviderStatus};
 use crate::store::{Entry, Store, paths};
 use crate::text;
 
@@ -31,11 +31,11 @@ pub enum ReviewState {
 }
 
 impl ReviewState {
-    fn of(standing: &Standing) -> Self {
-        match standing.objections.first() {
+    fn of(status: &MethodStatus) -> Self {
+        match status.objections.first() {
             Some(Objection::Missing) => Self::Missing,
             Some(_) => Self::Stale,
-            None if standing.awaiting().is_empty() => Self::Current,
+            None if status.awaiting().is_empty() => Self::Current,
             None => Self::Pending,
         }
     }
@@ -62,7 +62,7 @@ impl<'a> Card<'a> {
         store: &Store,
         entry: &Entry,
         view: &'a EntryView,
-        dossier: Option<&Dossier>,
+        dossier: Option<&ProviderStatus>,
         files: &mut Files,
     ) -> Self {
         let methods = || view.methods.iter();
@@ -86,7 +86,7 @@ impl<'a> Card<'a> {
         let light = view.brand.and_then(|brand| adopt(&brand.light));
         let dark = view.brand.and_then(|brand| brand.dark.as_ref()).map_or(light.clone(), adopt);
 
-        let states = dossier.iter().flat_map(|dossier| &dossier.standings).map(ReviewState::of);
+        let states = dossier.iter().flat_map(|dossier| &dossier.methods).map(ReviewState::of);
         Self {
             review: states.min().unwrap_or(ReviewState::Unneeded),
             tier: view.tier,
@@ -116,13 +116,13 @@ struct ToolDetails<'a> {
 }
 
 impl<'a> Details<'a> {
-    pub fn by_method(dossier: Option<&'a Dossier>) -> BTreeMap<&'a MethodKey, Self> {
-        let standings = dossier.into_iter().flat_map(|dossier| &dossier.standings);
-        standings.map(|standing| (&standing.access.method.key, Self::of(standing))).collect()
+    pub fn by_method(dossier: Option<&'a ProviderStatus>) -> BTreeMap<&'a MethodKey, Self> {
+        let statuses = dossier.into_iter().flat_map(|dossier| &dossier.methods);
+        statuses.map(|status| (&status.method.declared.key, Self::of(status))).collect()
     }
 
-    fn of(standing: &'a Standing) -> Self {
-        let tools = standing.tools.iter().map(|(name, tool)| {
+    fn of(status: &'a MethodStatus) -> Self {
+        let tools = status.tools.iter().map(|(name, tool)| {
             let properties = tool.definition["inputSchema"]["properties"].as_object();
             let arguments = properties.into_iter().flat_map(|map| map.keys()).collect();
             (
@@ -134,9 +134,9 @@ impl<'a> Details<'a> {
             )
         });
         Self {
-            review: ReviewState::of(standing),
-            command: standing.access.command("review"),
-            instructions: standing.instructions().map(|all| text::shorten(all, MAX_CHARACTERS)),
+            review: ReviewState::of(status),
+            command: status.method.command("review"),
+            instructions: status.instructions().map(|all| text::shorten(all, MAX_CHARACTERS)),
             tools: tools.collect(),
         }
     }

@@ -80,22 +80,22 @@ impl Entry {
     }
 
     /// Every method, in the order of the provider file.
-    pub fn accesses(&self) -> impl Iterator<Item = Access<'_>> {
+    pub fn methods(&self) -> impl Iterator<Item = MethodEntry<'_>> {
         self.provider.iter().flat_map(move |provider| {
             let methods = provider.methods.iter().enumerate();
-            methods.map(move |(index, method)| Access {
+            methods.map(move |(index, method)| MethodEntry {
                 entry: self,
                 provider,
                 index,
-                method,
+                declared: method,
                 records: self.records.get(&method.key).map_or(&NO_RECORDS, Box::as_ref),
             })
         })
     }
 
     /// The methods that need a review.
-    pub fn tool_accesses(&self) -> impl Iterator<Item = Access<'_>> {
-        self.accesses().filter(|access| access.method.gives_tools())
+    pub fn tool_methods(&self) -> impl Iterator<Item = MethodEntry<'_>> {
+        self.methods().filter(|method| method.gives_tools())
     }
 
     /// The provider's name, for a row or brand that gives none of its own.
@@ -106,22 +106,23 @@ impl Entry {
 
 /// One method, with its provider and its ledger.
 #[derive(Clone, Copy)]
-pub struct Access<'a> {
+pub struct MethodEntry<'a> {
     pub entry: &'a Entry,
     pub provider: &'a Source<Provider>,
     pub index: usize,
-    pub method: &'a Method,
+    /// The method as the provider file declares it.
+    pub declared: &'a Method,
     pub records: &'a Records,
 }
 
-impl<'a> Access<'a> {
+impl<'a> MethodEntry<'a> {
     pub fn slug(&self) -> &'a Slug {
         &self.entry.slug
     }
 
     /// The observation, unless it was made at another URL than the method's.
     pub fn observation(&self) -> Option<&'a Observation> {
-        let url = self.method.server_url.as_ref();
+        let url = self.server_url.as_ref();
         (self.records.observation.as_deref())
             .filter(|seen| url.is_none_or(|url| *url == seen.server_url))
     }
@@ -134,20 +135,28 @@ impl<'a> Access<'a> {
 
     /// Makes `finding` this method's.
     pub fn claim(&self, finding: Finding) -> Finding {
-        finding.provider(self.slug()).method(&self.method.key)
+        finding.provider(self.slug()).method(&self.key)
     }
 
     /// The command line that applies `command` to this method.
     pub fn command(&self, command: &str) -> String {
-        match self.entry.tool_accesses().count() {
+        match self.entry.tool_methods().count() {
             1 => format!("catalog {command} {}", self.slug()),
-            _ => format!("catalog {command} {} --method {}", self.slug(), self.method.key),
+            _ => format!("catalog {command} {} --method {}", self.slug(), self.key),
         }
     }
 }
 
-impl std::fmt::Display for Access<'_> {
+impl std::ops::Deref for MethodEntry<'_> {
+    type Target = Method;
+
+    fn deref(&self) -> &Method {
+        self.declared
+    }
+}
+
+impl std::fmt::Display for MethodEntry<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}/{}", self.slug(), self.method.key)
+        write!(f, "{}/{}", self.slug(), self.key)
     }
 }

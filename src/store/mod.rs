@@ -12,7 +12,7 @@ use std::fs;
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
-pub use catalog::{Access, Catalog, Entry, Records};
+pub use catalog::{Catalog, Entry, MethodEntry, Records};
 pub use source::{FORMAT_VERSION, Source, json_file, toml_file};
 pub use write::{Batch, Lock, private_folder};
 

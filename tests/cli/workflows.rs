@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::{Command, Output};
 
-use catalog::interop::pasted::parse_yaml;
+use catalog::sources::pasted::parse_yaml;
 use serde_json::{Value, json};
 
 use crate::support::{Provider, Reply, Sandbox};

@@ -2,7 +2,7 @@
 
 use roxmltree::{Attribute, Document, Node};
 
-use super::{EXPORT_PLAIN, MAX_DEPTH, Refusal, SVG_NAMESPACE, css, excerpt, refuse, too_deep};
+use super::{Defect, EXPORT_PLAIN, MAX_DEPTH, SVG_NAMESPACE, css, excerpt, refuse, too_deep};
 
 #[rustfmt::skip]
 const DRAWING: &[&str] = &[
@@ -69,7 +69,7 @@ impl Hazard {
     }
 
     /// Refuses `element`, or the `part` of it that holds the hazard, on the line of `offset`.
-    fn refuse(self, element: Node, part: Option<&str>, offset: usize) -> Refusal {
+    fn refuse(self, element: Node, part: Option<&str>, offset: usize) -> Defect {
         let (problem, help) = match self {
             Self::Script => ("can run a script", "remove it: a logo needs no code"),
             Self::External => (
@@ -104,7 +104,7 @@ struct Context {
     in_text: bool,
 }
 
-pub(super) fn check(document: &Document) -> Result<(), Refusal> {
+pub(super) fn check(document: &Document) -> Result<(), Defect> {
     let root = document.root_element();
     if root.tag_name().name() != "svg" {
         let help = "download the image itself again: this may be an error or sign-in page";
@@ -117,14 +117,14 @@ pub(super) fn check(document: &Document) -> Result<(), Refusal> {
     for node in document.descendants() {
         if let Some(instruction) = node.pi().filter(|it| !XMP_INSTRUCTIONS.contains(&it.target)) {
             let message = format!("<?{}?> can load outside content", excerpt(instruction.target));
-            let refusal = Refusal::new(message, "remove the processing instruction");
-            return Err(refusal.at(document.input_text(), node.range().start));
+            let defect = Defect::new(message, "remove the processing instruction");
+            return Err(defect.at(document.input_text(), node.range().start));
         }
     }
     check_element(root, Context::default())
 }
 
-fn check_element(element: Node, outer: Context) -> Result<(), Refusal> {
+fn check_element(element: Node, outer: Context) -> Result<(), Defect> {
     if outer.depth >= MAX_DEPTH {
         return Err(too_deep(element));
     }
@@ -181,7 +181,7 @@ fn is_illustrator_stub(element: Node) -> bool {
     element.has_tag_name("foreignObject") && element.attributes().any(is_for_adobe)
 }
 
-fn check_attribute(element: Node, attribute: Attribute) -> Result<(), Refusal> {
+fn check_attribute(element: Node, attribute: Attribute) -> Result<(), Defect> {
     let (name, value) = (attribute.name().to_ascii_lowercase(), attribute.value());
     let offset = attribute.range().start;
     let is_active = |namespace| ACTIVE_NAMESPACES.contains(&namespace);
@@ -203,7 +203,7 @@ fn check_attribute(element: Node, attribute: Attribute) -> Result<(), Refusal> {
     Err(hazard.refuse(element, Some(written), offset))
 }
 
-fn check_style_sheet(element: Node) -> Result<(), Refusal> {
+fn check_style_sheet(element: Node) -> Result<(), Defect> {
     // Parsers disagree on whether the text of a child belongs to the sheet.
     if let Some(child) = element.first_element_child() {
         return Err(Hazard::Unknown.refuse(child, None, child.range().start));
@@ -212,9 +212,9 @@ fn check_style_sheet(element: Node) -> Result<(), Refusal> {
     css::check(&sheet).map_err(|found| {
         let start = element.first_child().unwrap_or(element).range().start;
         let lines_down = sheet[..found.span.start].matches('\n').count();
-        let mut refusal = found.hazard.refuse(element, Some(&sheet[found.span]), start);
-        refusal.line = refusal.line.map(|line| line + lines_down);
-        refusal
+        let mut defect = found.hazard.refuse(element, Some(&sheet[found.span]), start);
+        defect.line = defect.line.map(|line| line + lines_down);
+        defect
     })
 }
 

@@ -6,7 +6,7 @@ use roxmltree::{Document, Node};
 use simplecss::{AttributeOperator, DeclarationTokenizer, PseudoClass, StyleSheet};
 
 use super::allowlist::own_text;
-use super::{Refusal, SIMPLIFY, refuse};
+use super::{Defect, SIMPLIFY, refuse};
 
 // The CSS parser rescans the text at each error, sorts again after each sheet, and copies a rule's
 // declarations for each of its selectors.
@@ -19,7 +19,7 @@ const MAX_COPIES: usize = 2_000_000;
 const MAX_SIBLING_STEPS: usize = 256;
 
 /// The text of the document's style sheets, unless they would be costly to parse.
-pub(super) fn sheets(document: &Document) -> Result<Vec<String>, Refusal> {
+pub(super) fn sheets(document: &Document) -> Result<Vec<String>, Defect> {
     let is_css = |kind: &str| kind.is_empty() || kind.eq_ignore_ascii_case("text/css");
     let is_sheet = |it: &Node| it.has_tag_name("style") && it.attribute("type").is_none_or(is_css);
     let elements: Vec<_> = document.descendants().filter(is_sheet).collect();

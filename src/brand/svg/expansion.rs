@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use roxmltree::{Document, Node};
 
 use super::cascade::{self, Budget, Cascade};
-use super::{MAX_DEPTH, Refusal, SIMPLIFY, geometry, refuse, too_deep};
+use super::{Defect, MAX_DEPTH, SIMPLIFY, geometry, refuse, too_deep};
 
 /// The size of the unfolded document, counted in bytes of attributes plus the weights below.
 const MAX_SIZE: usize = 16 << 20;
@@ -14,7 +14,7 @@ const ELEMENT_WEIGHT: usize = 200;
 const SEGMENT_WEIGHT: usize = 8;
 const FILTER_WEIGHT: usize = 2000;
 
-pub(super) fn check(document: &Document) -> Result<(), Refusal> {
+pub(super) fn check(document: &Document) -> Result<(), Defect> {
     let sheets = cascade::sheets(document)?;
     let mut targets: HashMap<_, Vec<_>> = HashMap::new();
     for element in document.descendants() {
@@ -88,7 +88,7 @@ impl<'a> Unfolding<'a> {
         element: Node<'a, 'a>,
         mut inherited: Inherited<'a>,
         copies: usize,
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), Defect> {
         if self.trail.len() >= MAX_DEPTH {
             return Err(too_deep(element));
         }
@@ -141,7 +141,7 @@ impl<'a> Unfolding<'a> {
         ids: impl Iterator<Item = &'a str>,
         paints: &[&'a str],
         copies: usize,
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), Defect> {
         for resource in self.find(ids) {
             self.charge(resource, MAX_DEPTH, 1)?;
             // The renderer ignores a reference that closes a cycle.
@@ -171,14 +171,14 @@ impl<'a> Unfolding<'a> {
         &self,
         element: Node<'a, 'a>,
         copies: usize,
-    ) -> Result<Vec<(&'a str, &'a str)>, Refusal> {
+    ) -> Result<Vec<(&'a str, &'a str)>, Defect> {
         let declarations = self.cascade.declarations(element, &self.budget);
         let sizes = declarations.iter().map(|(name, value)| name.len() + value.len());
         self.charge(element, sizes.sum(), copies)?;
         Ok(declarations)
     }
 
-    fn charge(&self, element: Node, size: usize, copies: usize) -> Result<(), Refusal> {
+    fn charge(&self, element: Node, size: usize, copies: usize) -> Result<(), Defect> {
         if self.budget.spend(size.saturating_mul(copies)) {
             return Ok(());
         }

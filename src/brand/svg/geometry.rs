@@ -4,7 +4,7 @@
 use roxmltree::Node;
 use svgtypes::{Length, LengthUnit, NumberListParser, PathParser, PathSegment};
 
-use super::{Refusal, refuse};
+use super::{Defect, refuse};
 
 /// The largest size or radius, in any unit.
 const MAX_LENGTH: f64 = 1e7;
@@ -16,7 +16,7 @@ pub(super) const FIXED_FONT_SIZE: &str = "*{font-size:16px!important}";
 const ROUND_SEGMENTS: usize = 32;
 
 /// An upper estimate of the segments that `element` draws itself.
-pub(super) fn segments(element: Node, declarations: &[(&str, &str)]) -> Result<usize, Refusal> {
+pub(super) fn segments(element: Node, declarations: &[(&str, &str)]) -> Result<usize, Defect> {
     let tag = element.tag_name().name();
     let enormous = |&&(name, value): &&(&str, &str)| is_enormous(tag, name, value);
     if let Some((name, _)) = declarations.iter().find(enormous) {

@@ -22,7 +22,7 @@ use resvg::usvg::{ImageHrefResolver, Options, Resolvers, Tree};
 use roxmltree::{Document, Node};
 
 use super::visibility::{Pixel, SIDE};
-use super::{Refusal, check_aspect};
+use super::{Defect, check_aspect};
 
 const SVG_NAMESPACE: &str = "http://www.w3.org/2000/svg";
 
@@ -32,7 +32,7 @@ const MAX_DEPTH: usize = 64;
 const EXPORT_PLAIN: &str = "export the logo again as a plain SVG, or as a PNG";
 const SIMPLIFY: &str = "flatten and simplify the drawing, or export it as a PNG";
 
-pub(super) fn thumbnail(bytes: &[u8]) -> Result<Vec<Pixel>, Refusal> {
+pub(super) fn thumbnail(bytes: &[u8]) -> Result<Vec<Pixel>, Defect> {
     // Figma repeats each colour as `fill:color(display-p3 …)`, which the renderer takes for black.
     // Under another property name it is ignored, and the sRGB colour before it applies.
     let text = xml::decode(bytes)?.replace(":color(", "-p3:color(");
@@ -44,7 +44,7 @@ pub(super) fn thumbnail(bytes: &[u8]) -> Result<Vec<Pixel>, Refusal> {
         .unwrap_or_else(|_| Err(undrawable("its geometry is out of range")))
 }
 
-fn render(document: &Document) -> Result<Vec<Pixel>, Refusal> {
+fn render(document: &Document) -> Result<Vec<Pixel>, Defect> {
     // The default resolver reads local files.
     let resolvers = Resolvers {
         image_href: ImageHrefResolver {
@@ -68,17 +68,17 @@ fn render(document: &Document) -> Result<Vec<Pixel>, Refusal> {
     Ok(pixmap.data().as_chunks().0.to_vec())
 }
 
-fn undrawable(cause: impl std::fmt::Display) -> Refusal {
-    Refusal::new(format!("the SVG cannot be drawn: {cause}"), EXPORT_PLAIN)
+fn undrawable(cause: impl std::fmt::Display) -> Defect {
+    Defect::new(format!("the SVG cannot be drawn: {cause}"), EXPORT_PLAIN)
 }
 
-/// A refusal that reads "`<element>` `problem`", on the element's line.
-fn refuse(element: Node, problem: &str, help: &str) -> Refusal {
+/// A defect that reads "`<element>` `problem`", on the element's line.
+fn refuse(element: Node, problem: &str, help: &str) -> Defect {
     let message = format!("<{}> {problem}", excerpt(element.tag_name().name()));
-    Refusal::new(message, help).at(element.document().input_text(), element.range().start)
+    Defect::new(message, help).at(element.document().input_text(), element.range().start)
 }
 
-fn too_deep(element: Node) -> Refusal {
+fn too_deep(element: Node) -> Defect {
     let problem = format!("refers to itself or lies more than {MAX_DEPTH} levels deep");
     refuse(element, &problem, SIMPLIFY)
 }
@@ -89,8 +89,8 @@ fn excerpt(name: &str) -> String {
     shown.collect()
 }
 
-impl Refusal {
-    /// Places the refusal on the line of `text` that holds byte `offset`.
+impl Defect {
+    /// Places the defect on the line of `text` that holds byte `offset`.
     fn at(self, text: &str, offset: usize) -> Self {
         let breaks = text.bytes().take(offset).filter(|&byte| byte == b'\n');
         Self { line: Some(breaks.count() + 1), ..self }

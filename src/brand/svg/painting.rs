@@ -8,7 +8,7 @@ use resvg::tiny_skia::{Point, Rect, Transform};
 use resvg::usvg::filtra_types::Primitive;
 use resvg::usvg::{Group, Node, Paint, Path, Stroke, Tree};
 
-use super::{Refusal, SIDE, SIMPLIFY};
+use super::{Defect, SIDE, SIMPLIFY};
 
 const MAX_WORK: f32 = 5e8;
 
@@ -22,7 +22,7 @@ const FILTER_SIDE: f32 = 5.0 * SIDE as f32;
 /// The largest shape, in pixels. Far past it, the rasterizer loses precision and aborts.
 const MAX_EXTENT: f32 = 1e6;
 
-pub(super) fn check(tree: &Tree, transform: Transform) -> Result<(), Refusal> {
+pub(super) fn check(tree: &Tree, transform: Transform) -> Result<(), Defect> {
     let canvas =
         Canvas { transform, width: SIDE as f32, height: SIDE as f32, filter_side: FILTER_SIDE };
     Meter::default().group(tree.root(), canvas)
@@ -52,14 +52,14 @@ impl Canvas {
         8.0 * self.height
     }
 
-    fn check_extent(self, bounds: Rect, stroke_width: f32, what: &str) -> Result<(), Refusal> {
+    fn check_extent(self, bounds: Rect, stroke_width: f32, what: &str) -> Result<(), Defect> {
         let extent = bounds.width().max(bounds.height()) + stroke_width;
         // Strokes are also outlined unscaled, to find their bounds.
         if extent * self.scale().max(0.1) <= MAX_EXTENT {
             return Ok(());
         }
         let message = format!("{what} is thousands of times larger than the canvas");
-        Err(Refusal::new(message, "remove it, or crop it to the canvas"))
+        Err(Defect::new(message, "remove it, or crop it to the canvas"))
     }
 
     fn transformed(mut self, transform: Transform) -> Self {
@@ -91,21 +91,21 @@ struct Meter {
 }
 
 impl Meter {
-    fn charge(&mut self, steps: f32, cause: &str) -> Result<(), Refusal> {
+    fn charge(&mut self, steps: f32, cause: &str) -> Result<(), Defect> {
         self.work += steps;
         // Written so that NaN is refused.
         if self.work <= MAX_WORK {
             return Ok(());
         }
         let message = format!("{cause} makes the SVG too costly to draw");
-        Err(Refusal::new(message, SIMPLIFY))
+        Err(Defect::new(message, SIMPLIFY))
     }
 
-    fn layer(&mut self, canvas: Canvas, cause: &str) -> Result<(), Refusal> {
+    fn layer(&mut self, canvas: Canvas, cause: &str) -> Result<(), Defect> {
         self.charge(canvas.area() * STEPS_PER_LAYER_PIXEL, cause)
     }
 
-    fn group(&mut self, group: &Group, outer: Canvas) -> Result<(), Refusal> {
+    fn group(&mut self, group: &Group, outer: Canvas) -> Result<(), Defect> {
         let mut canvas = outer.transformed(group.transform());
         if group.should_isolate() {
             self.layer(canvas, "a layered <g>")?;
@@ -134,7 +134,7 @@ impl Meter {
         })
     }
 
-    fn path(&mut self, path: &Path, canvas: Canvas) -> Result<(), Refusal> {
+    fn path(&mut self, path: &Path, canvas: Canvas) -> Result<(), Defect> {
         let width = path.stroke().map_or(0.0, |stroke| stroke.width().get());
         canvas.check_extent(path.data().bounds(), width, "a shape")?;
         // A curve makes up to one edge for each of its control points.
@@ -158,7 +158,7 @@ impl Meter {
         Ok(())
     }
 
-    fn paint(&mut self, paint: &Paint, canvas: Canvas) -> Result<(), Refusal> {
+    fn paint(&mut self, paint: &Paint, canvas: Canvas) -> Result<(), Defect> {
         let (stops, cause) = match paint {
             Paint::Color(_) => (0, "the number of shapes"),
             Paint::LinearGradient(gradient) => (gradient.stops().len(), "a <linearGradient>"),

@@ -5,7 +5,7 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 
 use super::{MAX_DEPTH, SVG_NAMESPACE};
-use crate::brand::{Artwork, Format, Refusal, Theme, inspect};
+use crate::brand::{Artwork, Defect, Format, Theme, inspect};
 
 const MARK: &str = r#"<path id="mark" d="M2 2H30V30Z" fill="teal"/>"#;
 
@@ -19,15 +19,15 @@ fn logo(extra: &str) -> String {
     sized("viewBox='0 0 32 32'", &format!("{extra}{MARK}"))
 }
 
-fn judge(file: impl AsRef<[u8]>) -> Result<Artwork, Refusal> {
+fn judge(file: impl AsRef<[u8]>) -> Result<Artwork, Defect> {
     inspect(file.as_ref(), Format::Svg)
 }
 
 #[track_caller]
 fn refused(file: impl AsRef<[u8]>, expected: &str) -> Option<usize> {
-    let refusal = judge(file).expect_err(expected);
-    assert!(refusal.message.contains(expected), "{expected}: {refusal}");
-    refusal.line
+    let defect = judge(file).expect_err(expected);
+    assert!(defect.message.contains(expected), "{expected}: {defect}");
+    defect.line
 }
 
 /// Definitions `n1` to `n{levels}`, each made by `level` from its id and the id before it.

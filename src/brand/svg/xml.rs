@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use encoding_rs::{Encoding, UTF_8};
 use roxmltree::{Document, Error, ParsingOptions};
 
-use super::{EXPORT_PLAIN, Refusal, SIMPLIFY};
+use super::{Defect, EXPORT_PLAIN, SIMPLIFY};
 
 const MAX_NODES: u32 = 50_000;
 
@@ -17,7 +17,7 @@ const MAX_ENTITY_WORK: usize = 8 << 20;
 const QUOTES: [char; 2] = ['"', '\''];
 
 /// Decodes as XML prescribes: by the byte order mark, else the declaration, else as UTF-8.
-pub(super) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Refusal> {
+pub(super) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Defect> {
     let encoding = match declared_encoding(bytes) {
         None => Some(UTF_8),
         Some(label) => Encoding::for_label_no_replacement(label.as_bytes()),
@@ -29,7 +29,7 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Refusal> {
         .map(|encoding| encoding.decode(bytes))
         .and_then(|(text, _, malformed)| (!malformed).then_some(text))
         .ok_or_else(|| {
-            Refusal::new(
+            Defect::new(
                 "the file is not text in a supported encoding",
                 "save it as an SVG in UTF-8",
             )
@@ -42,23 +42,23 @@ fn declared_encoding(bytes: &[u8]) -> Option<&str> {
     rest.split(QUOTES).nth(1)
 }
 
-pub(super) fn parse(text: &str) -> Result<Document<'_>, Refusal> {
+pub(super) fn parse(text: &str) -> Result<Document<'_>, Defect> {
     screen(text)?;
     let options =
         ParsingOptions { allow_dtd: true, nodes_limit: MAX_NODES, ..ParsingOptions::default() };
     Document::parse_with_options(text, options).map_err(|error| {
-        let malformed = Refusal::new(
+        let malformed = Defect::new(
             format!("the file is not well-formed XML: {:.200}", error.to_string()),
             "download or export the SVG again",
         );
         match error {
             Error::NodesLimitReached => {
-                Refusal::new(format!("the SVG has more than {MAX_NODES} nodes"), SIMPLIFY)
+                Defect::new(format!("the SVG has more than {MAX_NODES} nodes"), SIMPLIFY)
             }
             Error::UnexpectedEndOfStream | Error::UnclosedRootNode => {
                 malformed.at(text, text.trim_end().len())
             }
-            _ => Refusal { line: Some(error.pos().row as usize), ..malformed },
+            _ => Defect { line: Some(error.pos().row as usize), ..malformed },
         }
     })
 }
@@ -67,7 +67,7 @@ pub(super) fn parse(text: &str) -> Result<Document<'_>, Refusal> {
 /// `<!ATTLIST>` can add an event handler to every element.
 ///
 /// Every `<` counts as the start of a tag, even in a comment, so that no quoting can hide one.
-fn screen(text: &str) -> Result<(), Refusal> {
+fn screen(text: &str) -> Result<(), Defect> {
     let (mut entities, mut longest_entity) = (0, 0);
     for (offset, _) in text.match_indices('<') {
         let rest = &text[offset + 1..];
@@ -84,7 +84,7 @@ fn screen(text: &str) -> Result<(), Refusal> {
             is_crowded(tag).then(|| format!("an element has more than {MAX_ATTRIBUTES} attributes"))
         };
         if let Some(problem) = problem {
-            return Err(Refusal::new(problem, EXPORT_PLAIN).at(text, offset));
+            return Err(Defect::new(problem, EXPORT_PLAIN).at(text, offset));
         }
     }
     let problem = if text.matches("xmlns:").count() > MAX_NAMESPACES {
@@ -95,7 +95,7 @@ fn screen(text: &str) -> Result<(), Refusal> {
     } else {
         return Ok(());
     };
-    Err(Refusal::new(problem, EXPORT_PLAIN))
+    Err(Defect::new(problem, EXPORT_PLAIN))
 }
 
 /// Whether this reads `name "text"`, as Illustrator declares its namespaces and styles.

@@ -12,7 +12,7 @@ use url::Url;
 use super::{seconds, told_to_stop};
 use crate::cli::{Context, Exit};
 use crate::gate::Gate;
-use crate::gate::http::{self, Door, Issuer, KeySource, Verifier};
+use crate::gate::http::{self, Admission, Issuer, KeySource, Verifier};
 use crate::net::{self, Client};
 
 #[derive(clap::Args)]
@@ -107,7 +107,7 @@ impl Listening {
                 true => None,
                 false => Some(self.verifier(client).await?),
             };
-            let door = Door {
+            let admission = Admission {
                 verifier,
                 hosts: self.public_hosts,
                 origins: self.origins,
@@ -115,7 +115,7 @@ impl Listening {
             };
             let (listener, stop) = (http::bind(address)?, told_to_stop()?);
             context.out.note(format!("Listening on http://{}/mcp", listener.local_addr()?));
-            http::serve(gate, listener, door, stop).await
+            http::serve(gate, listener, admission, stop).await
         });
         runtime.shutdown_background();
         served

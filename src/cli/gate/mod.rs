@@ -10,7 +10,7 @@ use crate::gate::{self, Closed, Gate, Settings, Target};
 use crate::model::{Auth, MethodKey, Slug};
 use crate::observe::connection::Supplied;
 use crate::signin::Failure;
-use crate::store::Access;
+use crate::store::MethodEntry;
 use listening::Listening;
 
 /// Serve a method's reviewed tools over stdio or HTTP, and enforce the review on every call
@@ -65,10 +65,10 @@ impl Args {
         listening.validate()?;
         let store = context.store()?;
         let entry = Closed::unless_intact(context.load(&store, std::slice::from_ref(&slug))?)?;
-        let method = context.method(&entry, self.method.as_ref())?.method.key.clone();
+        let method = context.method(&entry, self.method.as_ref())?.key.clone();
 
         let may_share = listening.may_share_credentials();
-        let supply = Box::new(move |access: Access| supply(access, &connecting, may_share));
+        let supply = Box::new(move |method: MethodEntry| supply(method, &connecting, may_share));
         let target = Target { store, slug, method, features: self.features, supply };
         let settings = Settings {
             state_folder: context.state_folder()?,
@@ -95,18 +95,18 @@ fn warn(message: String) {
 }
 
 /// What the environment has for the method, as far as every caller may use it.
-fn supply(access: Access, connecting: &Connecting, may_share: bool) -> Result<Supplied> {
+fn supply(method: MethodEntry, connecting: &Connecting, may_share: bool) -> Result<Supplied> {
     ensure!(
-        access.method.command.is_none() || connecting.allow_command,
-        "the command of {access} runs only with `--allow-command`"
+        method.command.is_none() || connecting.allow_command,
+        "the command of {method} runs only with `--allow-command`"
     );
-    let mut supplied = credentials::supplied(access, connecting, true);
+    let mut supplied = credentials::supplied(method, connecting, true);
     if !may_share {
         let had_key = supplied.token.take().is_some();
-        let needs_key = access.method.command.is_some() && access.method.auth != Auth::None;
+        let needs_key = method.command.is_some() && method.auth != Auth::None;
         ensure!(
             !needs_key && !supplied.is_confidential(),
-            "every user would share what {access} takes from the environment; pass `--shared-key` if that is meant"
+            "every user would share what {method} takes from the environment; pass `--shared-key` if that is meant"
         );
         if had_key {
             warn("the key in the environment is not used without `--shared-key`".to_owned());

@@ -4,11 +4,11 @@ use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
 use crate::cli::brand::NewLogo;
-use crate::interop::draft;
-use crate::interop::pasted::Server;
 use crate::json;
 use crate::model::{AuthMode, Brand, Method, Provider, Research, Slug, UrlPattern};
-use crate::render::sources;
+use crate::render::stored;
+use crate::sources::draft;
+use crate::sources::pasted::Server;
 use crate::store::{Batch, Entry, Store, paths, toml_style};
 
 pub fn require_new(store: &Store, slug: &Slug) -> Result<()> {
@@ -31,7 +31,7 @@ pub fn new_entry(
 ) -> Result<()> {
     require_new(store, slug)?;
     if let Some(row) = research.filter(|_| !store.has(&paths::research(slug))) {
-        sources::research(batch, slug, &row);
+        stored::research(batch, slug, &row);
     }
     match (logo, store.has(&paths::brand(slug))) {
         (Some(logo), has_brand) => {
@@ -45,13 +45,13 @@ pub fn new_entry(
                 "`{slug}` has a brand already; leave out `--logo`, and use `catalog brand add`"
             );
             if !has_brand {
-                sources::brand(batch, slug, &brand);
+                stored::brand(batch, slug, &brand);
             }
         }
         (None, false) => draft::placeholder_brand(batch, slug, &provider.name),
         (None, true) => {}
     }
-    sources::provider(batch, slug, provider);
+    stored::provider(batch, slug, provider);
     Ok(())
 }
 

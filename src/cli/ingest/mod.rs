@@ -9,13 +9,13 @@ use serde_json::json;
 use super::console::BOLD;
 use super::context::variable;
 use super::{Context, Exit, generate, inputs, probe};
-use crate::interop::draft::{self, Draft};
-use crate::interop::pasted::{Endpoint, Server};
 use crate::model::{Auth, Category, Method, MethodKey, Slug, Tier, ToolList, ToolSource};
 use crate::oauth::Documents;
 use crate::observe::connection::{self, Supplied};
 use crate::observe::{self, Probe, Tools, merge};
-use crate::render::sources;
+use crate::render::stored;
+use crate::sources::draft::{self, Draft};
+use crate::sources::pasted::{Endpoint, Server};
 use crate::store::Batch;
 use crate::text;
 
@@ -110,11 +110,11 @@ impl Args {
             && let Ok(sign_in) = &probed.sign_in
         {
             let seen = merge::observation(None, false, url, (&probed.pinned(), sign_in), &today);
-            seen.iter().try_for_each(|seen| sources::observation(&mut batch, slug, &key, seen))?;
+            seen.iter().try_for_each(|seen| stored::observation(&mut batch, slug, &key, seen))?;
         }
         let inventory =
             listed.and_then(|(list, source)| merge::inventory(None, list, source, &today));
-        inventory.iter().try_for_each(|seen| sources::inventory(&mut batch, slug, &key, seen))?;
+        inventory.iter().try_for_each(|seen| stored::inventory(&mut batch, slug, &key, seen))?;
 
         let lock = context.lock()?;
         match self.add_method {

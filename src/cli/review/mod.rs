@@ -12,8 +12,8 @@ pub use show_tools::risk_style;
 
 use super::{Context, Exit, inputs};
 use crate::model::{Mode, Review};
-use crate::review::{Gap, Standing, gaps};
-use crate::store::{Access, Batch};
+use crate::review::{Gap, MethodStatus, gaps};
+use crate::store::{Batch, MethodEntry};
 use crate::{json, text};
 use proposal::Proposal;
 
@@ -29,24 +29,24 @@ impl Args {
         let (lock, guard, out) = (context.lock()?, context.guard()?, &context.out);
         let catalog = context.load_one(&lock, slug)?;
         let entry = &catalog.entries[0];
-        let accesses: Vec<Access> = match self.all_methods {
-            true => entry.tool_accesses().collect(),
+        let methods: Vec<MethodEntry> = match self.all_methods {
+            true => entry.tool_methods().collect(),
             false => vec![context.method(entry, self.method.as_ref())?],
         };
         for link in &self.evidence {
             guard.parse(link).with_context(|| format!("`--evidence {link}` is refused"))?;
         }
 
-        let propose = |access| {
+        let propose = |method| {
             Proposal::new(
                 &lock,
-                Standing::of(access),
+                MethodStatus::of(method),
                 self.statement(),
                 self.choices(),
                 context.today(),
             )
         };
-        let mut proposals = accesses.into_iter().map(propose).collect::<Result<Vec<_>>>()?;
+        let mut proposals = methods.into_iter().map(propose).collect::<Result<Vec<_>>>()?;
         let tools: Vec<_> =
             proposals.iter().flat_map(|p| p.review.tools.keys()).map(String::as_str).collect();
         self.choices().require_matches(&tools).map_err(|why| anyhow!(why))?;
@@ -78,9 +78,9 @@ impl Args {
             json!({"digest": digest, "recorded": recorded.is_ok(), "reviews": reviews})
         });
         recorded?;
-        for Proposal { standing, review, .. } in &proposals {
+        for Proposal { status, review, .. } in &proposals {
             let reviewer = review.reviewer.as_deref().unwrap_or_default();
-            out.line(format!("Recorded the review of {} by {reviewer}.", standing.access));
+            out.line(format!("Recorded the review of {} by {reviewer}.", status.method));
         }
         out.line("Next: `catalog generate && catalog check`.");
         Ok(Exit::Fine)
@@ -102,7 +102,7 @@ fn settle(context: &Context, proposals: &mut [Proposal]) -> Result<()> {
         ensure!(
             wanted.is_empty() || out.can_ask(),
             "the review of {} needs {wanted}",
-            proposal.standing.access
+            proposal.status.method
         );
         while let Some(gap) = gaps(&proposal.review).first().copied() {
             fill(context, proposal, gap)?;

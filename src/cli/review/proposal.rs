@@ -4,13 +4,13 @@ use anyhow::{Result, anyhow};
 use serde_json::{Value, json};
 
 use crate::model::{Date, Review, ToolList};
-use crate::render::sources;
-use crate::review::{self, PendingTool, Standing, Statement, ToolChoices};
+use crate::render::stored;
+use crate::review::{self, MethodStatus, PendingTool, Statement, ToolChoices};
 use crate::store::{Batch, Store};
 use crate::tools;
 
 pub struct Proposal<'a> {
-    pub standing: Standing<'a>,
+    pub status: MethodStatus<'a>,
     /// The definitions and instructions that the last review saw.
     pub reviewed: ToolList,
     pub statement: Statement,
@@ -20,66 +20,61 @@ pub struct Proposal<'a> {
 }
 
 fn draft(
-    standing: &Standing,
+    status: &MethodStatus,
     reviewed: &ToolList,
     statement: &Statement,
     choices: &ToolChoices,
     today: &Date,
 ) -> Result<Review> {
-    let decisions = review::decide(standing, &tools::index(&reviewed.tools), choices);
+    let decisions = review::decide(status, &tools::index(&reviewed.tools), choices);
     let decisions = decisions.map_err(|why| anyhow!("nothing was recorded: {why}"))?;
-    Ok(review::record(standing, statement.clone(), decisions, today))
+    Ok(review::record(status, statement.clone(), decisions, today))
 }
 
 impl<'a> Proposal<'a> {
     pub fn new(
         store: &Store,
-        standing: Standing<'a>,
+        status: MethodStatus<'a>,
         statement: Statement,
         choices: ToolChoices,
         today: Date,
     ) -> Result<Self> {
-        let reviewed = store
-            .reviewed_tools(standing.access.slug(), &standing.access.method.key)
-            .map_err(|damage| {
+        let reviewed =
+            store.reviewed_tools(status.method.slug(), &status.method.key).map_err(|damage| {
                 anyhow!("{}: {}; {}", damage.file.unwrap_or_default(), damage.message, damage.help)
             })?;
-        let review = draft(&standing, &reviewed, &statement, &choices, &today)?;
-        Ok(Self { standing, reviewed, statement, choices, today, review })
+        let review = draft(&status, &reviewed, &statement, &choices, &today)?;
+        Ok(Self { status, reviewed, statement, choices, today, review })
     }
 
     /// Takes in a change to the statement or the choices.
     pub fn revise(&mut self) -> Result<()> {
         self.review =
-            draft(&self.standing, &self.reviewed, &self.statement, &self.choices, &self.today)?;
+            draft(&self.status, &self.reviewed, &self.statement, &self.choices, &self.today)?;
         Ok(())
     }
 
     /// Whether recording it would say anything new. A name on an imported review would.
     pub fn is_news(&self) -> bool {
-        self.standing.review.is_none_or(|last| {
-            !self.standing.holds()
+        self.status.review.is_none_or(|last| {
+            !self.status.holds()
                 || !last.says_the_same_as(&self.review)
                 || (last.reviewer.is_none() && self.review.reviewer.is_some())
         })
     }
 
     pub fn pending_tools(&self) -> Vec<PendingTool<'a>> {
-        review::pending_tools(
-            &self.standing,
-            &tools::index(&self.reviewed.tools),
-            &self.review.tools,
-        )
+        review::pending_tools(&self.status, &tools::index(&self.reviewed.tools), &self.review.tools)
     }
 
     /// The review goes last: until it lands, the old one stands.
     pub fn write(&self, batch: &mut Batch) -> Result<()> {
-        let access = self.standing.access;
-        let (slug, key) = (access.slug(), &access.method.key);
-        if let Some(seen) = &access.records.inventory {
+        let method = self.status.method;
+        let (slug, key) = (method.slug(), &method.key);
+        if let Some(seen) = &method.records.inventory {
             let is_gone = |tool: &&Value| {
                 let name = tools::name(tool);
-                self.review.tools.contains_key(name) && !self.standing.tools.contains_key(name)
+                self.review.tools.contains_key(name) && !self.status.tools.contains_key(name)
             };
             let mut tools: Vec<_> = seen
                 .tools
@@ -88,14 +83,14 @@ impl<'a> Proposal<'a> {
                 .cloned()
                 .collect();
             tools.sort_by(|a, b| tools::name(a).cmp(tools::name(b)));
-            sources::reviewed_tools(
+            stored::reviewed_tools(
                 batch,
                 slug,
                 key,
                 &ToolList { instructions: seen.instructions.clone(), tools },
             )?;
         }
-        sources::review(batch, slug, key, &self.review);
+        stored::review(batch, slug, key, &self.review);
         Ok(())
     }
 
@@ -117,9 +112,9 @@ impl<'a> Proposal<'a> {
             })
         });
         json!({
-            "provider": self.standing.access.slug(),
-            "method": self.standing.access.method.key,
-            "awaiting": self.standing.awaiting(),
+            "provider": self.status.method.slug(),
+            "method": self.status.method.key,
+            "awaiting": self.status.awaiting(),
             "covers": self.review.covers,
             "scopes": self.review.scopes,
             "tools": tools.collect::<Value>(),

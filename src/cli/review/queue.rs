@@ -8,16 +8,16 @@ use super::{Args, show};
 use crate::cli::console::{BOLD, PLAIN};
 use crate::cli::{Context, Exit, inputs};
 use crate::finding::Level;
-use crate::render::sources;
-use crate::review::{Standing, accept_baseline};
+use crate::render::stored;
+use crate::review::{MethodStatus, accept_baseline};
 use crate::store::{Batch, Catalog};
 use crate::{rules, text};
 
-fn standings(catalog: &Catalog) -> Vec<Standing<'_>> {
+fn statuses(catalog: &Catalog) -> Vec<MethodStatus<'_>> {
     catalog
         .entries
         .par_iter()
-        .flat_map_iter(|entry| entry.tool_accesses().map(Standing::of))
+        .flat_map_iter(|entry| entry.tool_methods().map(MethodStatus::of))
         .collect()
 }
 
@@ -25,12 +25,11 @@ pub fn list(context: &Context) -> Result<Exit> {
     let (catalog, out) = (context.store()?.load(), &context.out);
     let errors: Vec<_> = catalog.load_errors().cloned().collect();
     out.findings(&errors, true);
-    let waiting =
-        standings(&catalog).into_iter().map(|standing| (standing.access, standing.awaiting()));
+    let waiting = statuses(&catalog).into_iter().map(|status| (status.method, status.awaiting()));
     let waiting: Vec<_> = waiting.filter(|(_, reasons)| !reasons.is_empty()).collect();
-    for (access, reasons) in &waiting {
+    for (method, reasons) in &waiting {
         out.spans(&[
-            (BOLD, &access.command("review")),
+            (BOLD, &method.command("review")),
             (PLAIN, &format!("  # {}", reasons.join("; "))),
         ]);
     }
@@ -39,7 +38,9 @@ pub fn list(context: &Context) -> Result<Exit> {
         n => format!("Awaiting review: {}.", text::count(n, "method")),
     });
     out.json(|| {
-        let waiting = waiting.iter().map(|(a, reasons)| json!({"provider": a.slug(), "method": a.method.key, "reasons": reasons}));
+        let waiting = waiting
+            .iter()
+            .map(|(a, reasons)| json!({"provider": a.slug(), "method": a.key, "reasons": reasons}));
         json!({"awaiting": waiting.collect::<Value>(), "findings": errors})
     });
     Ok(Exit::failing_if(!errors.is_empty()))
@@ -48,25 +49,25 @@ pub fn list(context: &Context) -> Result<Exit> {
 pub fn accept_baselines(context: &Context, args: &Args) -> Result<Exit> {
     let (lock, out) = (context.lock()?, &context.out);
     let catalog = context.intact(context.load(&lock, args.slug.as_slice())?)?;
-    let mut pending = standings(&catalog);
+    let mut pending = statuses(&catalog);
     pending.retain(|s| {
-        s.awaits_baseline() && args.method.as_ref().is_none_or(|key| *key == s.access.method.key)
+        s.awaits_baseline() && args.method.as_ref().is_none_or(|key| *key == s.method.key)
     });
-    let (clean, contradicted): (Vec<_>, Vec<_>) = pending.iter().partition(|standing| {
+    let (clean, contradicted): (Vec<_>, Vec<_>) = pending.iter().partition(|status| {
         let mut found = Vec::new();
-        rules::contradictions(standing, &mut found);
-        standing.holds() && found.iter().all(|finding| finding.level != Level::Error)
+        rules::contradictions(status, &mut found);
+        status.holds() && found.iter().all(|finding| finding.level != Level::Error)
     });
 
-    for standing in &clean {
-        let seen = standing.access.observation().map(|seen| show::sign_in_line(&seen.sign_in));
+    for status in &clean {
+        let seen = status.method.observation().map(|seen| show::sign_in_line(&seen.sign_in));
         out.spans(&[
-            (BOLD, &standing.access.to_string()),
+            (BOLD, &status.method.to_string()),
             (PLAIN, &format!(": {}", seen.unwrap_or_default())),
         ]);
     }
     if !contradicted.is_empty() {
-        let names = text::listed(contradicted.iter().map(|standing| standing.access), 20);
+        let names = text::listed(contradicted.iter().map(|status| status.method), 20);
         out.line(format!(
             "Left for a review of their own, since `catalog check` finds them in error: {names}."
         ));
@@ -82,21 +83,17 @@ pub fn accept_baselines(context: &Context, args: &Args) -> Result<Exit> {
         };
         out.confirm(&format!("Accept these observations as {reviewer}?"))?;
         let (mut batch, today) = (Batch::default(), context.today());
-        for standing in &clean {
-            if let Some(review) = accept_baseline(standing, &reviewer, &today) {
-                sources::review(
-                    &mut batch,
-                    standing.access.slug(),
-                    &standing.access.method.key,
-                    &review,
-                );
+        for status in &clean {
+            if let Some(review) = accept_baseline(status, &reviewer, &today) {
+                stored::review(&mut batch, status.method.slug(), &status.method.key, &review);
             }
         }
         lock.commit(batch)?;
     }
     out.line(format!("Accepted {}.", text::count(clean.len(), "baseline")));
-    let names =
-        |standings: &[&Standing]| standings.iter().map(|s| s.access.to_string()).collect::<Value>();
+    let names = |statuses: &[&MethodStatus]| {
+        statuses.iter().map(|s| s.method.to_string()).collect::<Value>()
+    };
     out.json(|| json!({"accepted": names(&clean), "contradicted": names(&contradicted)}));
     Ok(Exit::Fine)
 }

@@ -14,22 +14,22 @@ use crate::tools::concerns::concerns;
 use crate::{secrets, text, tools};
 
 pub fn proposal(out: &Console, proposal: &Proposal, full: bool) {
-    let (standing, review) = (&proposal.standing, &proposal.review);
-    let occasion = match standing.review {
+    let (status, review) = (&proposal.status, &proposal.review);
+    let occasion = match status.review {
         Some(last) => format!("since the review of {}", last.date),
-        None if standing.objections.contains(&Objection::Tampered) => {
+        None if status.objections.contains(&Objection::Tampered) => {
             "the last review was edited by hand, so nothing of it is kept".to_owned()
         }
         None => "first review".to_owned(),
     };
-    out.spans(&[(BOLD, &standing.access.to_string()), (PLAIN, &format!(": {occasion}"))]);
-    match standing.review {
+    out.spans(&[(BOLD, &status.method.to_string()), (PLAIN, &format!(": {occasion}"))]);
+    match status.review {
         Some(last) => changed_access(out, proposal, last),
         None => whole_access(out, review),
     }
     instructions(out, proposal);
     show_tools::all(out, proposal, full);
-    statement(out, standing.review, review);
+    statement(out, status.review, review);
     out.line("");
 }
 
@@ -74,26 +74,24 @@ pub fn sign_in_line(sign_in: &SignIn) -> String {
 }
 
 fn changed_access(out: &Console, proposal: &Proposal, last: &Review) {
-    let (standing, review) = (&proposal.standing, &proposal.review);
+    let (status, review) = (&proposal.status, &proposal.review);
     // The issuer's own scope list is on record only as far as it is requested.
     let facts = |sign_in: &SignIn| {
         let mut sign_in = sign_in.clone().sorted();
         sign_in.issuer.iter_mut().for_each(|issuer| issuer.scopes.clear());
         json::compact(&sign_in)
     };
-    let now = standing.access.observation().map(|seen| &seen.sign_in);
-    let drift = standing
-        .reference()
-        .zip(now)
-        .map(|(before, now)| json::changes(&facts(before), &facts(now)));
+    let now = status.method.observation().map(|seen| &seen.sign_in);
+    let drift =
+        status.reference().zip(now).map(|(before, now)| json::changes(&facts(before), &facts(now)));
     let drift = drift.unwrap_or_default();
     let newly_seen = last.baseline.is_some() != now.is_some();
-    if standing.holds() && drift.is_empty() && !newly_seen {
+    if status.holds() && drift.is_empty() && !newly_seen {
         return;
     }
 
     heading(out, "Access");
-    for objection in &standing.objections {
+    for objection in &status.objections {
         match objection {
             Objection::Changed(changes) => {
                 changes.iter().for_each(|c| change(out, "  ", &c.path[1..].join("."), c))
@@ -109,7 +107,7 @@ fn changed_access(out: &Console, proposal: &Proposal, last: &Review) {
     if newly_seen {
         observed(out, review);
     }
-    if !standing.holds() && (!last.live_proof.is_empty() || last.imported_proof.is_some()) {
+    if !status.holds() && (!last.live_proof.is_empty() || last.imported_proof.is_some()) {
         out.styled(YELLOW, "  The live proof was of the old access, and is dropped.");
     }
 }
@@ -140,17 +138,17 @@ pub fn quote(out: &Console, indent: &str, text: &str) {
 }
 
 fn instructions(out: &Console, proposal: &Proposal) {
-    let standing = &proposal.standing;
-    if !standing.instructions_changed() {
+    let status = &proposal.status;
+    if !status.instructions_changed() {
         return;
     }
     heading(out, "Server instructions");
-    let after = standing.instructions().unwrap_or_default();
+    let after = status.instructions().unwrap_or_default();
     let before = proposal
         .reviewed
         .instructions
         .as_deref()
-        .filter(|text| standing.reviewed_instructions_are(Some(text)));
+        .filter(|text| status.reviewed_instructions_are(Some(text)));
     match before {
         Some(before) => {
             let edit =

@@ -218,8 +218,8 @@ pub fn concern(out: &Console, concern: &Concern) {
 
 /// Tools whose definitions stand, and whose decisions change or go.
 fn decisions_alone(out: &Console, proposal: &Proposal) {
-    let (standing, decisions) = (&proposal.standing, &proposal.review.tools);
-    let revised: Vec<_> = (standing.tools_in_force())
+    let (status, decisions) = (&proposal.status, &proposal.review.tools);
+    let revised: Vec<_> = (status.tools_in_force())
         .filter_map(|(name, previous)| {
             Some((name, previous, decisions.get(name).filter(|now| *now != previous)?))
         })
@@ -229,7 +229,7 @@ fn decisions_alone(out: &Console, proposal: &Proposal) {
     }
     revised.into_iter().for_each(|(name, previous, now)| title(out, name, Some(previous), now));
 
-    let gone: Vec<_> = standing.gone_tools().collect();
+    let gone: Vec<_> = status.gone_tools().collect();
     if !gone.is_empty() {
         let fate = if !decisions.contains_key(gone[0]) {
             "forgotten"

@@ -37,7 +37,7 @@ const READING_TIME: Duration = Duration::from_secs(30);
 /// How long the last answers may take to reach their clients.
 const PARTING_TIME: Duration = Duration::from_secs(2);
 
-pub struct Door {
+pub struct Admission {
     /// `None` lets everyone in as the local user.
     pub verifier: Option<Verifier>,
     /// The names that `Host` may have, beside those of loopback and the address itself.
@@ -69,15 +69,15 @@ pub fn bind(address: SocketAddr) -> Result<TcpListener> {
 pub async fn serve(
     gate: Arc<Gate>,
     listener: TcpListener,
-    door: Door,
+    admission: Admission,
     stop: impl Future<Output = ()>,
 ) -> Result<()> {
     let mut config = StreamableHttpServerConfig::default()
         .with_json_response(true)
         .with_sse_retry(None)
-        .with_allowed_origins(door.origins.iter().map(origin_with_port))
+        .with_allowed_origins(admission.origins.iter().map(origin_with_port))
         .enforce_origin_validation();
-    config.allowed_hosts.extend(door.hosts);
+    config.allowed_hosts.extend(admission.hosts);
     let address = listener.local_addr()?;
     config.allowed_hosts.extend((!address.ip().is_unspecified()).then(|| address.ip().to_string()));
     if address.ip().is_loopback() {
@@ -91,8 +91,8 @@ pub async fn serve(
     let front = move || Ok(Front::new(shared.clone()));
     let server = Server {
         gate: gate.clone(),
-        verifier: door.verifier,
-        rate: Rate::new(door.requests_per_minute),
+        verifier: admission.verifier,
+        rate: Rate::new(admission.requests_per_minute),
         mcp: StreamableHttpService::new(front, sessions.manager.clone(), config),
         sessions,
     };
@@ -127,15 +127,15 @@ async fn health(State(server): State<Arc<Server>>) -> (StatusCode, &'static str)
     }
 }
 
-async fn mcp(State(server): State<Arc<Server>>, request: Request) -> Result<Response, Refusal> {
+async fn mcp(State(server): State<Arc<Server>>, request: Request) -> Result<Response, Rejected> {
     let (mut parts, body) = request.into_parts();
     let user = server.user(&parts.headers).await?;
-    server.rate.admit(&user, Instant::now()).map_err(Refusal::TooFast)?;
+    server.rate.admit(&user, Instant::now()).map_err(Rejected::TooFast)?;
     if !server.sessions.admit(&parts.headers, &user) {
-        return Err(Refusal::NoSession);
+        return Err(Rejected::NoSession);
     }
     let body = timeout(READING_TIME, axum::body::to_bytes(body, MAX_REQUEST_BYTES)).await;
-    let body = body.map_err(|_| Refusal::TooSlow)?.map_err(|_| Refusal::TooLarge)?;
+    let body = body.map_err(|_| Rejected::TooSlow)?.map_err(|_| Rejected::TooLarge)?;
 
     parts.extensions.insert(Caller { user: user.clone(), ambiguity: Ambiguity::of(&body) });
     let response = server.mcp.handle(Request::from_parts(parts, Body::from(body))).await;
@@ -144,7 +144,7 @@ async fn mcp(State(server): State<Arc<Server>>, request: Request) -> Result<Resp
 }
 
 impl Server {
-    async fn user(&self, headers: &HeaderMap) -> Result<Arc<str>, Refusal> {
+    async fn user(&self, headers: &HeaderMap) -> Result<Arc<str>, Rejected> {
         match &self.verifier {
             Some(verifier) => Ok(verifier.user(headers).await?.into()),
             None => Ok(LOCAL_USER.into()),
@@ -153,7 +153,7 @@ impl Server {
 }
 
 #[derive(Debug, thiserror::Error)]
-enum Refusal {
+enum Rejected {
     #[error(transparent)]
     Unverified(#[from] Unverified),
     #[error("too many requests from this user; try again in {} s", whole_seconds(*.0))]
@@ -170,7 +170,7 @@ fn whole_seconds(wait: Duration) -> u64 {
     wait.as_secs() + 1
 }
 
-impl IntoResponse for Refusal {
+impl IntoResponse for Rejected {
     fn into_response(self) -> Response {
         let challenge = |text: &str| Some([(header::WWW_AUTHENTICATE, text.to_owned())]);
         let (status, header) = match self {

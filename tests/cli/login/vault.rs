@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use catalog::json::sha256;
 use catalog::net::{Client, Guard, Settings};
-use catalog::review::Standing;
+use catalog::review::MethodStatus;
 use catalog::signin::{Binding, LOCAL_USER, Vault};
 use catalog::store::Store;
 use serde_json::json;
@@ -87,7 +87,7 @@ fn processes_that_race_spend_a_refresh_token_once() {
 fn tasks_that_race_share_one_refresh_even_if_the_first_gives_up() {
     let (issuer, sandbox) = expired();
     let catalog = Store::at(sandbox.root()).load();
-    let standing = Standing::of(catalog.entries[0].tool_accesses().next().unwrap());
+    let standing = MethodStatus::of(catalog.entries[0].tool_methods().next().unwrap());
     let binding =
         Binding::of(&standing, &issuer.provider.url.parse().unwrap(), LOCAL_USER).unwrap();
     let guard = Guard::allowing(vec![url::Host::parse("127.0.0.1").unwrap()]);

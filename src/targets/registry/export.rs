@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::remote;
-use crate::interop::Export;
 use crate::model::{Availability, Mode, Review};
-use crate::review::{Dossier, Standing};
+use crate::review::{MethodStatus, ProviderStatus};
 use crate::store::{Catalog, Store};
+use crate::targets::Export;
 use crate::{json, text};
 
 pub const FILE: &str = "servers.json";
@@ -42,7 +42,7 @@ pub fn export(catalog: &Catalog, target: &Store, namespace: &str) -> Result<Expo
     let mut left_out = BTreeMap::<&str, Vec<String>>::new();
     for entry in &catalog.entries {
         let mut leave_out = |why, what: String| left_out.entry(why).or_default().push(what);
-        let dossier = Dossier::of(entry);
+        let dossier = ProviderStatus::of(entry);
         let availability =
             Availability::of_vendor(entry.provider.as_deref(), entry.research.as_deref());
         let why = match (&dossier, availability) {
@@ -51,12 +51,12 @@ pub fn export(catalog: &Catalog, target: &Store, namespace: &str) -> Result<Expo
             (_, Some(Availability::Feature { .. })) => "behind a feature key",
             (None, _) => continue,
             (Some(dossier), _) if !dossier.is_published() => "unreviewed",
-            (Some(dossier), _) if dossier.standings.is_empty() => "not remote MCP",
+            (Some(dossier), _) if dossier.methods.is_empty() => "not remote MCP",
             (Some(dossier), _) => {
-                let remotes = dossier.standings.iter().filter_map(|standing| {
-                    let remote = remote::of(standing.access.method);
-                    let remote = remote.map_err(|why| leave_out(why, standing.access.to_string()));
-                    Some((standing, standing.review?, remote.ok()?))
+                let remotes = dossier.methods.iter().filter_map(|status| {
+                    let remote = remote::of(status.method.declared);
+                    let remote = remote.map_err(|why| leave_out(why, status.method.to_string()));
+                    Some((status, status.review?, remote.ok()?))
                 });
                 if let Some(server) = server(dossier, remotes.collect(), namespace) {
                     if server["_meta"][PUBLISHER].to_string().len() > MAX_PUBLISHER_BYTES {
@@ -96,20 +96,20 @@ fn holds_earlier_export(target: &Store) -> bool {
 
 /// `None` if no method has a remote.
 fn server(
-    dossier: &Dossier,
-    offered: Vec<(&Standing, &Review, Value)>,
+    dossier: &ProviderStatus,
+    offered: Vec<(&MethodStatus, &Review, Value)>,
     namespace: &str,
 ) -> Option<Value> {
     let (slug, provider) = (&dossier.entry.slug, dossier.provider);
     let reviewed_on = offered.iter().map(|(_, review, _)| &review.date).max()?;
     let (mut remotes, mut methods) = (Vec::new(), Vec::new());
-    for (standing, review, remote) in &offered {
+    for (status, review, remote) in &offered {
         // Methods that differ only in their scopes share a remote.
         let index = remotes.iter().position(|known| *known == remote).unwrap_or_else(|| {
             remotes.push(remote);
             remotes.len() - 1
         });
-        methods.push(method(standing, review, index));
+        methods.push(method(status, review, index));
     }
 
     let website = provider.docs_url.as_deref().and_then(|url| Url::parse(url).ok());
@@ -135,9 +135,9 @@ fn server(
     Some(server)
 }
 
-fn method(standing: &Standing, review: &Review, remote: usize) -> Value {
-    let method = standing.access.method;
-    let count = |mode| standing.tools_in_force().filter(|(_, tool)| tool.mode == mode).count();
+fn method(status: &MethodStatus, review: &Review, remote: usize) -> Value {
+    let method = status.method.declared;
+    let count = |mode| status.tools_in_force().filter(|(_, tool)| tool.mode == mode).count();
     let tools = (!review.tools.is_empty()).then(
         || json!({"allow": count(Mode::Allow), "ask": count(Mode::Ask), "deny": count(Mode::Deny)}),
     );

@@ -7,10 +7,11 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 
-use crate::interop::listed::{Listed, Listing, Remote};
 use crate::model::Category;
+use crate::sources::listed::{Listed, Listing, Remote};
 use crate::{json, store, text};
 
+pub const NAME: &str = "an MCP registry";
 const OFFICIAL: &str = "io.modelcontextprotocol.registry/official";
 
 /// One published version of a server.
@@ -21,7 +22,7 @@ struct Version<'a> {
 
 /// `path` is a file, or a folder that an export wrote.
 pub fn read(path: &Path) -> Result<Listing> {
-    let file = if path.is_dir() { &path.join(super::export::FILE) } else { path };
+    let file = if path.is_dir() { &path.join(crate::targets::registry::FILE) } else { path };
     let cannot = || format!("cannot read {}", file.display());
     let text = store::read_file(file, json::MAX_BYTES).and_then(store::decode);
     let document = json::parse(text.with_context(cannot)?.as_bytes()).with_context(cannot)?;

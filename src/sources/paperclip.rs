@@ -8,16 +8,18 @@ use rayon::prelude::*;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::rows::{BrandRow, Manifest, NOT_RUN, ResearchLedger, ReviewLedger, ReviewRow};
-use super::{ARTWORK, DEFINITIONS, MANIFEST, RESEARCH, REVIEWS};
-use crate::interop::Import;
 use crate::model::definition::{self, ARTWORK_URL, Converted, UnknownKey};
 use crate::model::{
     ArtworkName, Auth, AuthMode, Brand, Branding, Config, Logo, ManifestRow, Provider, Research,
     Review, Slug, Transport,
 };
-use crate::render::sources;
+use crate::render::stored;
+use crate::sources::Import;
 use crate::store::{Batch, Entry, Source, Store, paths};
+use crate::targets::paperclip::rows::{
+    BrandRow, Manifest, NOT_RUN, ResearchLedger, ReviewLedger, ReviewRow,
+};
+use crate::targets::paperclip::{ARTWORK, DEFINITIONS, MANIFEST, RESEARCH, REVIEWS};
 use crate::{json, review, text};
 
 const INVENTORY: &str = "doc/connections/memory-tool-inventory.json";
@@ -162,13 +164,13 @@ fn entry(source: &Store, slug: &Slug, parts: Parts, has_manifest: bool) -> Resul
         brand.name.take_if(|name| Some(&*name) == own_name.as_ref());
         brand.manifest.unlisted &= has_manifest;
         brand.manifest.visible = visible && provider.is_none() && invalid.is_none();
-        sources::brand(&mut batch, slug, brand);
+        stored::brand(&mut batch, slug, brand);
     }
 
     let mut research = parts.research;
     if let Some(row) = &mut research {
         row.name.take_if(|name| Some(&*name) == own_name.as_ref());
-        sources::research(&mut batch, slug, row);
+        stored::research(&mut batch, slug, row);
     }
 
     if let Some(provider) = &mut provider {
@@ -183,7 +185,7 @@ fn entry(source: &Store, slug: &Slug, parts: Parts, has_manifest: bool) -> Resul
     };
     for row in parts.reviews {
         let key = row.method.clone();
-        sources::review(&mut batch, slug, &key, &imported_review(&entry, row).sealed(slug, &key));
+        stored::review(&mut batch, slug, &key, &imported_review(&entry, row).sealed(slug, &key));
     }
     let keys = entry.provider.map(|file| json::compact(&file.value.without_defaults()));
     if let Some(mut keys) = keys.or(invalid) {
@@ -195,15 +197,15 @@ fn entry(source: &Store, slug: &Slug, parts: Parts, has_manifest: bool) -> Resul
                 keys.pointer_mut(&table).with_context(|| format!("`{key}` is not a known key"))?;
             table[key] = value;
         }
-        sources::provider(&mut batch, slug, &keys);
+        stored::provider(&mut batch, slug, &keys);
     }
     Ok(batch)
 }
 
 /// A row covers the method as the checkout has it, except in what the row itself says.
 fn imported_review(entry: &Entry, row: ReviewRow) -> Review {
-    let access = entry.accesses().find(|access| access.method.key == row.method);
-    let mut covers = access.map_or_else(|| json!({"provider": {}}), review::covered);
+    let method = entry.methods().find(|method| method.key == row.method);
+    let mut covers = method.map_or_else(|| json!({"provider": {}}), review::covered);
     covers["method"]["auth"] = json!(row.auth);
     Review {
         digest: String::new(),

@@ -13,8 +13,8 @@ use super::pasted::{Endpoint, Server, servers_in};
 use crate::finding::{Code, Level};
 use crate::model::{Auth, Category, Method, PageProse, Provider, Slug, Tier, fill_slots};
 use crate::net::Guard;
-use crate::render::sources;
-use crate::review::Dossier;
+use crate::render::stored;
+use crate::review::ProviderStatus;
 use crate::rules::{self, Subject};
 use crate::store::{Batch, Catalog, Entry, Source, paths, toml_file};
 use crate::{secrets, text};
@@ -99,7 +99,7 @@ impl Listing {
 
 fn add_files(batch: &mut Batch, slug: &Slug, provider: &Provider) {
     draft::placeholder_brand(batch, slug, &provider.name);
-    sources::provider(batch, slug, provider);
+    stored::provider(batch, slug, provider);
 }
 
 /// Gives the first error that `check` would find, other than the lack of a review.
@@ -114,7 +114,7 @@ fn require_sound(
     let entry = Entry { provider, ..Entry::new(slug.clone()) };
     let findings = rules::check(&Subject {
         entry: &entry,
-        dossier: Dossier::of(&entry).as_ref(),
+        dossier: ProviderStatus::of(&entry).as_ref(),
         artwork: &Default::default(),
         config: catalog.settings(),
         guard,

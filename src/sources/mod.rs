@@ -1,9 +1,8 @@
-//! Other people's formats: pasted configs, the layouts of other catalogs, and CI workflows.
+//! The formats that come in: pasted configs, public registries and Paperclip's checkout.
 
 mod claims;
 pub mod docker;
 pub mod draft;
-pub mod github;
 pub mod listed;
 pub mod paperclip;
 pub mod pasted;
@@ -23,13 +22,4 @@ pub struct Import {
     pub taken: Vec<String>,
     /// What was left behind, and why.
     pub skipped: Vec<String>,
-}
-
-/// Another catalog's layout, ready to be written into a folder.
-#[derive(Default)]
-pub struct Export {
-    pub batch: Batch,
-    pub providers: usize,
-    /// What the files cannot say or do.
-    pub notes: Vec<String>,
 }

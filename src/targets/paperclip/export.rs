@@ -7,12 +7,12 @@ use serde_json::{Value, json};
 
 use super::rows::{BrandRow, Manifest, NOT_RUN, ReviewLedger, ReviewRow};
 use super::{ARTWORK, DEFINITIONS, MANIFEST, REGISTRY, RESEARCH, REVIEWS};
-use crate::interop::Export;
 use crate::model::definition::{definition_key, logo_urls};
 use crate::model::{Date, MethodKey, Review, Slug, Status};
 use crate::render::{NOTICE, registry};
-use crate::review::Dossier;
+use crate::review::ProviderStatus;
 use crate::store::{Catalog, Entry, Store, paths};
+use crate::targets::Export;
 use crate::{json, text};
 
 /// The wave of a row that gives none: Paperclip's latest.
@@ -24,8 +24,12 @@ const EVIDENCE_LEVEL: &str =
 /// `target` is read only to learn what an earlier export left there.
 pub fn export(store: &Store, catalog: &Catalog, target: &Store, today: &Date) -> Result<Export> {
     let mut export = Export::default();
-    let dossiers: Vec<_> =
-        catalog.entries.iter().filter_map(Dossier::of).filter(Dossier::is_published).collect();
+    let dossiers: Vec<_> = catalog
+        .entries
+        .iter()
+        .filter_map(ProviderStatus::of)
+        .filter(ProviderStatus::is_published)
+        .collect();
     let slugs: Vec<_> = dossiers.iter().map(|dossier| &dossier.entry.slug).collect();
     let batch = &mut export.batch;
     batch.derived = true;
@@ -111,8 +115,7 @@ fn review_row(entry: &Entry, key: &MethodKey, review: &Review) -> Option<ReviewR
     let steps = review.live_proof.iter().map(|(step, proof)| format!("{step} on {}", proof.date));
     let proved = (!review.live_proof.is_empty()).then(|| text::listed(steps, usize::MAX));
     // Paperclip's tests want the scopes in the definition's order. An imported row keeps its own.
-    let method =
-        entry.accesses().find(|access| access.method.key == *key).map(|access| access.method);
+    let method = entry.methods().find(|method| method.key == *key).map(|method| method.declared);
     Some(ReviewRow {
         app: entry.slug.clone(),
         method: key.clone(),
@@ -165,13 +168,13 @@ fn artwork(store: &Store, catalog: &Catalog) -> Result<BTreeMap<String, String>>
     Ok(files)
 }
 
-fn still_by_hand(dossiers: &[Dossier]) -> Vec<String> {
-    let slugs = |test: &dyn Fn(&Dossier) -> bool| {
+fn still_by_hand(dossiers: &[ProviderStatus]) -> Vec<String> {
+    let slugs = |test: &dyn Fn(&ProviderStatus) -> bool| {
         let matching: BTreeSet<_> =
             dossiers.iter().filter(|d| test(d)).map(|d| &d.entry.slug).collect();
         if matching.is_empty() { "none".to_owned() } else { text::listed(matching, usize::MAX) }
     };
-    let offered = |dossier: &Dossier| {
+    let offered = |dossier: &ProviderStatus| {
         !dossier.provider.is_withheld()
             && dossier.entry.brand.as_ref().is_none_or(|b| !b.manifest.unlisted)
     };

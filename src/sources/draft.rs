@@ -8,7 +8,7 @@ use crate::model::{
     Auth, AuthMode, Brand, Category, KeyLocation, KeyPlacement, Logo, Method, MethodKey, Provider,
     Research, SignIn, Slug, Status, Tier, UrlPattern, fill_slots, slots,
 };
-use crate::render::{markdown, sources};
+use crate::render::{markdown, stored};
 use crate::store::{Batch, paths};
 use crate::{brand, secrets};
 
@@ -195,5 +195,5 @@ pub fn placeholder_brand(batch: &mut Batch, slug: &Slug, name: &str) {
     let file = format!("{slug}.svg").parse().expect("a slug makes a file name");
     let logo = Logo { placeholder: true, ..Logo::new(file, Some(monogram.as_bytes())) };
     batch.write(paths::artwork(slug, &logo.file), monogram);
-    sources::brand(batch, slug, &Brand::new(logo));
+    stored::brand(batch, slug, &Brand::new(logo));
 }
