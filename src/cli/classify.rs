@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::console::{BOLD, PLAIN};
 use super::review::risk_style;
 use super::{Context, Exit, inputs};
-use crate::tools::{self, risk};
+use crate::tools::{self, risk::Classifier};
 
 /// Suggest a risk class for each tool of a saved `tools/list`
 #[derive(clap::Args)]
@@ -20,8 +20,9 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let definitions = inputs::saved_tools(&self.file)?;
+        let classifier = Classifier::new(&definitions);
         let classes: Vec<_> =
-            definitions.par_iter().map(|d| (tools::name(d), risk::classify(d))).collect();
+            definitions.par_iter().map(|d| (tools::name(d), classifier.classify(d))).collect();
         for (name, class) in &classes {
             let privileged = class.privileged.as_ref().map(|why| format!("; privileged: {why}"));
             let conflict =

@@ -257,10 +257,12 @@ impl<'a> ReviewView<'a> {
 }
 
 fn tools<'a>(status: &'a MethodStatus<'a>) -> Vec<ToolView<'a>> {
+    let classifier = status.classifier();
     let describe = |(&name, tool): (&&'a str, &crate::tools::Tool)| {
         let reviewed = status.decision(name, tool);
-        let decision =
-            reviewed.cloned().unwrap_or_else(|| suggest(status.method.declared, name, tool));
+        let decision = reviewed
+            .cloned()
+            .unwrap_or_else(|| suggest(status.method.declared, &classifier, name, tool));
         let first_line = tool.description().trim().lines().next().unwrap_or_default();
         let first_sentence = first_line.split_inclusive(". ").next().unwrap_or_default();
         ToolView {

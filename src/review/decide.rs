@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use super::{MethodStatus, policy};
 use crate::model::{Condition, Mark, Method, Mode, Risk, ToolReview};
 use crate::text::{closest, matches_glob};
-use crate::tools::{Tool, risk};
+use crate::tools::Tool;
+use crate::tools::risk::Classifier;
 
 /// What a reviewer says about tools. Each name may hold `*`.
 #[derive(Clone, Debug, Default)]
@@ -21,8 +22,9 @@ pub struct ToolChoices {
 }
 
 /// Where a tool starts when nobody has reviewed it.
-pub fn suggest(method: &Method, name: &str, tool: &Tool) -> ToolReview {
-    let class = risk::classify(tool.definition);
+pub fn suggest(method: &Method, classifier: &Classifier, name: &str, tool: &Tool) -> ToolReview {
+    let class = classifier.classify(tool.definition);
+    let only_hinted = class.is_destructive_only_by_hint();
     let mut review = ToolReview {
         risk: class.risk,
         mode: Mode::Deny,
@@ -35,7 +37,7 @@ pub fn suggest(method: &Method, name: &str, tool: &Tool) -> ToolReview {
         fingerprint: tool.fingerprint.clone(),
     };
     // A pattern may lower the class, but only a reviewer loosens the mode.
-    let unruled = review.default_mode();
+    let unruled = if only_hinted { Mode::Ask } else { review.default_mode() };
 
     let rules = (method.tool_rules.iter().flatten()).filter_map(|rule| {
         Some((rule, rule.names.iter().find(|pattern| matches_glob(pattern, name))?))
@@ -46,7 +48,12 @@ pub fn suggest(method: &Method, name: &str, tool: &Tool) -> ToolReview {
         review.reason = format!("it matches the rule `{pattern}`, although {}", review.reason);
         review.risk = risk;
     }
-    review.mode = review.default_mode().max(unruled);
+    let is_ruled_destructive = ruled.is_some_and(|(risk, _)| risk == Risk::Destructive);
+    review.mode = if only_hinted && !is_ruled_destructive {
+        unruled
+    } else {
+        review.default_mode().max(unruled)
+    };
     review
 }
 
@@ -79,12 +86,17 @@ pub fn decide(
     if choices.prune || status.method.records.inventory.is_none() {
         decisions.retain(|name, _| status.tools.contains_key(name.as_str()));
     }
+    let classifier = status.classifier();
     for (name, tool) in status.unreviewed_tools() {
-        let suggestion = suggest(method, name, tool);
+        let suggestion = suggest(method, &classifier, name, tool);
         let mut decision = match decisions.get(name) {
             Some(previous) => {
                 let old = (reviewed.get(name)).filter(|t| t.fingerprint == previous.fingerprint);
-                carry_over(previous, old.map(|old| suggest(method, name, old)), suggestion)
+                carry_over(
+                    previous,
+                    old.map(|old| suggest(method, &classifier, name, old)),
+                    suggestion,
+                )
             }
             None => suggestion,
         };

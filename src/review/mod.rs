@@ -67,6 +67,11 @@ impl<'a> MethodStatus<'a> {
         status
     }
 
+    /// Make it once for all of the method's tools.
+    pub fn classifier(&self) -> tools::risk::Classifier {
+        tools::risk::Classifier::new(self.tools.values().map(|tool| tool.definition))
+    }
+
     fn objections_to(&self, review: &Review) -> Vec<Objection> {
         let (method, mut objections) = (self.method, Vec::new());
         let changes = json::changes(&review.covers, &covered(method));

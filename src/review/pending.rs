@@ -9,7 +9,7 @@ use super::MethodStatus;
 use crate::json::Change;
 use crate::model::ToolReview;
 use crate::tools::concerns::{Concern, concerns};
-use crate::tools::{Tool, diff, risk};
+use crate::tools::{Tool, diff};
 
 /// How much of a reviewer's attention a change deserves, most first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -42,6 +42,7 @@ pub fn pending_tools<'a>(
     decisions: &BTreeMap<String, ToolReview>,
 ) -> Vec<PendingTool<'a>> {
     let names: HashSet<_> = status.tools.keys().copied().collect();
+    let classifier = status.classifier();
     let describe = |(name, tool): (&'a str, &Tool<'a>)| {
         let previous = status.review.and_then(|review| review.tools.get(name));
         let old = (reviewed.get(name))
@@ -68,7 +69,7 @@ pub fn pending_tools<'a>(
             changes: changes.unwrap_or_default(),
             concerns,
             defect: tool.defect(),
-            hint_conflict: risk::classify(tool.definition).hint_conflict,
+            hint_conflict: classifier.classify(tool.definition).hint_conflict,
         }
     };
     let mut pending: Vec<_> = status.unreviewed_tools().map(describe).collect();

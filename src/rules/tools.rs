@@ -7,7 +7,7 @@ use crate::finding::{Code, Finding};
 use crate::model::{Mode, Risk};
 use crate::review::{MethodStatus, policy};
 use crate::text;
-use crate::tools::{Tool, risk};
+use crate::tools::Tool;
 
 /// A finding in the method's inventory.
 fn flag(status: &MethodStatus, code: Code, message: String) -> Finding {
@@ -67,13 +67,14 @@ pub fn definitions(status: &MethodStatus, found: &mut Found) {
     if status.tools.is_empty() {
         return;
     }
+    let classifier = status.classifier();
     let judge = |(name, tool): (&&str, &Tool)| {
         let decision = status.decision(name, tool);
         let denied = decision.is_some_and(|decision| decision.mode == Mode::Deny);
         let defect = (!denied).then(|| tool.defect()).flatten();
         let conflict = tool.definition["annotations"]["readOnlyHint"] == true
             && decision.is_none_or(|decision| decision.risk != Risk::Read)
-            && risk::classify(tool.definition).hint_conflict;
+            && classifier.classify(tool.definition).hint_conflict;
         (defect.map(|why| format!("`{name}`: {why}")), conflict.then(|| (*name).to_owned()))
     };
     let (defects, conflicts): (Vec<_>, Vec<_>) = status.tools.par_iter().map(judge).unzip();

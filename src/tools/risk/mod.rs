@@ -4,6 +4,7 @@
 
 mod description;
 mod name;
+mod prefix;
 mod privilege;
 mod schema;
 mod vocabulary;
@@ -14,11 +15,13 @@ use serde_json::Value;
 use crate::model::Risk;
 use description::Description;
 use name::Reading;
+use prefix::Prefixes;
 
 /// A suggestion for a reviewer.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Classification {
     pub risk: Risk,
+    pub basis: Basis,
     /// Why, in words. It quotes only known vocabulary, so it is safe to print.
     pub reason: String,
     /// `readOnlyHint` is true although the name shows the tool to be mutating.
@@ -27,32 +30,70 @@ pub struct Classification {
     pub privileged: Option<String>,
 }
 
-/// Classifies a raw tool definition. Fields that are missing or malformed give no evidence.
-pub fn classify(tool: &Value) -> Classification {
-    let words = vocabulary::words(text(&tool["name"]));
-    let description = Description::new(text(&tool["description"]));
-    let hints = &tool["annotations"];
-    let read_only_hint = hints["readOnlyHint"].as_bool();
+/// What a class rests on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Basis {
+    /// The tool's name, description or parameters.
+    Definition,
+    /// The vendor's hint alone. Many vendors mark every tool that changes anything as destructive.
+    Hint,
+}
 
-    let (named, described) = reconcile(&words, &description);
-    let hint_conflict =
-        read_only_hint == Some(true) && named.as_ref().is_some_and(|named| named.risk > Risk::Read);
-
-    let mut evidence: Vec<Evidence> = named.into_iter().chain(described).collect();
-    let may_run = !description.promises_read_only() && !name::only_checks(&words);
-    evidence.extend(schema::evidence(&tool["inputSchema"], may_run));
-    evidence.extend(hinted(read_only_hint, hints["destructiveHint"] == true));
-    let mut verdict = worst(evidence)
-        .unwrap_or_else(|| Evidence::new(Risk::Write, "nothing shows that it only reads"));
-    // A read may well warn about what other tools do.
-    if verdict.risk == Risk::Write {
-        verdict = description.warning().unwrap_or(verdict);
+impl Classification {
+    pub fn is_destructive_only_by_hint(&self) -> bool {
+        (self.risk, self.basis) == (Risk::Destructive, Basis::Hint)
     }
-    Classification {
-        privileged: privilege::reason(&words, description.summary(), verdict.risk),
-        risk: verdict.risk,
-        reason: verdict.reason,
-        hint_conflict,
+}
+
+/// Classifies the tools of one server.
+#[derive(Clone, Debug, Default)]
+pub struct Classifier {
+    prefixes: Prefixes,
+}
+
+impl Classifier {
+    /// Takes every definition that the server lists. Only the names are read, so it is cheap.
+    pub fn new<'a>(tools: impl IntoIterator<Item = &'a Value>) -> Self {
+        Self { prefixes: Prefixes::of(tools.into_iter().map(|tool| text(&tool["name"]))) }
+    }
+
+    /// Classifies a raw definition, which need not be among those listed, such as an earlier one.
+    /// Fields that are missing or malformed give no evidence.
+    pub fn classify(&self, tool: &Value) -> Classification {
+        let words = vocabulary::words(text(&tool["name"]));
+        let words = self.prefixes.strip(&words);
+        let description = Description::new(text(&tool["description"]));
+        let hints = &tool["annotations"];
+        let read_only_hint = hints["readOnlyHint"].as_bool();
+
+        let (named, described) = reconcile(words, &description);
+        let hint_conflict = read_only_hint == Some(true)
+            && named.as_ref().is_some_and(|named| named.risk > Risk::Read);
+
+        let mut evidence: Vec<Evidence> = named.into_iter().chain(described).collect();
+        let may_run = !description.promises_read_only() && !name::only_checks(words);
+        evidence.extend(schema::evidence(&tool["inputSchema"], may_run));
+        let hint = hinted(read_only_hint, hints["destructiveHint"] == true);
+        let mut own = worst(evidence);
+        // A read may well warn about what other tools do.
+        if own.iter().chain(&hint).map(|found| found.risk).max() != Some(Risk::Read) {
+            own = worst(own.into_iter().chain(description.warning()).collect());
+        }
+        let (verdict, basis) = match (own, hint) {
+            (Some(own), Some(hint)) if hint.risk > own.risk => (hint, Basis::Hint),
+            (None, Some(hint)) => (hint, Basis::Hint),
+            (Some(own), _) => (own, Basis::Definition),
+            (None, None) => {
+                (Evidence::new(Risk::Write, "nothing shows that it only reads"), Basis::Definition)
+            }
+        };
+        Classification {
+            privileged: privilege::reason(words, description.summary(), verdict.risk),
+            risk: verdict.risk,
+            basis,
+            reason: verdict.reason,
+            hint_conflict,
+        }
     }
 }
 

@@ -1,8 +1,12 @@
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use super::classify;
+use super::{Classification, Classifier};
 use crate::model::Risk::{self, Destructive, Read, Write};
+
+fn classify(tool: &Value) -> Classification {
+    Classifier::new([tool]).classify(tool)
+}
 
 #[track_caller]
 fn assert_names(risk: Risk, names: &str) {
