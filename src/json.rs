@@ -1,6 +1,7 @@
 //! JSON values: their canonical form, their digest, and how two of them differ.
 
 use std::fmt::Write;
+use std::ops::Range;
 
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -20,6 +21,32 @@ pub fn parse(bytes: &[u8]) -> serde_json::Result<Value> {
         return Err(serde::de::Error::custom(problem));
     }
     serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes))
+}
+
+/// Where the inside of each string and key of a JSON text is.
+pub fn strings(json: &[u8]) -> impl Iterator<Item = Range<usize>> {
+    let mut quotes = memchr::memchr_iter(b'"', json);
+    let is_escaped =
+        |at: usize| json[..at].iter().rev().take_while(|b| **b == b'\\').count() % 2 == 1;
+    std::iter::from_fn(move || {
+        let start = quotes.next()? + 1;
+        Some(start..quotes.find(|at| !is_escaped(*at)).unwrap_or(json.len()))
+    })
+}
+
+/// Where each character or escape of one of the [`strings`] is.
+pub fn characters(json: &str, mut string: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+    std::iter::from_fn(move || {
+        let length = match json.as_bytes()[string.clone()] {
+            [] => return None,
+            [b'\\', b'u', ..] => 6,
+            [b'\\', ..] => 2,
+            _ => 1,
+        };
+        let start = string.start;
+        string.start = json.ceil_char_boundary(start + length).min(string.end);
+        Some(start..string.start)
+    })
 }
 
 /// `value` as JSON, without the keys that are `None`.

@@ -133,38 +133,14 @@ pub fn overlay(arguments: &mut Value, fixed: &Value) {
 
 /// What the log keeps of `arguments`: no secret, by name or by shape, and nothing long.
 pub fn excerpt(arguments: &Value) -> Value {
-    let redacted = redacted(arguments, false);
+    let mut redacted = secrets::redact_document(arguments);
+    json::rewrite_strings(&mut redacted, &|text| {
+        *text = text::shorten(text, LONGEST_LOGGED_STRING).into_owned();
+    });
     let spelled = redacted.to_string();
     match spelled.len() > LONGEST_EXCERPT {
         true => text::shorten(&spelled, LONGEST_EXCERPT).into(),
         false => redacted,
-    }
-}
-
-/// Tools often take a request body as JSON in a string, so one such `embedded` level is read too.
-fn redacted(value: &Value, embedded: bool) -> Value {
-    match value {
-        Value::String(text) => {
-            let is_document = !embedded && text.trim_start().starts_with(['{', '[']);
-            let text = match is_document.then(|| json::parse(text.as_bytes())) {
-                Some(Ok(document)) => redacted(&document, true).to_string().into(),
-                _ => secrets::redact(text),
-            };
-            text::shorten(&text, LONGEST_LOGGED_STRING).into()
-        }
-        Value::Array(items) => items.iter().map(|item| redacted(item, embedded)).collect(),
-        Value::Object(map) => {
-            // Headers and variables often come as `{"name": "API_KEY", "value": …}`.
-            let names_secret = |key| value[key].as_str().is_some_and(secrets::is_secret_name);
-            let entries = map.iter().map(|(key, child)| {
-                let is_secret = secrets::is_secret_name(key)
-                    || (key == "value" && (names_secret("name") || names_secret("key")));
-                let shown = if is_secret { "[redacted]".into() } else { redacted(child, embedded) };
-                (secrets::redact(key).into_owned(), shown)
-            });
-            entries.collect()
-        }
-        other => other.clone(),
     }
 }
 

@@ -31,13 +31,7 @@ pub struct Link {
 
 impl Link {
     pub fn reveals_credential(&self, value: &Value) -> bool {
-        let in_text = |text: &String| self.session.reveals_secret(text);
-        match value {
-            Value::String(text) => in_text(text),
-            Value::Array(items) => items.iter().any(|item| self.reveals_credential(item)),
-            Value::Object(map) => map.iter().any(|(k, v)| in_text(k) || self.reveals_credential(v)),
-            _ => false,
-        }
+        self.session.redactor.is_revealed_by(&value.to_string())
     }
 }
 

@@ -5,6 +5,7 @@ use std::fmt::{self, Display};
 use serde_json::Value;
 
 use super::{HANDSHAKE_VERSIONS, STATELESS_VERSION, lists};
+use crate::secrets::Redactor;
 use crate::{net, text};
 
 /// How servers say "sign in" when they do not say 401.
@@ -166,14 +167,15 @@ impl Failure {
         HANDSHAKE_VERSIONS.into_iter().find(|version| lists(supported, version))
     }
 
-    pub(super) fn rewrite_text(&mut self, rewrite: &impl Fn(&mut String)) {
+    pub(super) fn redact(&mut self, redactor: &Redactor) {
+        let rewrite = |text: &mut String| *text = redactor.redact(text).into_owned();
         match self {
             Self::Net(_) => {}
             Self::Broken(text) => rewrite(text),
             Self::Rejected(rejection) => {
                 rewrite(&mut rejection.body);
                 rejection.challenges.iter_mut().for_each(|(_, value)| rewrite(value));
-                (rejection.error.iter_mut()).for_each(|e| crate::json::rewrite_strings(e, rewrite));
+                rejection.error.iter_mut().for_each(|error| redactor.redact_value(error));
             }
         }
     }

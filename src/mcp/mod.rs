@@ -25,6 +25,7 @@ pub use stdio::Launch;
 pub use trace::Trace;
 
 use crate::net;
+use crate::secrets::Redactor;
 use http::Http;
 use inbox::Inbox;
 
@@ -33,9 +34,6 @@ const HANDSHAKE_VERSIONS: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26",
 
 /// The most bytes in one message.
 const MAX_MESSAGE_BYTES: usize = 32 << 20;
-
-/// Replacing anything shorter would garble ordinary text.
-const SHORTEST_SECRET: usize = 6;
 
 /// A server, with everything that it takes to reach it.
 #[derive(Clone)]
@@ -106,7 +104,8 @@ pub struct Extras {
 pub struct Session {
     wire: Wire,
     inbox: Arc<Inbox>,
-    secrets: Vec<String>,
+    /// Knows the credentials that this session sends.
+    pub redactor: Redactor,
     timeout: Duration,
     next_id: AtomicU64,
     /// Readers of long streams, which end with the session.
@@ -131,7 +130,7 @@ impl Session {
         Ok(Self {
             wire,
             inbox,
-            secrets: endpoint.secrets,
+            redactor: Redactor::new(&endpoint.secrets),
             timeout: client.timeout(),
             next_id: AtomicU64::new(1),
             readers,
@@ -196,28 +195,13 @@ impl Session {
         answer.map(|result| self.without_secrets(result)).map_err(|failure| self.scrubbed(failure))
     }
 
-    /// Whether `text` holds one of this session's credentials.
-    pub fn reveals_secret(&self, text: &str) -> bool {
-        self.secrets.iter().any(|secret| secret.len() >= SHORTEST_SECRET && text.contains(secret))
-    }
-
     fn without_secrets(&self, mut value: Value) -> Value {
-        if !self.secrets.is_empty() {
-            crate::json::rewrite_strings(&mut value, &|text| self.scrub(text));
-        }
+        self.redactor.redact_value(&mut value);
         value
     }
 
-    fn scrub(&self, text: &mut String) {
-        for secret in self.secrets.iter().filter(|secret| secret.len() >= SHORTEST_SECRET) {
-            if text.contains(secret) {
-                *text = text.replace(secret, "[redacted]");
-            }
-        }
-    }
-
     fn scrubbed(&self, mut failure: Failure) -> Failure {
-        failure.rewrite_text(&|text| self.scrub(text));
+        failure.redact(&self.redactor);
         failure
     }
 

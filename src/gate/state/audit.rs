@@ -103,7 +103,7 @@ pub(super) fn append(
         Decision::Allowed | Decision::Spent => Outcome::Unknown,
         _ => Outcome::NotRun,
     };
-    let tidy = |text, limit| text::shorten(&secrets::redact(text), limit).into_owned();
+    let tidy = |text, limit| text::shorten(&secrets::redact_strictly(text), limit).into_owned();
     let mut insert = connection.prepare_cached(
         "INSERT INTO log (time, user, provider, method, tool, fingerprint, excerpt, approval,
          decision, reason, outcome) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",

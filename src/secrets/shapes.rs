@@ -1,21 +1,13 @@
-//! What a secret looks like: by its name, by its shape, or by the text around it.
+//! Credentials that their shape gives away, such as an issuer's token or a URL's password.
 //!
 //! `check` scans every catalog file on each run, so the scan is one pass with nothing to set up.
 
 use std::borrow::Cow;
 use std::ops::Range;
 
-/// Last words of a name that holds a secret.
-const SECRET_WORDS: &str = "auth authentication authorization bearer cookie credential \
-    credentials dsn jwt pass passcode pat pwd sig signature";
-/// The same, but also recognised without a word break, as in `accesstoken`.
-const SECRET_ENDINGS: &str = "accesskey apikey authkey passphrase passwd password privatekey \
-    secret secretkey token";
-/// Words that turn a following `key` or `token` into an identifier, a cursor or a count.
-const HARMLESS_QUALIFIERS: &str = "board cache column continuation cursor dedup dedupe epic \
-    feature field flag foreign group idempotency issue item label lookup max method next object \
-    page pagination parent partition primary progress project property public record repo row \
-    sort space sync tag team";
+use super::escapes::Unescaped;
+use super::{is_secret_name, is_word_byte, leading, replace, word_ranges};
+
 /// How the tokens of well-known issuers start.
 const TOKEN_PREFIXES: &str = "ATATT GOCSPX- PMAK- dop_v1_ gho_ ghp_ ghr_ ghs_ ghu_ github_pat_ \
     glpat- hf_ lin_api_ m0sk_ npm_ ntn_ phx_ pypi- rk_live_ rk_test_ sbp_ shpat_ sk- sk_ sntrys_ \
@@ -25,24 +17,6 @@ const STAND_INS: &str = "... … *** xxxx 000000000000 changeme example placehol
 
 /// The fewest letters and digits in which randomness can be told from words.
 const MIN_OPAQUE: usize = 16;
-
-/// Whether a header, parameter, variable or JSON key of this name holds a secret.
-pub fn is_secret_name(name: &str) -> bool {
-    let mut words = words(name);
-    while words.last().is_some_and(|word| listed("here value", word)) {
-        words.pop();
-    }
-    let Some((last, before)) = words.split_last() else {
-        return false;
-    };
-    if listed("key token", last) {
-        return !before.last().is_some_and(|word| listed(HARMLESS_QUALIFIERS, word));
-    }
-    listed(SECRET_WORDS, last)
-        || SECRET_ENDINGS.split(' ').any(|ending| {
-            last.strip_suffix(ending).is_some_and(|start| !listed(HARMLESS_QUALIFIERS, start))
-        })
-}
 
 /// Whether one token, such as a path segment or an argument, is random enough to be a secret.
 ///
@@ -54,26 +28,27 @@ pub fn looks_secret(value: &str) -> bool {
 
 /// Where the first credential in a text is. Only what is almost surely one matches.
 pub fn find(text: &str) -> Option<Range<usize>> {
-    let mut end = 0;
-    loop {
-        let start = end + text.as_bytes()[end..].iter().position(is_word_byte)?;
-        end = start + word_at(&text[start..]).len();
-        if let Some(found) = secret_at(text, start..end) {
-            return Some(found);
+    find_all(text).into_iter().next()
+}
+
+/// Where each credential in a text is, in order. JSON's escapes hide none.
+pub fn find_all(text: &str) -> Vec<Range<usize>> {
+    let plain = Unescaped::new(text);
+    let (mut found, mut end) = (Vec::new(), 0);
+    for word in word_ranges(&plain.text) {
+        if word.start >= end
+            && let Some(secret) = secret_at(&plain.text, word)
+        {
+            end = secret.end;
+            found.push(plain.in_original(secret));
         }
     }
+    found
 }
 
 /// The text with everything that [`find`] matches replaced by `[redacted]`.
 pub fn redact(text: &str) -> Cow<'_, str> {
-    let mut redacted = String::new();
-    let mut rest = text;
-    while let Some(secret) = find(rest) {
-        redacted.push_str(&rest[..secret.start]);
-        redacted.push_str("[redacted]");
-        rest = &rest[secret.end..];
-    }
-    if redacted.is_empty() { Cow::Borrowed(text) } else { Cow::Owned(redacted + rest) }
+    replace(text, find_all(text))
 }
 
 /// The secret that this word is, or introduces.
@@ -205,39 +180,8 @@ fn longest_run(value: &str) -> usize {
     runs.map(str::len).max().unwrap_or(0)
 }
 
-/// The lowercase words of a name in any convention: `X-API-Key`, `xApiKey`, `X_API_KEY_2`.
-fn words(name: &str) -> Vec<String> {
-    let bytes = name.as_bytes();
-    let mut spaced = String::with_capacity(name.len());
-    for (at, &byte) in bytes.iter().enumerate() {
-        let follows_word = at > 0 && bytes[at - 1].is_ascii_lowercase();
-        let leads_word = bytes.get(at + 1).is_some_and(u8::is_ascii_lowercase);
-        if !byte.is_ascii_alphabetic()
-            || (byte.is_ascii_uppercase() && (follows_word || leads_word))
-        {
-            spaced.push(' ');
-        }
-        if byte.is_ascii_alphabetic() {
-            spaced.push(char::from(byte.to_ascii_lowercase()));
-        }
-    }
-    spaced.split_whitespace().map(str::to_owned).collect()
-}
-
-fn listed(list: &str, word: &str) -> bool {
-    list.split(' ').any(|item| item == word)
-}
-
-fn leading(text: &str, belongs: impl Fn(char) -> bool) -> &str {
-    &text[..text.find(|c| !belongs(c)).unwrap_or(text.len())]
-}
-
 fn word_at(text: &str) -> &str {
     &text[..text.bytes().take_while(is_word_byte).count()]
-}
-
-fn is_word_byte(byte: &u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-')
 }
 
 fn is_token_char(c: char) -> bool {
@@ -259,20 +203,6 @@ mod tests {
     fn noise(length: usize) -> String {
         let alphabet = ["h7", "Qz", "3k", "W9", "bR", "5t", "M"].concat();
         alphabet.chars().cycle().take(length).collect()
-    }
-
-    #[test]
-    fn names_are_judged_by_their_last_words() {
-        let secret = "api_key X-API-Key accessToken password Authorization key apikey APIKey \
-            ACME_KEY_2 client_secret GITHUB_PAT Cookie --auth-token YOUR_TOKEN_HERE accesstoken";
-        for name in secret.split(' ') {
-            assert!(is_secret_name(name), "{name}");
-        }
-        let plain = "keyword projectKey max_tokens pageToken pagetoken monkey author bypass \
-            Idempotency-Key token_type tokenEndpoint api_key_id secretary path value -";
-        for name in plain.split(' ') {
-            assert!(!is_secret_name(name), "{name}");
-        }
     }
 
     #[test]
@@ -303,6 +233,10 @@ mod tests {
             ("https://a.test/api/mcp/s/@/mcp", noise(40)),
             ("a\n@\nb", [pem("BEGIN"), noise(64), pem("END")].join("\n")),
             ("\"@\"", [pem("BEGIN"), noise(64)].join("\\n")),
+            (r"first\n@\tlast", format!("ghp_{}", noise(36))),
+            (r#"\u00e9 \\\"@\\\""#, format!(r"ghp\u005f{}", noise(36))),
+            (r"postgres:\/\/app:@@db.test\/app", "plain".to_owned()),
+            (r"https://a.test/?page=2\u0026api_key=@\u0026b=1", "k3y".to_owned()),
         ];
         for (text, secret) in cases {
             let with = |value| text.replacen('@', value, 1);
