@@ -11,6 +11,7 @@ use url::{Host, Url};
 use super::{Console, Exit, Format};
 use crate::model::{Date, MethodKey, Slug};
 use crate::net::{Client, Guard, Settings};
+use crate::signin::{StateKey, Vault};
 use crate::store::{self, Catalog, Entry, Lock, MethodEntry, Store, paths};
 use crate::text;
 
@@ -193,6 +194,11 @@ impl Context {
             "tokens and approvals must stay out of the catalog; set CATALOG_STATE_DIR to a folder outside it"
         );
         Ok(folder)
+    }
+
+    pub fn vault(&self) -> Result<Vault> {
+        let key = variable(StateKey::VARIABLE).map(|text| StateKey::new(&text)).transpose()?;
+        Ok(Vault::at(&self.state_folder()?, key))
     }
 
     /// The day in UTC.

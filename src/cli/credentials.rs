@@ -87,7 +87,7 @@ impl Login {
         method: MethodEntry<'_>,
         supplied: &Supplied,
     ) -> Self {
-        let Ok(vault) = context.state_folder().map(|folder| Vault::at(&folder)) else {
+        let Ok(vault) = context.vault() else {
             return Self::None;
         };
         let has_any = || vault.has(method.slug(), &method.key, LOCAL_USER).unwrap_or(false);

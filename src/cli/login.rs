@@ -14,7 +14,8 @@ use crate::model::{Auth, MethodKey, Slug, Transport};
 use crate::observe::connection::{self, Supplied};
 use crate::review::MethodStatus;
 use crate::signin::{
-    self, Attempt, Binding, Callback, ClientChoice, Failure, Grant, Granted, LOCAL_USER, Vault,
+    self, Binding, Callback, CallbackHost, ClientChoice, Confirmed, Failure, Grant, Granted,
+    LOCAL_USER, Vault,
 };
 use crate::store::MethodEntry;
 use crate::text;
@@ -44,6 +45,9 @@ pub struct Args {
     /// Have the browser return to http://127.0.0.1:PORT/callback [default: a free port]
     #[arg(long)]
     port: Option<u16>,
+    /// The host in the address that the browser returns to; some issuers take only `localhost`
+    #[arg(long, value_name = "HOST", default_value_t = CallbackHost::Address)]
+    callback_host: CallbackHost,
     /// How long to wait for the browser
     #[arg(long, value_name = "SECONDS", default_value_t = 300)]
     wait: u16,
@@ -70,10 +74,7 @@ impl Args {
             let message = format!("`{}` is off by default; pass `--feature {key}`", self.slug);
             return Err(Exit::Findings.because(message));
         }
-        let folder = context.state_folder()?;
-        context
-            .block_on(self.sign_in(context, method, &Vault::at(&folder)))?
-            .map_err(with_status)?;
+        context.block_on(self.sign_in(context, method, &context.vault()?))?.map_err(with_status)?;
         Ok(Exit::Fine)
     }
 
@@ -120,9 +121,12 @@ impl Args {
 
         let server = (connection::public_url(&method, &supplied.fields)?)
             .with_context(|| format!("{method} has no public URL to request a token for"))?;
-        let callback = Callback::listen(self.port.unwrap_or_default()).await?;
+        let callback = Callback::listen(self.callback_host, self.port.unwrap_or_default()).await?;
         let choice = self.client_choice(method)?;
-        let attempt = Attempt::begin(&client, &status, &binding, &server, choice, callback).await?;
+        let attempt = Confirmed::probe(&client, &status, &binding, &server)
+            .await?
+            .ask_user(choice, callback)
+            .await?;
         self.direct(context, method, &attempt.url);
         attempt.finish(Duration::from_secs(self.wait.into()), keep).await
     }
@@ -174,7 +178,7 @@ impl Args {
         if !withheld.is_empty() {
             out.warn(format!("some scopes were not granted: {}", text::quoted(&withheld)));
         }
-        if granted.grant.will_lapse() {
+        if granted.grant.lapses_in().is_some() {
             out.note("The issuer gave no refresh token, so sign in again when this one ends.");
         }
         out.line(format!("Signed in to {method} as `{user}`."));

@@ -3,7 +3,6 @@ use serde_json::json;
 
 use super::{Context, Exit, inputs};
 use crate::model::{MethodKey, Slug};
-use crate::signin::Vault;
 use crate::text;
 
 /// Remove a provider's stored tokens and keys from this machine
@@ -24,9 +23,13 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        let (slug, vault) = (&self.slug, Vault::at(&context.state_folder()?));
+        let (slug, vault) = (&self.slug, context.vault()?);
         let forgetting = vault.forget(slug, self.method.as_ref(), self.user.as_deref());
         let removed = context.block_on(forgetting)??;
+        // Removing needs no key, so a wrong one does not stand in its way.
+        if let Err(error) = context.block_on(vault.encrypt_all())? {
+            context.out.warn(format!("the remaining tokens were left as they are: {error:#}"));
+        }
         context.out.line(match removed {
             0 => format!("There was nothing to remove for `{slug}`."),
             _ => format!("Removed {} for `{slug}`.", text::count(removed, "stored credential")),

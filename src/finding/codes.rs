@@ -394,7 +394,7 @@ codes! {
         PkceMissing "pkce-missing" Warning
             "The issuer does not advertise PKCE with S256."
             "MCP clients must refuse to sign in."
-            "the provider should list S256 in `code_challenge_methods_supported`";
+            "the provider should list S256; if it works all the same, as at Entra and Cognito, use `auth = 'oauth'`, pin both `authorization_endpoint` and `token_endpoint`, and review them";
         HostRefused "host-refused" Warning
             "A published URL is not public HTTPS, and was not followed."
             "A server could otherwise aim requests at a private network."

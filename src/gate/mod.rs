@@ -42,6 +42,7 @@ const ENTRIES_PER_COMPACTION: i64 = 2_000;
 
 pub struct Settings {
     pub state_folder: PathBuf,
+    pub vault: Vault,
     pub approval_lifetime: Duration,
     pub call_timeout: Duration,
     /// Whether a client's prompt may decide a call.
@@ -74,7 +75,7 @@ impl Gate {
         let gate = Self {
             policy,
             client,
-            vault: Vault::at(&settings.state_folder),
+            vault: settings.vault.clone(),
             upstreams: Mutex::default(),
             changes: broadcast::Sender::new(64),
             running: Semaphore::new(MAX_RUNNING_CALLS as usize),

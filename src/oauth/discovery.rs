@@ -6,6 +6,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::documents::{Documents, Miss};
+use super::issuer::{Abilities, Usable};
 use super::{challenge, issuer, resource};
 use crate::finding::Code;
 use crate::mcp::{Rejection, Trace};
@@ -19,6 +20,10 @@ const MAX_CANDIDATES: usize = 5;
 pub struct Discovery<'a> {
     documents: &'a Documents,
     trace: Trace,
+    /// The issuer on record, which is kept for as long as the server lists it.
+    known_issuer: Option<&'a str>,
+    /// Those of the issuer that was found.
+    pub abilities: Abilities,
     pub deviations: Vec<Deviation>,
     /// The first document that could not be fetched, and why.
     pub outage: Option<String>,
@@ -31,10 +36,12 @@ pub struct Discovery<'a> {
 }
 
 impl<'a> Discovery<'a> {
-    pub fn new(documents: &'a Documents, trace: Trace) -> Self {
+    pub fn new(documents: &'a Documents, trace: Trace, known_issuer: Option<&'a str>) -> Self {
         Self {
             documents,
             trace,
+            known_issuer,
+            abilities: Abilities::default(),
             deviations: Vec::new(),
             outage: None,
             obstructed: false,
@@ -76,7 +83,11 @@ impl<'a> Discovery<'a> {
                 None
             }
         };
-        // A guessed URL may well be walled off. One that the server names should not be.
+        let issuer = issuer.map(|usable| {
+            self.abilities = usable.abilities;
+            usable.issuer
+        });
+        // A firewall's page counts as an outage only at a URL that the server itself named.
         if issuer.is_none() && (resource.is_some() || !hints.is_empty()) {
             self.outage = self.outage.take().or(self.wall.take());
         }
@@ -148,24 +159,41 @@ impl<'a> Discovery<'a> {
         None
     }
 
-    async fn find_issuer(&mut self, listed: &[String]) -> Option<Issuer> {
-        for id in listed.iter().take(MAX_CANDIDATES) {
-            for url in Issuer::metadata_urls(id) {
-                let found = self.read(&url, |this, doc| issuer::read(this, doc, id, &url)).await;
-                if found.is_some() {
-                    return found;
-                }
-                // The other places are on the same host, and one refusal says it all.
-                if self.guard().check(&url).is_err() {
-                    break;
-                }
+    /// The known issuer wherever it stands in the list, else the first that can be used.
+    async fn find_issuer(&mut self, listed: &[String]) -> Option<Usable> {
+        let known = self.known_issuer.map(|id| id.trim_end_matches('/'));
+        let known = listed.iter().position(|id| Some(id.trim_end_matches('/')) == known);
+        let mut other = None;
+        for (index, id) in listed.iter().enumerate() {
+            if Some(index) != known && (index >= MAX_CANDIDATES || other.is_some()) {
+                continue;
+            }
+            let earlier = self.deviations.len();
+            let Some(found) = self.read_issuer(id).await else { continue };
+            if known.is_none_or(|known| known == index) {
+                return Some(found);
+            }
+            other = Some((found, self.deviations.split_off(earlier)));
+        }
+        // While the known issuer cannot be read, another is no sign that it was replaced.
+        let (found, deviations) = other.filter(|_| self.outage.is_none() && !self.obstructed)?;
+        self.deviations.extend(deviations);
+        Some(found)
+    }
+
+    async fn read_issuer(&mut self, id: &str) -> Option<Usable> {
+        for url in Issuer::metadata_urls(id) {
+            let found = self.read(&url, |this, doc| issuer::read(this, doc, id, &url)).await;
+            // The other places are on the same host, and one refusal says it all.
+            if found.is_some() || self.guard().check(&url).is_err() {
+                return found;
             }
         }
         None
     }
 
     /// Revision 2025-03-26 knew no resource metadata: the server's origin was the issuer.
-    async fn find_legacy_issuer(&mut self, server: &Url) -> Option<Issuer> {
+    async fn find_legacy_issuer(&mut self, server: &Url) -> Option<Usable> {
         let origin = server.origin().ascii_serialization();
         let url = Issuer::metadata_urls(&origin).into_iter().next()?;
         let found = self.read(&url, |this, doc| issuer::read(this, doc, &origin, &url)).await?;

@@ -5,15 +5,52 @@ use url::Url;
 
 use super::Discovery;
 use crate::finding::Code;
-use crate::model::Issuer;
+use crate::model::{Issuer, words};
+
+words!(ClientAuthentication {
+    None = "none",
+    Basic = "client_secret_basic",
+    Post = "client_secret_post",
+});
+
+/// What a sign-in needs to know of an issuer, and no review covers. It is never recorded.
+#[derive(Clone, Debug, Default)]
+pub struct Abilities {
+    pub client_authentication: Vec<ClientAuthentication>,
+    /// Every answer to an authorization request has `iss` (RFC 9207).
+    pub promises_iss: bool,
+    /// It lists its grants, and this is not among them.
+    pub lacks_client_credentials: bool,
+}
+
+impl Abilities {
+    fn of(document: &Value) -> Self {
+        let listed = |key: &str| document[key].as_array().into_iter().flatten();
+        let ways = listed("token_endpoint_auth_methods_supported");
+        let grants = || listed("grant_types_supported");
+        Self {
+            client_authentication: ways
+                .filter_map(|way| serde_json::from_value(way.clone()).ok())
+                .collect(),
+            promises_iss: document["authorization_response_iss_parameter_supported"] == true,
+            lacks_client_credentials: grants().next().is_some()
+                && grants().all(|grant| grant != "client_credentials"),
+        }
+    }
+}
+
+pub(super) struct Usable {
+    pub issuer: Issuer,
+    pub abilities: Abilities,
+}
 
 /// Reads the document at `from` as the metadata of the issuer `listed`.
-pub fn read(
+pub(super) fn read(
     discovery: &mut Discovery,
     document: &Value,
     listed: &str,
     from: &Url,
-) -> Result<(Issuer, String), &'static str> {
+) -> Result<(Usable, String), &'static str> {
     if document["issuer"].is_null() && document["token_endpoint"].is_null() {
         return Err("not issuer metadata");
     }
@@ -47,7 +84,8 @@ pub fn read(
         discovery.deviate(Code::MetadataMalformed, message);
     }
     discovery.note_nulls(document);
-    Ok((issuer, "issuer metadata, with PKCE".to_owned()))
+    let usable = Usable { issuer, abilities: Abilities::of(document) };
+    Ok((usable, "issuer metadata, with PKCE".to_owned()))
 }
 
 fn endpoint(discovery: &mut Discovery, document: &Value, key: &str) -> Option<String> {

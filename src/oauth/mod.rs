@@ -8,3 +8,4 @@ mod resource;
 
 pub use discovery::Discovery;
 pub use documents::Documents;
+pub use issuer::{Abilities, ClientAuthentication};

@@ -7,7 +7,7 @@ mod probe;
 mod survey;
 
 pub use links::dead_links;
-pub use probe::{Probe, Tools, list_tools, probe};
+pub use probe::{Probe, Tools, list_tools, probe, probe_again};
 pub use survey::{Plan, Sighting, survey};
 
 /// How many servers are being asked at any one time.

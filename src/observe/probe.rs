@@ -7,7 +7,7 @@ use crate::finding::{Code, Finding};
 use crate::mcp::{Endpoint, Era, Failure, Incomplete, Rejection, Session, Trace};
 use crate::model::{Auth, Deviation, SignIn, Step, ToolList};
 use crate::net::{self, Client, Refusal};
-use crate::oauth::{Discovery, Documents, challenge};
+use crate::oauth::{Abilities, Discovery, Documents, challenge};
 use crate::tools;
 
 #[derive(Clone)]
@@ -18,6 +18,7 @@ pub struct Probe {
     pub era: Option<Era>,
     /// Or why nothing can be said.
     pub sign_in: Result<SignIn, String>,
+    pub abilities: Abilities,
     /// Why the verdict may be incomplete, so that what it lacks cannot be taken as gone.
     pub uncertainty: Option<String>,
     pub tools: Tools,
@@ -38,6 +39,15 @@ pub enum Tools {
 
 /// Fails only when the guard refuses the server's own address.
 pub async fn probe(documents: &Documents, asked: &Url) -> Result<Probe, Refusal> {
+    probe_again(documents, asked, None).await
+}
+
+/// A probe that keeps to the `known_issuer`, wherever the server now lists it.
+pub async fn probe_again(
+    documents: &Documents,
+    asked: &Url,
+    known_issuer: Option<&str>,
+) -> Result<Probe, Refusal> {
     let trace = Trace::recording();
     let endpoint = Endpoint::anonymous(asked.clone());
     let mut session = Session::new(&documents.client, endpoint, trace.clone())
@@ -49,7 +59,7 @@ pub async fn probe(documents: &Documents, asked: &Url) -> Result<Probe, Refusal>
     }
 
     let url = session.url().unwrap_or_else(|| asked.clone());
-    let mut discovery = Discovery::new(documents, trace.clone());
+    let mut discovery = Discovery::new(documents, trace.clone(), known_issuer);
     if session.era == Some(Era::LegacySse) {
         discovery.deviate(Code::TransportDeprecated, "the server speaks only HTTP+SSE");
     }
@@ -87,6 +97,7 @@ pub async fn probe(documents: &Documents, asked: &Url) -> Result<Probe, Refusal>
         url,
         era: session.era,
         sign_in,
+        abilities: discovery.abilities,
         uncertainty,
         tools,
         dropped,

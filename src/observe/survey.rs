@@ -6,7 +6,7 @@ use futures::{StreamExt, stream};
 use tokio::sync::OnceCell;
 use url::Url;
 
-use super::{CONCURRENCY, Probe, Tools, list_tools, merge, probe};
+use super::{CONCURRENCY, Probe, Tools, list_tools, merge, probe_again};
 use crate::mcp::{Address, Endpoint};
 use crate::model::{Auth, Date, Inventory, Observation, SignIn, ToolList, ToolSource};
 use crate::net::Refusal;
@@ -44,11 +44,15 @@ pub async fn survey(
     progress: impl Fn(),
 ) -> Vec<Sighting> {
     // Methods that share a URL share its probe.
-    let urls = plans.iter().filter_map(|plan| plan.url.as_ref());
+    let urls =
+        plans.iter().filter_map(|plan| Some((plan.url.as_ref()?, known_issuer(plan.method))));
     let probes: HashMap<_, _> = urls.map(|url| (url, OnceCell::new())).collect();
     let observe = async |(index, plan): (usize, &Plan<'_>)| {
         let probed = match &plan.url {
-            Some(url) => Some(probes[url].get_or_init(|| probe(documents, url)).await),
+            Some(url) => {
+                let known = known_issuer(plan.method);
+                Some(probes[&(url, known)].get_or_init(|| probe_again(documents, url, known)).await)
+            }
             None => None,
         };
         let sighting = match probed.map(Result::as_ref).transpose() {
@@ -62,6 +66,13 @@ pub async fn survey(
     let mut sightings: Vec<_> = running.buffer_unordered(CONCURRENCY).collect().await;
     sightings.sort_by_key(|(index, _)| *index);
     sightings.into_iter().map(|(_, sighting)| sighting).collect()
+}
+
+/// The issuer that the review accepted, else the one that was last observed.
+fn known_issuer(method: MethodEntry<'_>) -> Option<&str> {
+    let accepted = method.records.review.as_ref().and_then(|review| review.baseline.as_ref());
+    let sign_in = accepted.map(|b| &b.sign_in).or(method.observation().map(|seen| &seen.sign_in));
+    Some(&sign_in?.issuer.as_ref()?.id)
 }
 
 async fn sight(

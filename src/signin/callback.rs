@@ -1,7 +1,8 @@
 //! The loopback address to which the browser returns.
 
 use std::collections::HashMap;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::io::ErrorKind;
+use std::net::{Ipv4Addr, Ipv6Addr};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -11,8 +12,10 @@ use axum::routing::get;
 use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
 
 use super::Failure;
+use crate::model::words;
 
 /// A browser may hold spare connections open, so the page gets only this long to leave.
 const LONGEST_GOODBYE: Duration = Duration::from_secs(1);
@@ -23,21 +26,38 @@ const FAILURE: &str = "The sign-in failed. Your terminal says why.";
 
 pub(super) type Parameters = HashMap<String, String>;
 
+words!(CallbackHost { Address = "127.0.0.1", Name = "localhost" });
+
 pub struct Callback {
-    listener: TcpListener,
-    address: SocketAddr,
+    listeners: Vec<TcpListener>,
+    host: CallbackHost,
+    port: u16,
 }
 
 impl Callback {
     /// Listens on `port`, or on a free one for 0.
-    pub async fn listen(port: u16) -> Result<Self> {
-        let listener = (TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await)
-            .with_context(|| format!("cannot listen on port {port}; choose another `--port`"))?;
-        Ok(Self { address: listener.local_addr()?, listener })
+    pub async fn listen(host: CallbackHost, port: u16) -> Result<Self> {
+        let taken = |port| format!("cannot listen on port {port}; choose another `--port`");
+        let first = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.context(taken(port))?;
+        let (port, mut listeners) = (first.local_addr()?.port(), vec![first]);
+        // A browser may take `localhost` for ::1, where no other program may get the answer.
+        if host == CallbackHost::Name {
+            match TcpListener::bind((Ipv6Addr::LOCALHOST, port)).await {
+                Err(error) if error.kind() != ErrorKind::AddrInUse => {}
+                second => listeners.push(second.context(taken(port))?),
+            }
+        }
+        Ok(Self { listeners, host, port })
     }
 
     pub fn uri(&self) -> String {
-        format!("http://{}/callback", self.address)
+        format!("http://{}:{}/callback", self.host, self.port)
+    }
+
+    /// What to try when an issuer will not have this address.
+    pub(super) fn advice(&self) -> Option<&'static str> {
+        (self.host == CallbackHost::Address)
+            .then_some("if the issuer takes only `localhost`, pass `--callback-host localhost`")
     }
 
     /// Has `conclude` deal with the answer that carries `state`, and tells the browser how that
@@ -60,11 +80,14 @@ impl Callback {
             let (status, words) = told.await.unwrap_or((StatusCode::BAD_REQUEST, STRAY));
             (status, [(header::CACHE_CONTROL, "no-store")], words)
         };
-        let (stop, stopped) = oneshot::channel::<()>();
+        let router = axum::Router::new().route("/callback", get(handle));
+        let stop = CancellationToken::new();
+        let serve = |listener| {
+            let serving = axum::serve(listener, router.clone());
+            serving.with_graceful_shutdown(stop.clone().cancelled_owned()).into_future()
+        };
         let serving =
-            axum::serve(self.listener, axum::Router::new().route("/callback", get(handle)));
-        let serving = serving.with_graceful_shutdown(async { stopped.await.unwrap_or_default() });
-        let serving = tokio::spawn(serving.into_future());
+            tokio::spawn(futures::future::join_all(self.listeners.into_iter().map(serve)));
 
         let Ok(Some((answer, tell))) = timeout(patience, inbox.recv()).await else {
             let seconds = patience.as_secs();
@@ -77,7 +100,7 @@ impl Callback {
             Ok(_) => (StatusCode::OK, SUCCESS),
             Err(_) => (StatusCode::BAD_REQUEST, FAILURE),
         });
-        drop(stop);
+        stop.cancel();
         let _ = timeout(LONGEST_GOODBYE, serving).await;
         outcome
     }

@@ -1,24 +1,38 @@
-//! One sign-in by authorization code, from a last look at the server to the tokens.
+//! One sign-in, from a last look at the server to the tokens.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
-use serde_json::Value;
+use anyhow::{Result, bail, ensure};
+use oauth2::basic::BasicClient;
+use oauth2::{
+    AuthUrl, ClientId, CsrfToken, PkceCodeChallenge, PkceCodeVerifier, RedirectUrl, Scope,
+};
 use url::Url;
 
-use super::binding::{Authority, baseline};
+use super::binding::{Authority, baseline, without_parameters};
 use super::callback::Parameters;
-use super::grant::OauthClient;
-use super::issuer::Dialogue;
-use super::{Binding, Callback, Failure, Grant, error_in_words};
+use super::client::{self, Candidates};
+use super::exchange::{Exchange, Proof};
+use super::{Binding, Callback, Failure, Granted, error_in_words};
 use crate::finding::Code;
 use crate::model::{Issuer, Method, Ownership};
 use crate::net::Client;
-use crate::oauth::Documents;
+use crate::oauth::{Abilities, Documents};
 use crate::observe::{self, Probe};
 use crate::review::{MethodStatus, sign_in_changes};
 use crate::text;
+
+/// What an authorization endpoint's own query may not settle for us.
+const OUR_PARAMETERS: [&str; 8] = [
+    "client_id",
+    "code_challenge",
+    "code_challenge_method",
+    "redirect_uri",
+    "resource",
+    "response_type",
+    "scope",
+    "state",
+];
 
 /// Who we are to be to the issuer. It has no `Debug`, since it holds a secret.
 pub enum ClientChoice {
@@ -32,92 +46,133 @@ pub enum ClientChoice {
     },
 }
 
-pub struct Granted {
-    pub grant: Grant,
-    pub scopes: BTreeSet<String>,
+/// A server that was just seen to need the sign-in that its review accepted.
+pub struct Confirmed<'a> {
+    http: &'a Client,
+    status: &'a MethodStatus<'a>,
+    binding: &'a Binding,
+    /// Absent when the endpoints are only pinned.
+    issuer: Option<Issuer>,
+    abilities: Abilities,
+    resource: Option<String>,
 }
 
-/// A sign-in that awaits the user.
-pub struct Attempt {
+/// A sign-in by authorization code that awaits the user.
+pub struct Attempt<'a> {
     /// Where the user has to go.
     pub url: Url,
+    server: Confirmed<'a>,
     callback: Callback,
-    dialogue: Dialogue,
-    client: OauthClient,
-    binding: Binding,
-    /// The issuer says that every answer of its has `iss`.
-    promises_iss: bool,
+    clients: Candidates,
+    state: CsrfToken,
+    verifier: PkceCodeVerifier,
 }
 
-impl Attempt {
-    /// Prepares a sign-in to `server`, once that is seen to need what was reviewed.
-    pub async fn begin(
-        http: &Client,
-        status: &MethodStatus<'_>,
-        binding: &Binding,
+impl<'a> Confirmed<'a> {
+    pub async fn probe(
+        http: &'a Client,
+        status: &'a MethodStatus<'a>,
+        binding: &'a Binding,
         server: &Url,
-        choice: ClientChoice,
-        callback: Callback,
     ) -> Result<Self> {
-        let method = status.method.declared;
-        let authority = binding.authority.as_ref().context("the method takes a key")?;
-        let probe = observe::probe(&Documents::new(http.clone()), server).await?;
+        let reviewed = binding.authority()?.issuer.as_deref();
+        let probe = observe::probe_again(&Documents::new(http.clone()), server, reviewed).await?;
         confirm(status, &probe)?;
-        let live = probe.sign_in.as_ref().ok();
-        let issuer = live.and_then(|sign_in| sign_in.issuer.as_ref());
-        let metadata = metadata(&probe, authority);
-        let offers = |way: &str| {
-            let ways = metadata["token_endpoint_auth_methods_supported"].as_array();
-            ways.is_some_and(|ways| ways.iter().any(|offered| offered == way))
-        };
-        let posts_secret = offers("client_secret_post") && !offers("client_secret_basic");
-
-        let resource = live.and_then(|sign_in| sign_in.resource.clone());
-        let resource = resource.unwrap_or_else(|| server.to_string());
-        let mut dialogue = Dialogue::open(http, authority, resource).await?;
-        let scopes: Vec<_> = method.scopes().iter().map(String::as_str).collect();
-        let client = match choice {
-            ClientChoice::Registered { id, secret } => OauthClient { id, secret, posts_secret },
-            ClientChoice::Document(id) => {
-                ensure!(
-                    issuer.is_some_and(|issuer| issuer.cimd),
-                    "the issuer does not take a URL as `--client-id`: it does not advertise CIMD"
-                );
-                OauthClient { id, secret: None, posts_secret }
-            }
-            ClientChoice::Dynamic => {
-                let endpoint = registration_endpoint(status, issuer)?;
-                dialogue.register(endpoint, &callback.uri(), &scopes, posts_secret).await?
-            }
-        };
-        dialogue.act_as(&client, &callback.uri())?;
-        let mut url = dialogue.authorization_url(&scopes).await?;
-        url.query_pairs_mut().extend_pairs(further_parameters(method));
-        let promises_iss = metadata["authorization_response_iss_parameter_supported"] == true;
-        Ok(Self { url, callback, dialogue, client, binding: binding.clone(), promises_iss })
+        let (issuer, named) = probe.sign_in.map_or((None, None), |s| (s.issuer, s.resource));
+        let resource = Some(named.unwrap_or_else(|| server.to_string()));
+        Ok(Self { http, status, binding, issuer, abilities: probe.abilities, resource })
     }
 
+    fn exchange(&self) -> Exchange<'_> {
+        Exchange { http: self.http, binding: self.binding, resource: self.resource.as_deref() }
+    }
+
+    fn confidential(&self, id: &str, secret: &str) -> Candidates {
+        Candidates::confidential(id, secret).preferring(&self.abilities.client_authentication)
+    }
+
+    /// Signs in as the client itself, with no user and no browser.
+    pub async fn sign_in_as_client(&self, id: &str, secret: &str) -> Result<Granted> {
+        ensure!(
+            !self.abilities.lacks_client_credentials,
+            "the issuer does not list `client_credentials` among its grants; sign in with a \
+             browser, without `--client-credentials`"
+        );
+        Ok(self.exchange().first(&self.confidential(id, secret), Proof::ClientCredentials).await?)
+    }
+
+    /// Prepares a request for exactly the reviewed scopes, with a fresh state and PKCE challenge.
+    pub async fn ask_user(self, choice: ClientChoice, callback: Callback) -> Result<Attempt<'a>> {
+        // The browser goes here, but only where we would go ourselves.
+        let endpoint = &self.binding.authority()?.authorization_endpoint;
+        let endpoint = (self.http.guard().parse(endpoint))
+            .map_err(|refusal| Failure::Refused(format!("{endpoint}: {refusal}")))?;
+        let clients = self.identify(choice, &callback).await?;
+        let method = self.status.method.declared;
+        let (challenge, verifier) = PkceCodeChallenge::new_random_sha256();
+        let (mut url, state) = BasicClient::new(ClientId::new(clients.id().to_owned()))
+            .set_auth_uri(AuthUrl::from_url(without_parameters(&endpoint, &OUR_PARAMETERS)))
+            .set_redirect_uri(RedirectUrl::new(callback.uri())?)
+            .authorize_url(CsrfToken::new_random)
+            .add_scopes(method.scopes().iter().cloned().map(Scope::new))
+            .set_pkce_challenge(challenge)
+            .url();
+        (url.query_pairs_mut())
+            .extend_pairs(self.resource.iter().map(|resource| ("resource", resource)))
+            .extend_pairs(further_parameters(method));
+        Ok(Attempt { url, server: self, callback, clients, state, verifier })
+    }
+
+    async fn identify(&self, choice: ClientChoice, callback: &Callback) -> Result<Candidates> {
+        Ok(match choice {
+            ClientChoice::Registered { id, secret: Some(secret) } => {
+                self.confidential(&id, &secret)
+            }
+            ClientChoice::Registered { id, secret: None } => Candidates::public(&id),
+            ClientChoice::Document(id) => {
+                ensure!(
+                    self.issuer.as_ref().is_some_and(|issuer| issuer.cimd),
+                    "the issuer does not take a URL as `--client-id`: it does not advertise \
+                     client ID metadata documents (CIMD)"
+                );
+                Candidates::public(&id)
+            }
+            ClientChoice::Dynamic => {
+                let endpoint = registration_endpoint(self.status, self.issuer.as_ref())?;
+                let (uri, scopes) = (callback.uri(), self.status.method.scopes());
+                let registered =
+                    client::register(self.http, endpoint, &self.abilities, &uri, scopes).await;
+                match (registered, callback.advice()) {
+                    (Err(failure), Some(advice)) if !matches!(failure, Failure::Outage(_)) => {
+                        bail!("no client was registered: {failure}; {advice}")
+                    }
+                    (registered, _) => registered?,
+                }
+            }
+        })
+    }
+}
+
+impl Attempt<'_> {
     /// Waits for the browser to return, and hands what was granted to `keep`.
     pub async fn finish<T>(
         self,
         patience: Duration,
         keep: impl AsyncFnOnce(Granted) -> Result<T>,
     ) -> Result<T> {
-        let Self { url, callback, dialogue, client, binding, promises_iss } = self;
-        let authority = binding.authority.as_ref().context("the method takes a key")?;
-        let (_, state) = (url.query_pairs().find(|(name, _)| name == "state"))
-            .context("the authorization request has no state")?;
+        let Self { server, callback, clients, state, verifier, .. } = self;
+        let (authority, redirect_uri) = (server.binding.authority()?, &callback.uri());
         let conclude = async |answer: Parameters| {
             let given = |name| answer.get(name).map(String::as_str).filter(|text| !text.is_empty());
-            check_issuer(authority, promises_iss, answer.get("iss").map(String::as_str))?;
+            check_issuer(authority, &server.abilities, answer.get("iss").map(String::as_str))?;
             if let Some(error) = given("error") {
                 bail!("the issuer answers {}", error_in_words(error, given("error_description")));
             }
-            let code = given("code").unwrap_or_default();
-            let (grant, named) = dialogue.redeem(client, code, &state).await?;
-            keep(Granted { grant, scopes: granted_scopes(named.as_deref(), &binding.scopes) }).await
+            let (code, verifier) = (given("code").unwrap_or_default(), verifier.secret());
+            let proof = Proof::Code { code, verifier, redirect_uri };
+            keep(server.exchange().first(&clients, proof).await?).await
         };
-        callback.receive(&state, patience, conclude).await
+        callback.receive(state.secret(), patience, conclude).await
     }
 }
 
@@ -159,14 +214,6 @@ fn changed(status: &MethodStatus, how: &str) -> Failure {
     ))
 }
 
-/// The issuer's metadata as it was just fetched, or null.
-fn metadata<'a>(probe: &'a Probe, authority: &Authority) -> &'a Value {
-    let mut documents = probe.trace.iter().rev().filter_map(|step| step.document.as_ref());
-    let is_issuers =
-        |document: &&Value| authority.issuer.iter().any(|id| document["issuer"] == *id);
-    documents.find(is_issuers).unwrap_or(&Value::Null)
-}
-
 fn registration_endpoint<'a>(status: &MethodStatus, live: Option<&'a Issuer>) -> Result<&'a str> {
     let accepted = baseline(status).and_then(|sign_in| sign_in.issuer.as_ref());
     let accepted = accepted.and_then(|issuer| issuer.registration_endpoint.as_deref());
@@ -197,7 +244,11 @@ fn further_parameters(method: &Method) -> impl Iterator<Item = (&'static str, St
 }
 
 /// RFC 9207: an answer that names another issuer is a mix-up, and nothing in it is believed.
-fn check_issuer(authority: &Authority, promised: bool, named: Option<&str>) -> Result<(), Failure> {
+fn check_issuer(
+    authority: &Authority,
+    abilities: &Abilities,
+    named: Option<&str>,
+) -> Result<(), Failure> {
     let origin = |url: &str| Url::parse(url).ok().map(|url| url.origin());
     let is_expected = |named: &str| match &authority.issuer {
         Some(issuer) => issuer == named,
@@ -206,31 +257,14 @@ fn check_issuer(authority: &Authority, promised: bool, named: Option<&str>) -> R
     let expected = authority.issuer.as_ref().unwrap_or(&authority.authorization_endpoint);
     let problem = match named {
         Some(named) if !is_expected(named) => format!("names `{}`", text::shorten(named, 200)),
-        None if promised => "lacks the promised `iss`".to_owned(),
+        None if abilities.promises_iss => "lacks the promised `iss`".to_owned(),
         _ => return Ok(()),
     };
     Err(Failure::Unreviewed(format!("the answer should come from {expected}, and {problem}")))
 }
 
-/// An issuer that names no scopes granted those requested. Some put commas between them.
-fn granted_scopes(named: Option<&str>, requested: &BTreeSet<String>) -> BTreeSet<String> {
-    let Some(named) = named else { return requested.clone() };
-    let words = named.split_whitespace();
-    let scopes = words.flat_map(|word| word.split(|c| c == ',' && !requested.contains(word)));
-    scopes.filter(|scope| !scope.is_empty()).map(str::to_owned).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn granted_scopes_are_read_however_they_are_separated() {
-        let requested = BTreeSet::from(["a,b".to_owned(), "c".to_owned()]);
-        let granted = |named| Vec::from_iter(granted_scopes(named, &requested)).join("|");
-        assert_eq!(granted(None), "a,b|c");
-        assert_eq!(granted(Some("c  a,b")), "a,b|c");
-        assert_eq!(granted(Some("c,d, e")), "c|d|e");
-        assert_eq!(granted(Some("")), "");
+impl Binding {
+    pub(super) fn authority(&self) -> Result<&Authority, Failure> {
+        self.authority.as_ref().ok_or_else(|| Failure::Refused("the method takes a key".into()))
     }
 }

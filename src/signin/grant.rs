@@ -1,16 +1,24 @@
 //! What a sign-in leaves behind. Nothing here has `Debug`, since it all holds secrets.
 
+use std::collections::BTreeSet;
+use std::time::Duration;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-/// A token is given up this many seconds early at most, so that it outlives its request.
-const LONGEST_MARGIN: i64 = 30;
+use super::client::OauthClient;
+
+/// A token is given up this much early at most, so that it outlives its request.
+const LONGEST_MARGIN: Duration = Duration::from_secs(30);
 
 /// An access token, or a key.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Grant {
     pub token: String,
+    /// What the issuer granted beyond the reviewed scopes.
+    #[serde(default)]
+    pub extra_scopes: BTreeSet<String>,
     /// In seconds since 1970. Absent when no end was named.
     pub(super) usable_until: Option<i64>,
     pub(super) renewal: Option<Renewal>,
@@ -20,40 +28,51 @@ pub struct Grant {
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Renewal {
-    pub refresh_token: String,
-    pub resource: String,
+    pub means: Means,
+    pub resource: Option<String>,
     pub client: OauthClient,
 }
 
-/// Who we are to the issuer.
 #[derive(Clone, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct OauthClient {
-    pub id: String,
-    pub secret: Option<String>,
-    /// The secret goes in the form, not in a Basic header.
-    pub posts_secret: bool,
+#[serde(rename_all = "snake_case")]
+pub(super) enum Means {
+    RefreshToken(String),
+    ClientCredentials,
 }
 
 impl Grant {
     pub fn key(key: String) -> Self {
-        Self { token: key, usable_until: None, renewal: None }
+        Self::issued(key, None, None)
     }
 
-    /// A token that was issued just now, for `lifetime` seconds.
-    pub(super) fn issued(token: String, lifetime: Option<i64>, renewal: Option<Renewal>) -> Self {
-        let usable = lifetime.map(|seconds| seconds - (seconds / 10).min(LONGEST_MARGIN));
-        let usable_until =
-            usable.map(|seconds| Timestamp::now().as_second().saturating_add(seconds));
-        Self { token, usable_until, renewal }
+    /// A token that was issued just now.
+    pub(super) fn issued(
+        token: String,
+        lifetime: Option<Duration>,
+        renewal: Option<Renewal>,
+    ) -> Self {
+        let margin = |time: Duration| (time / 10).min(LONGEST_MARGIN).as_secs();
+        let usable = lifetime.map(|time| time.as_secs() - margin(time));
+        let usable_until = usable.map(|seconds| now().saturating_add_unsigned(seconds));
+        Self { token, extra_scopes: BTreeSet::new(), usable_until, renewal }
+    }
+
+    /// What stands in for a grant that the issuer refused, so that it is not sent again.
+    pub(super) fn ended() -> Self {
+        Self { usable_until: Some(0), ..Self::key(String::new()) }
     }
 
     pub(super) fn is_live(&self) -> bool {
-        self.usable_until.is_none_or(|end| Timestamp::now().as_second() < end)
+        self.usable_until.is_none_or(|end| now() < end)
     }
 
-    /// Whether it ends at a known time, with no way to get another.
-    pub fn will_lapse(&self) -> bool {
-        self.usable_until.is_some() && self.renewal.is_none()
+    /// How long it has left, if it ends at a known time with no way to get another.
+    pub fn lapses_in(&self) -> Option<Duration> {
+        let end = self.usable_until.filter(|_| self.renewal.is_none())?;
+        Some(Duration::from_secs(end.saturating_sub(now()).try_into().unwrap_or_default()))
     }
+}
+
+fn now() -> i64 {
+    Timestamp::now().as_second()
 }

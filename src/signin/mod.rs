@@ -1,20 +1,27 @@
-//! Browser sign-in, and the tokens and keys that it leaves in the user's state folder.
+//! Signing in, and the tokens and keys that it leaves in the user's state folder.
 
+mod answer;
 mod binding;
 mod callback;
+mod client;
+mod exchange;
 mod flow;
 mod grant;
-mod issuer;
-mod transport;
+mod key;
+mod record;
+mod slot;
 mod trial;
 mod vault;
 
 pub use binding::Binding;
-pub use callback::Callback;
-pub use flow::{Attempt, ClientChoice, Granted};
+pub use callback::{Callback, CallbackHost};
+pub use exchange::Granted;
+pub use flow::{ClientChoice, Confirmed};
 pub use grant::Grant;
+pub use key::StateKey;
+pub use record::{is_packed, pack};
 pub use trial::try_out;
-pub use vault::Vault;
+pub use vault::{Held, Vault};
 
 /// Whom tokens and approvals belong to when nobody is named.
 pub const LOCAL_USER: &str = "local";
@@ -28,9 +35,13 @@ pub enum Failure {
     /// The same attempt might succeed later.
     #[error("{0}")]
     Outage(String),
-    /// The issuer no longer honours the grant, or the client that holds it.
+    /// The issuer definitely does not honour the grant.
     #[error("{0}")]
-    Lapsed(String),
+    Denied(String),
+    /// The issuer definitely does not accept the client, as it presented itself.
+    #[error("{0}")]
+    ClientDenied(String),
+    /// Anything else, which says nothing about the grant.
     #[error("{0}")]
     Refused(String),
 }

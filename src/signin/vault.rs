@@ -1,56 +1,69 @@
-//! Credentials on disk, as `tokens/<slug>/<user>/<method>.<endpoint>.json`.
+//! Credentials on disk, as `tokens/<slug>/<owner>/<method>.<endpoint>.json`.
 //!
-//! A file is only ever replaced whole, so reading takes no lock. Every change takes the file's
-//! own lock, which holds across processes.
+//! An owner is a user, or one packed grant. With a state key, every file is encrypted under it.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File, TryLockError};
-use std::io::{self, ErrorKind, Write};
+use std::fs;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
-use serde::{Deserialize, Serialize};
+use anyhow::{Context, Result, bail, ensure};
 
-use super::issuer::Dialogue;
-use super::{Binding, Failure, Grant};
+use super::exchange::Exchange;
+use super::slot::Slot;
+use super::{Binding, Failure, Grant, StateKey};
+use crate::json;
 use crate::model::{MethodKey, Slug};
 use crate::net::Client;
-use crate::{json, store};
 
-const VERSION: u64 = 1;
-const MAX_FILE_BYTES: usize = 4 << 20;
-const LONGEST_LOCK_WAIT: Duration = Duration::from_secs(60);
 /// How many digits of a digest go into a file name. The file itself holds the whole binding.
 const NAME_DIGITS: usize = 32;
-
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Record {
-    version: u64,
-    binding: Binding,
-    grant: Grant,
-}
 
 #[derive(Clone)]
 pub struct Vault {
     folder: PathBuf,
+    key: Option<Arc<StateKey>>,
+    /// The packed grant that owns the slots, in place of a user.
+    seed: Option<String>,
+}
+
+/// What the vault has for one binding.
+pub enum Held {
+    /// Nothing is stored under this very binding.
+    Nothing,
+    Live(Box<Grant>),
+    /// Only a new sign-in helps. The run that meets the issuer's refusal has its words.
+    Ended(Option<String>),
+    /// The issuer gave no definite answer, and the grant is kept for the next try.
+    Outage(String),
 }
 
 impl Vault {
-    pub fn at(state_folder: &Path) -> Self {
-        Self { folder: state_folder.join("tokens") }
+    pub fn at(state_folder: &Path, key: Option<StateKey>) -> Self {
+        Self { folder: state_folder.join("tokens"), key: key.map(Arc::new), seed: None }
     }
 
-    /// A live access token, refreshed if need be; `None` if the user has not signed in, or has to
-    /// do so again.
-    pub async fn access_token(&self, client: &Client, binding: &Binding) -> Result<Option<String>> {
+    /// The grant, refreshed if need be. An error is about the state folder or its key.
+    pub async fn held(&self, client: &Client, binding: &Binding) -> Result<Held> {
         let slot = self.slot(binding);
+        if slot.awaits_encryption()? {
+            self.encrypt_all().await?;
+        }
         match slot.read(binding)? {
-            Some(grant) if grant.is_live() => Ok(Some(grant.token)),
+            Some(grant) if grant.is_live() => Ok(Held::Live(grant.into())),
             // A task of its own outlives a caller that gives up, so no rotated token is lost.
             Some(_) => tokio::spawn(renew(slot, client.clone(), binding.clone())).await?,
-            None => Ok(None),
+            None => Ok(Held::Nothing),
+        }
+    }
+
+    /// A live access token; `None` if the user has not signed in, or has to do so again.
+    pub async fn access_token(&self, client: &Client, binding: &Binding) -> Result<Option<String>> {
+        match self.held(client, binding).await? {
+            Held::Live(grant) => Ok(Some(grant.token)),
+            Held::Nothing | Held::Ended(_) => Ok(None),
+            Held::Outage(why) => bail!(why),
         }
     }
 
@@ -68,12 +81,52 @@ impl Vault {
     }
 
     pub async fn store(&self, binding: &Binding, grant: Grant) -> Result<()> {
+        self.check_key()?;
         self.slot(binding).lock().await?.write(binding, grant)
+    }
+
+    /// The vault of the packed grant in `line`, which starts from `grant` unless it has begun.
+    ///
+    /// Each line has a slot of its own. So what was rotated from a line wins over that line, a new
+    /// line starts afresh, and neither touches anyone's own sign-in.
+    pub async fn seeded(&self, line: &str, binding: &Binding, grant: Grant) -> Result<Self> {
+        ensure!(
+            self.key.is_some(),
+            "{} is not set, so the token that a refresh brings could not be kept; set it, and \
+             keep the state folder between runs",
+            StateKey::VARIABLE
+        );
+        let vault = Self { seed: Some(line.to_owned()), ..self.clone() };
+        let slot = vault.slot(binding).lock().await?;
+        if slot.read(binding)?.is_none() {
+            self.check_key()?;
+            slot.write(binding, grant)?;
+        }
+        Ok(vault)
+    }
+
+    /// Fails if anything is encrypted under another key, since a folder has only one.
+    pub fn check_key(&self) -> Result<()> {
+        self.all_slots()?.iter().try_for_each(Slot::check_key)
+    }
+
+    /// With a key, leaves nothing in the clear. With a wrong one, changes nothing.
+    pub async fn encrypt_all(&self) -> Result<()> {
+        if self.key.is_none() {
+            return Ok(());
+        }
+        self.check_key()?;
+        for slot in self.all_slots()? {
+            if slot.awaits_encryption()? {
+                slot.lock().await?.encrypt()?;
+            }
+        }
+        Ok(())
     }
 
     /// Whether anything is stored for `user` at this method, whatever it is bound to.
     pub fn has(&self, slug: &Slug, method: &MethodKey, user: &str) -> Result<bool> {
-        Ok(!self.slots(slug, Some(method), Some(user))?.is_empty())
+        Ok(!self.slots_in(&[self.owner_folder(slug, user)], Some(method))?.is_empty())
     }
 
     /// Removes a provider's credentials, without reading them, and says how many there were.
@@ -83,60 +136,69 @@ impl Vault {
         method: Option<&MethodKey>,
         user: Option<&str>,
     ) -> Result<usize> {
-        let slots = self.slots(slug, method, user)?;
+        let folders = match user {
+            Some(user) => vec![self.owner_folder(slug, user)],
+            None => children(&self.folder.join(&**slug))?,
+        };
+        let slots = self.slots_in(&folders, method)?;
         for slot in &slots {
             slot.clone().lock().await?.clear()?;
         }
         Ok(slots.len())
     }
 
-    fn user_folder(&self, slug: &Slug, user: &str) -> PathBuf {
-        self.folder.join(&**slug).join(&json::sha256(user.as_bytes())[..NAME_DIGITS])
+    fn owner_folder(&self, slug: &Slug, owner: &str) -> PathBuf {
+        self.folder.join(&**slug).join(&json::sha256(owner.as_bytes())[..NAME_DIGITS])
     }
 
     fn slot(&self, binding: &Binding) -> Slot {
         let name = format!("{}.{:.NAME_DIGITS$}.json", binding.method, binding.endpoint_sha256);
-        Slot(self.user_folder(&binding.provider, &binding.user).join(name))
+        let owner = self.seed.as_ref().unwrap_or(&binding.user);
+        Slot { path: self.owner_folder(&binding.provider, owner).join(name), key: self.key.clone() }
+    }
+
+    fn all_slots(&self) -> Result<Vec<Slot>> {
+        let providers = children(&self.folder)?;
+        let owners = providers.iter().map(|folder| children(folder));
+        self.slots_in(&owners.collect::<Result<Vec<_>>>()?.concat(), None)
     }
 
     /// The slots that hold something, be it only what a killed process staged.
-    fn slots(
-        &self,
-        slug: &Slug,
-        method: Option<&MethodKey>,
-        user: Option<&str>,
-    ) -> Result<BTreeSet<Slot>> {
-        let folders = match user {
-            Some(user) => vec![self.user_folder(slug, user)],
-            None => children(&self.folder.join(&**slug))?,
-        };
-        let mut slots = BTreeSet::new();
+    fn slots_in(&self, folders: &[PathBuf], method: Option<&MethodKey>) -> Result<Vec<Slot>> {
+        let mut paths = BTreeSet::new();
         for folder in folders {
-            for path in children(&folder)? {
+            for path in children(folder)? {
                 let name = path.file_name().unwrap_or_default().to_string_lossy();
                 if let ["json" | "new", _, key] = name.rsplitn(3, '.').collect::<Vec<_>>()[..]
                     && method.is_none_or(|method| **method == *key)
                 {
-                    slots.insert(Slot(path.with_extension("json")));
+                    paths.insert(path.with_extension("json"));
                 }
             }
         }
-        Ok(slots)
+        Ok(paths.into_iter().map(|path| Slot { path, key: self.key.clone() }).collect())
     }
 }
 
-async fn renew(slot: Slot, client: Client, binding: Binding) -> Result<Option<String>> {
+async fn renew(slot: Slot, http: Client, binding: Binding) -> Result<Held> {
     let slot = slot.lock().await?;
+    let Some(grant) = slot.read(&binding)? else { return Ok(Held::Nothing) };
     // Whoever held the lock may have spent the refresh token, and left a live token behind.
-    let renewal = match slot.read(&binding)? {
-        Some(grant) if grant.is_live() => return Ok(Some(grant.token)),
-        lapsed => lapsed.and_then(|grant| grant.renewal),
-    };
-    let (Some(renewal), Some(authority)) = (renewal, &binding.authority) else { return Ok(None) };
-    match Dialogue::refresh(&client, authority, renewal).await {
-        Ok(grant) => slot.write(&binding, grant.clone()).map(|()| Some(grant.token)),
-        Err(Failure::Lapsed(_)) => slot.clear().map(|()| None),
-        Err(failure) => Err(failure).context("the stored token could not be refreshed"),
+    if grant.is_live() {
+        return Ok(Held::Live(grant.into()));
+    }
+    let Some(renewal) = &grant.renewal else { return Ok(Held::Ended(None)) };
+    slot.check_room().context("the refresh token was not spent, since the next could be lost")?;
+    let exchange =
+        Exchange { http: &http, binding: &binding, resource: renewal.resource.as_deref() };
+    match exchange.renew(&grant, renewal).await {
+        Ok(next) => slot.write(&binding, next.clone()).map(|()| Held::Live(next.into())),
+        Err(Failure::Denied(why) | Failure::ClientDenied(why)) => {
+            slot.write(&binding, Grant::ended()).map(|()| Held::Ended(Some(why)))
+        }
+        Err(failure) => {
+            Ok(Held::Outage(format!("the stored token could not be refreshed: {failure}")))
+        }
     }
 }
 
@@ -146,88 +208,4 @@ fn children(folder: &Path) -> Result<Vec<PathBuf>> {
         entries => entries.and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect()),
     }
     .with_context(|| format!("cannot read {}", folder.display()))
-}
-
-/// The place of one credential.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-struct Slot(PathBuf);
-
-/// The right to change a slot, held until it is dropped.
-struct Locked {
-    slot: Slot,
-    _held: File,
-}
-
-impl Slot {
-    /// The grant, if it was stored under this very binding.
-    fn read(&self, binding: &Binding) -> Result<Option<Grant>> {
-        let path = self.0.display();
-        let bytes = match store::read_file(&self.0, MAX_FILE_BYTES) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            read => read.with_context(|| format!("cannot read {path}"))?,
-        };
-        // A parser's complaint could quote a token, so it is not passed on.
-        let damaged = || format!("{path} is damaged; run `catalog login {}`", binding.provider);
-        let document = json::parse(&bytes).ok().with_context(damaged)?;
-        let version = document["version"].as_u64().with_context(damaged)?;
-        ensure!(
-            version <= VERSION,
-            "{path} has format {version}, and this `catalog` reads up to {VERSION}; upgrade it"
-        );
-        let record: Record = serde_json::from_value(document).ok().with_context(damaged)?;
-        Ok((record.binding == *binding).then_some(record.grant))
-    }
-
-    /// The lock file is never removed: two processes could then each hold one.
-    async fn lock(self) -> Result<Locked> {
-        let path = self.0.with_extension("lock");
-        let cannot = || format!("cannot lock {}", path.display());
-        let (held, start) = (create_private(&path).with_context(cannot)?, Instant::now());
-        loop {
-            match held.try_lock() {
-                Err(TryLockError::WouldBlock) if start.elapsed() < LONGEST_LOCK_WAIT => {
-                    tokio::time::sleep(Duration::from_millis(20)).await;
-                }
-                tried => break tried.with_context(cannot)?,
-            }
-        }
-        Ok(Locked { slot: self, _held: held })
-    }
-
-    fn staged(&self) -> PathBuf {
-        self.0.with_extension("new")
-    }
-}
-
-impl Locked {
-    fn read(&self, binding: &Binding) -> Result<Option<Grant>> {
-        self.slot.read(binding)
-    }
-
-    fn write(&self, binding: &Binding, grant: Grant) -> Result<()> {
-        let record = json::pretty(&Record { version: VERSION, binding: binding.clone(), grant });
-        let (staged, path) = (self.slot.staged(), &self.slot.0);
-        let written = create_private(&staged).and_then(|mut file| {
-            file.write_all(record.as_bytes())?;
-            file.sync_all()
-        });
-        (written.and_then(|()| fs::rename(staged, path)))
-            .with_context(|| format!("cannot write {}", path.display()))
-    }
-
-    fn clear(&self) -> Result<()> {
-        for path in [&self.slot.staged(), &self.slot.0] {
-            match fs::remove_file(path) {
-                Err(error) if error.kind() == ErrorKind::NotFound => {}
-                removed => removed.with_context(|| format!("cannot remove {}", path.display()))?,
-            }
-        }
-        Ok(())
-    }
-}
-
-/// An empty file that only its owner can read, in folders that only its owner can enter.
-fn create_private(path: &Path) -> io::Result<File> {
-    let mut file = crate::store::private_folder(path.parent().unwrap_or(path))?;
-    file.write(true).create(true).truncate(true).open(path)
 }

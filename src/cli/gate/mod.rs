@@ -72,6 +72,7 @@ impl Args {
         let target = Target { store, slug, method, features: self.features, supply };
         let settings = Settings {
             state_folder: context.state_folder()?,
+            vault: context.vault()?,
             approval_lifetime: self.approval_ttl,
             call_timeout: self.call_timeout,
             prompts: !self.no_prompts,

@@ -1,6 +1,6 @@
 //! What is asked of the issuer, and what is made of its answers.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::browser::{Waiting, login, open};
 use super::issuer::{Issuer, form};
@@ -89,6 +89,39 @@ fn a_grant_that_differs_from_the_request_is_reported() {
     assert_eq!(outcome.json()["extraScopes"], json!(["org:admin"]));
     outcome.says("requested or reviewed: `org:admin`").says("not granted: `notes:write`");
     outcome.says("no refresh token");
+}
+
+#[test]
+fn a_token_is_read_from_a_form_and_from_under_its_user() {
+    let (issuer, sandbox) = reviewed();
+    issuer.state().access_tokens.insert("a+b".to_owned());
+    let nested = r#"{"authed_user": {"access_token": "a+b", "scope": "notes:read,notes:write"}}"#;
+    for (kind, body) in [
+        ("application/x-www-form-urlencoded", "access_token=a%2Bb&scope=notes:read+notes:write"),
+        ("application/json", nested),
+    ] {
+        issuer.provider.quirk(move |r| (r.path == "/token").then(|| Reply::body(200, kind, body)));
+        let report = login(&sandbox, 0, "--format json").json();
+        assert_eq!(report["grantedScopes"], report["requestedScopes"]);
+        assert_eq!(report["tools"], 3);
+    }
+}
+
+#[test]
+fn issuers_that_change_places_are_no_drift() {
+    let ((issuer, sandbox), other) = (reviewed(), Issuer::start());
+    let list = |ids: Value| issuer.provider.change(|s| s.resource["authorization_servers"] = ids);
+    let before = sandbox.contents();
+    list(json!([other.origin(), issuer.origin()]));
+    sandbox.ok("refresh");
+    assert_eq!(sandbox.contents(), before);
+    login(&sandbox, 0, "");
+    assert!(other.requests("/register").is_empty());
+
+    issuer.provider.quirk(|r| (r.path == ISSUER).then(|| Reply::status(502)));
+    assert!(!sandbox.codes("--online").contains("review-stale"));
+    list(json!([other.origin()]));
+    assert!(sandbox.codes("--online").contains("review-stale"));
 }
 
 #[test]

@@ -112,3 +112,17 @@ fn tokens_stay_out_of_the_catalog() {
     sandbox.set("CATALOG_STATE_DIR", "../state");
     login(&sandbox, 0, "");
 }
+
+#[test]
+fn an_issuer_that_is_silent_about_pkce_is_reached_by_pins() {
+    let (issuer, sandbox) = (Issuer::start(), Sandbox::new());
+    let (url, origin) = (&issuer.provider.url, issuer.origin());
+    issuer.publish("code_challenge_methods_supported", Value::Null);
+    (sandbox.ok(&format!("ingest {url} {DRAFT} --auth oauth --scope notes:read")))
+        .says("pin both `authorization_endpoint` and `token_endpoint`");
+    let pins =
+        format!("authorization_endpoint = '{origin}/authorize'\ntoken_endpoint = '{origin}/token'");
+    add_to_method(&sandbox, &pins);
+    sandbox.approve("");
+    login(&sandbox, 0, "--client-id ours");
+}

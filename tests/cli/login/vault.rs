@@ -18,7 +18,7 @@ use crate::support::server::RUNTIME;
 use crate::support::{Reply, Sandbox};
 
 /// A catalog whose stored token is due for a refresh.
-fn expired() -> (Issuer, Sandbox) {
+pub fn expired() -> (Issuer, Sandbox) {
     let (issuer, sandbox) = reviewed();
     issuer.state().token_answer = json!({"expires_in": 0});
     login(&sandbox, 0, "");
@@ -27,7 +27,7 @@ fn expired() -> (Issuer, Sandbox) {
 }
 
 /// Puts the frozen sample where its version kept it.
-fn plant_sample(issuer: &Issuer, sandbox: &Sandbox) -> (PathBuf, String) {
+pub fn plant_sample(issuer: &Issuer, sandbox: &Sandbox) -> (PathBuf, String) {
     let endpoint = sha256(issuer.provider.url.as_bytes());
     let folder = sandbox.beside("state/tokens/notes/25bf8e1a2393f1108d37029b3df55932");
     let path = folder.join(format!("mcp-oauth.{endpoint:.32}.json"));
@@ -51,8 +51,8 @@ fn the_first_format_is_still_read() {
 fn a_file_that_cannot_be_read_is_named_and_never_quoted() {
     let (issuer, sandbox) = reviewed();
     let (path, sample) = plant_sample(&issuer, &sandbox);
-    fs::write(&path, sample.replace("\"version\": 1", "\"version\": 2")).unwrap();
-    sandbox.exits(3, "refresh").says("has format 2").says("upgrade it");
+    fs::write(&path, sample.replace("\"version\": 1", "\"version\": 3")).unwrap();
+    sandbox.exits(3, "refresh").says("has format 3").says("upgrade it");
     fs::write(&path, sample.replace("1700000000", "\"old-access\"")).unwrap();
     assert!(!sandbox.exits(3, "refresh").says("is damaged").printed().contains("old-access"));
     login(&sandbox, 0, "");
@@ -92,7 +92,7 @@ fn tasks_that_race_share_one_refresh_even_if_the_first_gives_up() {
         Binding::of(&standing, &issuer.provider.url.parse().unwrap(), LOCAL_USER).unwrap();
     let guard = Guard::allowing(vec![url::Host::parse("127.0.0.1").unwrap()]);
     let client = Client::new(Settings { guard, ..Settings::default() }).unwrap();
-    let vault = Vault::at(&sandbox.beside("state"));
+    let vault = Vault::at(&sandbox.beside("state"), None);
     let ask = || {
         let (vault, client, binding) = (vault.clone(), client.clone(), binding.clone());
         RUNTIME.spawn(async move {
@@ -136,23 +136,59 @@ fn a_token_that_ends_early_is_refreshed_and_a_revoked_grant_fails_no_run() {
     issuer.state().access_tokens.clear();
     issuer.state().refresh_tokens.clear();
     sandbox.ok("refresh").says("run `catalog login notes`").says("any on record are kept");
-    assert!(stored(&sandbox).is_empty());
+    assert!(!stored(&sandbox)[0].1.contains("refresh-"));
 }
 
+/// Has the token endpoint answer so from now on.
+fn answer_with(issuer: &Issuer, (status, kind, body): (u16, &'static str, &'static str)) {
+    issuer.provider.quirk(move |r| (r.path == "/token").then(|| Reply::body(status, kind, body)));
+}
+
+const JSON: &str = "application/json";
+
 #[test]
-fn a_client_that_the_issuer_forgot_means_signing_in_again() {
-    let (issuer, sandbox) = expired();
-    issuer.state().token_answer = json!({"error": "invalid_client"});
-    sandbox.ok("refresh").says("run `catalog login notes`");
+fn a_refresh_token_that_is_definitely_refused_is_never_sent_again() {
+    let (issuer, sandbox) = reviewed();
+    for (index, refusal) in [
+        (400, JSON, r#"{"error": "invalid_grant"}"#),
+        (401, JSON, r#"{"error": "invalid_client"}"#),
+        (403, JSON, r#"{"error": "unauthorized_client"}"#),
+        (200, JSON, r#"{"ok": false, "error": "invalid_refresh_token"}"#),
+        (200, "application/x-www-form-urlencoded", "error=bad_refresh_token"),
+        (400, JSON, r#"{"error": {"message": "The session has expired."}}"#),
+        (401, "text/plain", "Unauthorized"),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        plant_sample(&issuer, &sandbox);
+        answer_with(&issuer, refusal);
+        for _ in 0..2 {
+            sandbox.ok("refresh").says("run `catalog login notes`");
+        }
+        assert_eq!(issuer.refreshes().len(), index + 1, "{refusal:?}");
+    }
 }
 
 #[test]
 fn an_outage_of_the_issuer_loses_nothing() {
     let (issuer, sandbox) = expired();
     let before = stored(&sandbox);
-    issuer.provider.quirk(|request| (request.path == "/token").then(|| Reply::status(502)));
-    sandbox.exits(3, "refresh").says("could not be refreshed");
-    assert_eq!(stored(&sandbox), before);
+    for outage in [
+        (502, "text/html", ""),
+        (500, JSON, r#"{"error": "invalid_grant"}"#),
+        (429, JSON, r#"{"error": "too_many"}"#),
+        (400, JSON, r#"{"error": "temporarily_unavailable"}"#),
+        (200, JSON, r#"{"ok": false, "error": "ratelimited"}"#),
+        (403, JSON, r#"{"message": "Forbidden"}"#),
+        (401, "text/html", "<p>Sign in to the proxy."),
+        (200, "text/html", "<p>Back soon."),
+        (404, JSON, r#"{"error": "not_found"}"#),
+    ] {
+        answer_with(&issuer, outage);
+        sandbox.exits(3, "refresh").says("could not be refreshed");
+        assert_eq!(stored(&sandbox), before, "{outage:?}");
+    }
 }
 
 #[test]

@@ -1,0 +1,78 @@
+//! A grant with its binding, as it is written down: in a file, or packed into one line for CI.
+
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::client::SecretPlace;
+use super::{Binding, Grant};
+use crate::json;
+
+pub(super) const VERSION: u64 = 2;
+
+/// How a packed grant starts.
+const PACKED: &str = "catalog_grant_";
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Record {
+    version: u64,
+    pub binding: Binding,
+    pub grant: Grant,
+}
+
+/// It never passes on a parser's complaint, which could quote a token.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Unreadable {
+    #[error("is damaged")]
+    Damaged,
+    #[error("has format {0}, and this `catalog` reads up to {VERSION}; upgrade it")]
+    Newer(u64),
+}
+
+impl Record {
+    pub fn new(binding: &Binding, grant: Grant) -> Self {
+        Self { version: VERSION, binding: binding.clone(), grant }
+    }
+
+    pub fn parse(bytes: &[u8]) -> Result<Self, Unreadable> {
+        let mut document = json::parse(bytes).map_err(|_| Unreadable::Damaged)?;
+        match document["version"].as_u64().ok_or(Unreadable::Damaged)? {
+            1 => migrate_first_format(&mut document).unwrap_or_default(),
+            newer if newer > VERSION => return Err(Unreadable::Newer(newer)),
+            _ => {}
+        }
+        serde_json::from_value(document).map_err(|_| Unreadable::Damaged)
+    }
+
+    #[expect(dead_code, reason = "nothing reads a packed grant yet")]
+    pub fn unpack(line: &str) -> Result<Self, Unreadable> {
+        let encoded = line.strip_prefix(PACKED).ok_or(Unreadable::Damaged)?;
+        Self::parse(&BASE64_URL_SAFE_NO_PAD.decode(encoded).map_err(|_| Unreadable::Damaged)?)
+    }
+}
+
+/// Format 1 renewed only by refresh token, and knew two places for a client's secret.
+fn migrate_first_format(document: &mut Value) -> Option<()> {
+    let renewal = document.pointer_mut("/grant/renewal")?.as_object_mut()?;
+    let token = renewal.remove("refresh_token")?;
+    renewal.insert("means".to_owned(), json!({"refresh_token": token}));
+    let client = renewal.get_mut("client")?.as_object_mut()?;
+    let posts = client.remove("posts_secret")?.as_bool()?;
+    let place = if posts { SecretPlace::Form } else { SecretPlace::Header };
+    client.insert("secret_in".to_owned(), json!(place));
+    Some(())
+}
+
+/// One word that a CI secret can hold. It is not encrypted.
+pub fn pack(binding: &Binding, grant: Grant) -> String {
+    let record = json!(Record::new(binding, grant)).to_string();
+    format!("{PACKED}{}", BASE64_URL_SAFE_NO_PAD.encode(record))
+}
+
+/// Whether `text` holds a packed grant, be it cut short or in quotes. Such text is never a token:
+/// a server that was sent it would learn the refresh token and the client's secret.
+pub fn is_packed(text: &str) -> bool {
+    text.contains(PACKED)
+}
