@@ -15,12 +15,17 @@ const MAX_VALUES: usize = 2_000_000;
 
 /// Parses a document from outside, within limits on nesting and on the number of values.
 pub fn parse(bytes: &[u8]) -> serde_json::Result<Value> {
+    require_within_limits(bytes)?;
+    serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes))
+}
+
+pub fn require_within_limits(bytes: &[u8]) -> serde_json::Result<()> {
     let openers = || bytes.iter().filter(|b| matches!(b, b',' | b'[' | b'{'));
     if bytes.len() > MAX_VALUES && openers().count() > MAX_VALUES {
         let problem = format!("it holds more than {MAX_VALUES} values");
         return Err(serde::de::Error::custom(problem));
     }
-    serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes))
+    Ok(())
 }
 
 /// Where the inside of each string and key of a JSON text is.

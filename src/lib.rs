@@ -2,6 +2,8 @@
 //!
 //! Each module imports only from those listed before it; `docs/architecture.md` says why.
 
+pub mod git;
+pub mod links;
 pub mod secrets;
 pub mod text;
 
@@ -15,6 +17,8 @@ pub mod brand;
 pub mod net;
 pub mod store;
 pub mod tools;
+
+pub mod access;
 
 pub mod mcp;
 pub mod review;
@@ -36,6 +40,9 @@ pub mod workflows;
 pub mod gate;
 
 pub mod cli;
+
+#[cfg(test)]
+mod testing;
 
 /// Property tests run the same few cases every time, so that a failure is the change's fault.
 #[cfg(test)]

@@ -153,7 +153,7 @@ fn add(context: &Context, slug: &Slug, new: NewLogo, dark: bool) -> Result<Exit>
     match &catalog.entries[0].brand {
         None => {
             ensure!(!dark, "`{slug}` has no logo yet; add the one for light backgrounds first");
-            stored::brand(&mut batch, slug, &Brand::new(logo.clone()));
+            stored::brand(&mut batch, slug, &Brand::new(logo.clone()))?;
         }
         Some(brand) => {
             let (old, others): (Vec<_>, Vec<_>) = brand.logos().partition(|(key, _)| *key == theme);
@@ -173,15 +173,15 @@ fn add(context: &Context, slug: &Slug, new: NewLogo, dark: bool) -> Result<Exit>
             let text = ["file", "placeholder", "source", "retrieved", "sha256"]
                 .into_iter()
                 .fold(brand.text.clone(), set);
-            batch.edit(&lock, &brand.path, text);
+            batch.edit(&lock, brand, text)?;
         }
     }
     let written = batch.paths();
     lock.commit(batch)?;
-    context.out.line(format!(
-        "Added {}. Next: `catalog generate && catalog check {slug}`.",
-        paths::artwork(slug, &logo.file)
-    ));
+    super::generate::after_change(context, &lock, [slug])?;
+    context
+        .out
+        .line(format!("Added {}. Next: `catalog check {slug}`.", paths::artwork(slug, &logo.file)));
     context.out.json(|| json!({"written": written, "sha256": logo.sha256}));
     Ok(Exit::Fine)
 }

@@ -1,15 +1,15 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::credentials::Connecting;
+use super::inputs::Connecting;
 use super::observing::{self, Round, Targets};
 use super::{Context, Exit, Format};
 use crate::finding::{Finding, github, human, sarif};
 use crate::model::{MethodKey, Slug};
 use crate::pipeline::Check;
 use crate::rules::online;
-use crate::store::{Catalog, Entry, Source, Store, paths};
-use crate::{json, observe, text};
+use crate::store::{Catalog, Entry, Source, paths};
+use crate::{git, json, observe, text};
 
 /// Hold the providers against their ledgers, artwork and generated files
 ///
@@ -48,9 +48,11 @@ impl Args {
         match out.format {
             Format::Sarif => out.verbatim(&json::inert(&json::pretty(&sarif::render(
                 &findings,
-                &repository_prefix(&store),
+                &git::Place::of(store.root()).prefix,
             )))),
-            Format::Github => out.verbatim(&github::render(&findings, &repository_prefix(&store))),
+            Format::Github => {
+                out.verbatim(&github::render(&findings, &git::Place::of(store.root()).prefix))
+            }
             _ => out.findings(&findings, self.all || self.slugs.len() == 1),
         }
         round.iter().for_each(|round| round.summarize(context));
@@ -126,12 +128,4 @@ impl Args {
         }
         Ok(round)
     }
-}
-
-/// The way from the root of the git repository to the catalog: empty, or ending in a slash.
-pub fn repository_prefix(store: &Store) -> String {
-    let root = store.root().canonicalize().unwrap_or_else(|_| store.root().to_owned());
-    let repository = root.ancestors().find(|folder| folder.join(".git").exists());
-    let inside = repository.and_then(|repository| root.strip_prefix(repository).ok());
-    inside.into_iter().flatten().map(|part| format!("{}/", part.to_string_lossy())).collect()
 }

@@ -5,6 +5,7 @@ use std::sync::Mutex;
 
 use anyhow::{Context, Result};
 use clap::builder::styling::{AnsiColor, Style};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::finding::{Finding, human};
@@ -71,10 +72,10 @@ impl Console {
     }
 
     /// The command's one JSON document.
-    pub fn json(&self, keys: impl FnOnce() -> Value) {
+    pub fn json<T: Serialize>(&self, keys: impl FnOnce() -> T) {
         if self.format == Format::Json {
             let mut document = serde_json::Map::from_iter([("version".to_owned(), 1.into())]);
-            if let Value::Object(keys) = keys() {
+            if let Value::Object(keys) = json!(keys()) {
                 document.extend(keys);
             }
             self.push(&crate::json::inert(&crate::json::pretty(&document)));

@@ -1,6 +1,7 @@
 //! What every command is given: the global flags, and the catalog, clock and network they name.
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -9,6 +10,8 @@ use etcetera::BaseStrategy;
 use url::{Host, Url};
 
 use super::{Console, Exit, Format};
+use crate::access::Environment;
+use crate::finding::Code;
 use crate::model::{Date, MethodKey, Slug};
 use crate::net::{Client, Guard, Settings};
 use crate::signin::{StateKey, Vault};
@@ -72,6 +75,14 @@ fn host(text: &str) -> Result<Host, String> {
 /// A variable of the environment, unless it is blank.
 pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+/// Every variable whose name and value are text.
+pub fn environment() -> Environment {
+    let text = |(name, value): (OsString, OsString)| {
+        Some((name.into_string().ok()?, value.into_string().ok()?))
+    };
+    std::env::vars_os().filter_map(text).collect()
 }
 
 pub struct Context {
@@ -138,13 +149,18 @@ impl Context {
         Ok(store.load_only(slugs.iter().cloned().collect()))
     }
 
-    /// Shows whatever failed to load, and stops.
+    /// Shows whatever failed to load, or holds a credential, and stops.
     pub fn intact(&self, catalog: Catalog) -> Result<Catalog> {
-        let errors: Vec<_> = catalog.load_errors().cloned().collect();
+        let is_masked = |slug: &String| catalog.entry(slug).is_some_and(|entry| entry.is_masked);
+        let credentials = catalog.findings.iter().filter(|finding| {
+            matches!(finding.code, Code::SecretCommitted | Code::CredentialInvalid)
+                && finding.provider.as_ref().is_some_and(is_masked)
+        });
+        let errors: Vec<_> = catalog.load_errors().chain(credentials).cloned().collect();
         let Some(first) = errors.first() else { return Ok(catalog) };
         self.out.findings(&errors, true);
         let file = first.file.as_deref().unwrap_or_default();
-        Err(Exit::Findings.because(format!("{file} does not load: {}", first.message)))
+        Err(Exit::Findings.because(format!("{file} cannot be used: {}", first.message)))
     }
 
     /// A catalog that has only the settings.

@@ -49,7 +49,7 @@ impl Args {
         let findings =
             Check { partial: self.slug.is_some(), ..Check::new(&lock, &catalog, &guard) }.run();
         if self.prune {
-            let (batch, pruned) = prune(&lock, &catalog.entries, &findings);
+            let (batch, pruned) = prune(&lock, &catalog.entries, &findings)?;
             lock.commit(batch)?;
             out.line(format!(
                 "Removed {}. Next: `catalog generate`.",
@@ -86,7 +86,7 @@ impl Args {
                 date: today.clone(),
             });
             if let Some(entry) = group[0].provider.as_ref().and_then(|slug| catalog.entry(slug)) {
-                record(&mut batch, &lock, entry, exemptions.collect());
+                record(&mut batch, &lock, entry, exemptions.collect())?;
             }
         }
         lock.commit(batch)?;
@@ -116,7 +116,12 @@ impl Args {
     }
 }
 
-fn record(batch: &mut Batch, store: &Store, entry: &Entry, exemptions: Vec<Exemption>) {
+fn record(
+    batch: &mut Batch,
+    store: &Store,
+    entry: &Entry,
+    exemptions: Vec<Exemption>,
+) -> Result<()> {
     let Some(file) = &entry.exemptions else {
         return stored::exemptions(batch, &entry.slug, &Exemptions { exemptions });
     };
@@ -124,10 +129,10 @@ fn record(batch: &mut Batch, store: &Store, entry: &Entry, exemptions: Vec<Exemp
         exemptions.iter().filter_map(|exemption| json::compact(exemption).as_object().cloned());
     let text =
         keys.fold(file.text.clone(), |text, keys| toml_style::append(&text, "exemptions", &keys));
-    batch.edit(store, &file.path, text);
+    batch.edit(store, file, text)
 }
 
-fn prune(store: &Store, entries: &[Entry], findings: &[Finding]) -> (Batch, usize) {
+fn prune(store: &Store, entries: &[Entry], findings: &[Finding]) -> Result<(Batch, usize)> {
     let unused: Vec<_> =
         findings.iter().filter_map(|f| Some((f.file.as_ref()?, unused_index(f)?))).collect();
     let mut batch = Batch::default();
@@ -137,12 +142,8 @@ fn prune(store: &Store, entries: &[Entry], findings: &[Finding]) -> (Batch, usiz
         match indices.len() {
             0 => {}
             all if all == file.exemptions.len() => batch.removals.push(file.path.clone()),
-            _ => batch.edit(
-                store,
-                &file.path,
-                toml_style::remove(&file.text, "exemptions", &indices),
-            ),
+            _ => batch.edit(store, file, toml_style::remove(&file.text, "exemptions", &indices))?,
         }
     }
-    (batch, unused.len())
+    Ok((batch, unused.len()))
 }

@@ -2,6 +2,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::{Context, Exit};
+use crate::model::Slug;
 use crate::pipeline::{self, Generated};
 use crate::store::Lock;
 use crate::text;
@@ -36,7 +37,11 @@ impl Args {
 }
 
 /// Generates as the last step of another command, whose status a broken file does not change.
-pub fn after_change(context: &Context, lock: &Lock) -> Result<()> {
+pub fn after_change<'a>(
+    context: &Context,
+    lock: &Lock,
+    _changed: impl IntoIterator<Item = &'a Slug>,
+) -> Result<()> {
     let errors = pipeline::generate(lock)?.errors;
     if !errors.is_empty() {
         let files = text::listed(errors.iter().filter_map(|error| error.file.as_ref()), 5);

@@ -72,11 +72,11 @@ impl Args {
             let set = |text: String, (table, key, value): &(_, &str, _)| {
                 toml_style::set(&text, *table, key, value)
             };
-            batch.edit(&lock, paths::CONFIG, settings.iter().fold(config.text.clone(), set));
+            batch.edit(&lock, &config, settings.iter().fold(config.text.clone(), set))?;
             batch.writes.rotate_right(1);
         }
         lock.commit(batch)?;
-        generate::after_change(context, &lock)?;
+        generate::after_change(context, &lock, &providers)?;
 
         let parts = [text::count(providers.len(), "provider")].into_iter().chain(taken);
         out.line(format!("Imported {}.", text::listed(parts, usize::MAX)));

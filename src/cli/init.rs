@@ -1,12 +1,11 @@
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Result, ensure};
 use serde_json::json;
 
-use super::check::repository_prefix;
 use super::{Context, Exit, generate, inputs};
 use crate::model::words;
 use crate::render::stored;
 use crate::store::{Batch, Store, paths};
-use crate::workflows;
+use crate::{git, workflows};
 
 /// Git must not change artwork, whose hashes are on record.
 const ATTRIBUTES: &str = "brands/**/*.svg -text\nbrands/**/*.png -text\n";
@@ -56,10 +55,10 @@ impl Args {
         }
         batch.write(".gitattributes", ATTRIBUTES);
         batch.writes.retain(|(path, _)| !lock.has(path));
-        stored::config(&mut batch, &self.product);
+        stored::config(&mut batch, &self.product)?;
         let written = batch.paths();
         lock.commit(batch)?;
-        generate::after_change(context, &lock)?;
+        generate::after_change(context, &lock, [])?;
 
         context.out.line("Started a catalog. Next, one of:");
         context.out.line("  catalog ingest URL              add a provider");
@@ -70,9 +69,8 @@ impl Args {
 
 /// The files that were written, and those that were there already, as seen from the catalog.
 fn add_workflows(context: &Context, store: &Store) -> Result<(Vec<String>, Vec<String>)> {
-    let (prefix, out) = (repository_prefix(store), &context.out);
-    let (folder, depth) = (store.root().canonicalize()?, prefix.matches('/').count());
-    let root = folder.ancestors().nth(depth).context("cannot find the repository's root")?;
+    let (git::Place { root, prefix }, out) = (git::Place::of(store.root()), &context.out);
+    let depth = prefix.matches('/').count();
     let mut batch = workflows::files(&prefix)?;
 
     let repository = context.lock_folder(&Store::at(root))?;

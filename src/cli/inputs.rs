@@ -6,7 +6,18 @@ use anyhow::{Context, Result, anyhow};
 use serde_json::Value;
 
 use crate::sources::pasted::{self, Server};
-use crate::{json, secrets, store, tools};
+use crate::{json, links, secrets, store, tools};
+
+/// The flags of every command that connects to a method.
+#[derive(clap::Args, Default)]
+pub struct Connecting {
+    /// Fill one of the method's tenant fields [env: CATALOG_FIELDS]
+    #[arg(long = "field", value_name = "KEY=VALUE", value_parser = pair)]
+    pub fields: Vec<(String, String)>,
+    /// Run a stdio method's command, which the provider file chooses
+    #[arg(long)]
+    pub allow_command: bool,
+}
 
 /// The servers in a URL, a pasted text, a file, or standard input for `-`.
 pub fn servers(source: &str) -> Result<Vec<Server>> {
@@ -48,18 +59,17 @@ pub fn words(text: &str) -> Result<String, String> {
     Some(prose(text)?).filter(|text| !text.is_empty()).ok_or("it cannot be blank".to_owned())
 }
 
-/// `NAME=VALUE`, where the value is one of a few words. A tool's name may itself hold `=`.
-pub fn choice<T: clap::ValueEnum>(text: &str) -> Result<(String, T), String> {
-    let known = T::value_variants().iter().filter_map(|value| value.to_possible_value());
-    let expected = crate::text::quoted(known.map(|value| value.get_name().to_owned()));
-    let parsed = text
-        .rsplit_once('=')
-        .and_then(|(name, word)| Some((name.to_owned(), T::from_str(word, true).ok()?)));
-    parsed.ok_or(format!("expected a name, `=`, and one of {expected}"))
-}
-
 /// `KEY=VALUE`.
 pub fn pair(text: &str) -> Result<(String, String), String> {
     let (key, value) = text.split_once('=').ok_or("expected KEY=VALUE")?;
     Ok((key.to_owned(), value.to_owned()))
+}
+
+/// A web address that will be written into the catalog.
+pub fn link(text: &str) -> Result<String, String> {
+    let text = words(text)?;
+    match links::holds_several(&text) {
+        true => Err("it holds more than one link; give each with a flag of its own".to_owned()),
+        false => Ok(text),
+    }
 }

@@ -7,12 +7,11 @@ use dialoguer::console::Term;
 use serde_json::json;
 use url::Url;
 
-use super::context::variable;
-use super::credentials::{self, Connecting};
+use super::context::{environment, variable};
 use super::{Context, Exit, inputs};
-use crate::model::{Auth, MethodKey, Slug, Transport};
-use crate::observe::connection::{self, Supplied};
-use crate::review::MethodStatus;
+use crate::access::{Access, Credential, Given, Supplied};
+use crate::model::{MethodKey, Slug};
+use crate::review::{MethodStatus, Use};
 use crate::signin::{
     self, Binding, Callback, CallbackHost, ClientChoice, Confirmed, Failure, Grant, Granted,
     LOCAL_USER, Vault,
@@ -68,12 +67,8 @@ impl Args {
         let catalog = context.load_one(&store, &self.slug)?;
         let entry = catalog.entries.first().context("there is no such provider")?;
         let method = context.method(entry, self.method.as_ref())?;
-        if let Some(key) = &method.provider.experimental_feature_key
-            && !self.features.contains(key)
-        {
-            let message = format!("`{}` is off by default; pass `--feature {key}`", self.slug);
-            return Err(Exit::Findings.because(message));
-        }
+        let admitted = MethodStatus::of(method).admit(Use::Login { features: &self.features });
+        admitted.map_err(|refused| Exit::Findings.because(refused.to_string()))?;
         context.block_on(self.sign_in(context, method, &context.vault()?))?.map_err(with_status)?;
         Ok(Exit::Fine)
     }
@@ -85,24 +80,23 @@ impl Args {
         vault: &Vault,
     ) -> Result<()> {
         let status = MethodStatus::of(method);
-        ensure!(
-            method.transport == Transport::McpRemote,
-            "{method} is no remote MCP server; a command takes its key from CATALOG_TOKEN"
-        );
-        let connecting = Connecting { fields: self.fields.clone(), ..Connecting::default() };
-        let supplied = Supplied { token: None, ..credentials::supplied(method, &connecting, true) };
-        let missing = if method.generated_url { "CATALOG_URL" } else { "`--field KEY=VALUE`" };
-        let incomplete = || format!("the URL of {method} needs {missing}");
-        let address = credentials::address(method, &supplied)?.with_context(incomplete)?;
+        let cannot = || format!("cannot sign in to {method}");
+        let access = Access::of(method).with_context(cannot)?;
+        let given = Given::Alone { fields: self.fields.iter().cloned().collect() };
+        let supplied = environment().supplied(method, &access, &given).with_context(cannot)?;
+        let supplied = Supplied { token: None, ..supplied };
+        let address = access.bind(&supplied).with_context(cannot)?.url().cloned();
+        let address = address.with_context(|| {
+            format!("{method} is no remote MCP server; a command takes its key from CATALOG_TOKEN")
+        })?;
         let binding = Binding::of(&status, &address, &self.user)?;
         let client = context.client()?;
         client.guard().check(&address)?;
 
         let keep = async |granted: Granted| {
             let token = Some(granted.grant.token.clone());
-            let supplied = Supplied { token, ..supplied.clone() };
-            let endpoint = connection::endpoint(&method, &method.provider.url_patterns, &supplied)?;
-            let tools = match signin::try_out(&client, endpoint.with_context(incomplete)?).await {
+            let endpoint = access.bind(&Supplied { token, ..supplied.clone() })?;
+            let tools = match signin::try_out(&client, endpoint).await {
                 Err(Failure::Outage(why)) => {
                     context.out.warn(format!("the credential could not be tried: {why}"));
                     None
@@ -113,13 +107,13 @@ impl Args {
             self.report(context, method, &granted, tools);
             Ok(())
         };
-        if method.auth == Auth::ApiKey {
+        if matches!(access.credential, Credential::Key(_)) {
             ensure!(self.client_id.is_none(), "{method} takes a key, and no `--client-id`");
             let scopes = method.scopes().iter().cloned().collect();
             return keep(Granted { grant: Grant::key(key(context, method)?), scopes }).await;
         }
 
-        let server = (connection::public_url(&method, &supplied.fields)?)
+        let server = (access.public_url(&supplied.fields))
             .with_context(|| format!("{method} has no public URL to request a token for"))?;
         let callback = Callback::listen(self.callback_host, self.port.unwrap_or_default()).await?;
         let choice = self.client_choice(method)?;

@@ -24,7 +24,7 @@ impl Args {
         let url =
             Url::parse(self.url.trim()).context("give a whole URL, starting with https://")?;
         let claims = |slug: &Slug| {
-            let provider = store.provider(slug).ok().flatten();
+            let provider = store.provider(slug);
             let mut patterns = provider.iter().flat_map(|provider| &provider.url_patterns);
             patterns.any(|pattern| {
                 pattern.parse::<UrlPattern>().is_ok_and(|pattern| pattern.matches(&url))

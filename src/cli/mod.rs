@@ -6,7 +6,6 @@ mod check;
 mod classify;
 mod console;
 mod context;
-mod credentials;
 mod diff;
 mod exempt;
 mod explain;

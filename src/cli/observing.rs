@@ -4,14 +4,15 @@ use anyhow::{Context as _, Result};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::{Value, json};
 
-use super::credentials::{self, Connecting, Login};
+use super::context::environment;
+use super::inputs::Connecting;
 use super::{Context, Exit};
-use crate::mcp::Address;
+use crate::access::{Access, Given, Supplied, Transport, Unbound};
 use crate::model::{MethodKey, Slug, ToolList};
 use crate::oauth::Documents;
-use crate::observe::connection::{self, Supplied};
 use crate::observe::{self, Plan, Sighting};
-use crate::review::MethodStatus;
+use crate::review::{MethodStatus, Use};
+use crate::signin::Login;
 use crate::store::{Catalog, Entry, MethodEntry};
 use crate::text;
 
@@ -68,17 +69,34 @@ async fn survey<'a>(
     connecting: &Connecting,
 ) -> Result<Round<'a>> {
     let (mut round, mut plans, mut logins) = (Round::default(), Vec::new(), Vec::new());
-    let supplied = |method| credentials::supplied(method, connecting, targets.named);
+    let (environment, vault) = (environment(), context.vault().ok());
+    let given = match targets.named {
+        true => Given::Alone { fields: connecting.fields.iter().cloned().collect() },
+        false => Given::AmongOthers,
+    };
     let plan = |method, login: &Login, round: &mut Round<'a>| {
-        let mut supplied = supplied(method);
+        if let Some(saved) = targets.saved.clone() {
+            return Ok(Some(Plan { method, url: None, endpoint: None, saved: Some(saved) }));
+        }
+        let access = match Access::of(method) {
+            Ok(access) => access,
+            Err(why) => {
+                round.not_probed.push((method, why.to_string()));
+                return Ok(None);
+            }
+        };
+        let mut supplied = environment.supplied(method, &access, &given)?;
         supplied.token = supplied.token.or(login.token());
-        let planned = plan(context, method, targets, connecting, supplied, round);
+        let planned = plan(context, method, &access, connecting, supplied, round);
         planned.with_context(|| format!("cannot connect to {method}"))
     };
     for &method in &targets.methods {
-        let login = match targets.saved {
-            Some(_) => Login::None,
-            None => Login::find(context, &documents.client, method, &supplied(method)).await,
+        let login = match (&targets.saved, &vault, Access::of(method)) {
+            (None, Some(vault), Ok(access)) => {
+                let supplied = environment.supplied(method, &access, &given)?;
+                Login::find(vault, &documents.client, method, &access, &supplied).await
+            }
+            _ => Login::None,
         };
         if let Some(planned) = plan(method, &login, &mut round)? {
             plans.push(planned);
@@ -115,43 +133,40 @@ async fn survey<'a>(
 fn plan<'a>(
     context: &Context,
     method: MethodEntry<'a>,
-    targets: &Targets,
+    access: &Access,
     connecting: &Connecting,
     supplied: Supplied,
     round: &mut Round<'a>,
 ) -> Result<Option<Plan<'a>>> {
-    if let Some(saved) = targets.saved.clone() {
-        return Ok(Some(Plan { method, url: None, endpoint: None, saved: Some(saved) }));
-    }
     let mut skip = |why: &str| {
         round.not_probed.push((method, why.to_owned()));
         Ok(None)
     };
-    if !method.speaks_mcp() {
-        return skip("it is not an MCP server");
-    } else if method.command.is_some() && !connecting.allow_command {
+    if method.entry.is_masked {
+        return skip("its provider file holds a credential");
+    } else if access.address.is_command() && !connecting.allow_command {
         return skip("its command runs only with `--allow-command`");
     } else if let Some(why) = method.unprobeable.as_ref().filter(|_| !supplied.is_confidential()) {
         return skip(why);
     }
-    let url = connection::public_url(&method, &supplied.fields)?;
-    let Some(endpoint) = connection::endpoint(&method, &method.provider.url_patterns, &supplied)?
-    else {
-        return skip(match (&method.server_url_template, method.generated_url) {
-            (Some(_), _) => "its URL needs `--field KEY=VALUE`",
-            (_, true) => "each user has their own URL; supply one as CATALOG_URL",
-            _ => "it has no URL or command",
-        });
+    let url = access.public_url(&supplied.fields).ok().filter(|_| method.unprobeable.is_none());
+    let endpoint = match access.bind(&supplied) {
+        Ok(endpoint) => endpoint,
+        Err(invalid @ Unbound::Invalid(_)) => return Err(invalid.into()),
+        Err(_) if url.is_some() => {
+            return Ok(Some(Plan { method, url, endpoint: None, saved: None }));
+        }
+        Err(missing) => return skip(&missing.to_string()),
     };
     if supplied.is_confidential()
-        && !credentials::may_send(context, &MethodStatus::of(method), &supplied)?
+        && let Err(refused) = MethodStatus::of(method).admit(Use::SendCredential)
+        && !context.out.consents(&format!("{refused}. Send {} your credential?", access.address))?
     {
         round.withheld.push(method);
         return Ok(None);
     }
-    let is_plain = matches!(&endpoint.address,
-        Address::Http { url: dialled, headers } if Some(dialled) == url.as_ref() && headers.is_empty());
-    let url = url.filter(|_| method.unprobeable.is_none());
+    let is_plain = matches!(&endpoint.transport,
+        Transport::Http { url: dialled, headers } if Some(dialled) == url.as_ref() && headers.is_empty());
     Ok(Some(Plan { method, url, endpoint: (!is_plain).then_some(endpoint), saved: None }))
 }
 

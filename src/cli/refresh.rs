@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::console::BOLD;
-use super::credentials::Connecting;
+use super::inputs::Connecting;
 use super::observing::{self, Targets};
 use super::{Context, Exit, inputs};
 use crate::model::{Inventory, MethodKey, Observation, Slug, ToolList};

@@ -3,16 +3,14 @@
 use serde_json::Value;
 
 use super::{Effect, Notes, tools};
+use crate::access::Address;
 use crate::json::{self, Change, missing_from};
 use crate::model::{Auth, Availability, Capability, Method, Provider, Review};
-use crate::review::{self, MethodStatus, ProviderStatus};
+use crate::review::{self, Covered, MethodStatus, ProviderStatus};
 use crate::store::{Entry, MethodEntry};
 
-/// Covered keys that say where the store shows a provider, and nothing of what it can do.
-const PROMINENCE: [&str; 2] = ["featured", "suggestable"];
-
 /// Covered keys that add up to the availability, which is reported as one thing.
-const AVAILABILITY: [&str; 4] = ["hidden", "availability", "experimental_feature_key", "blocked"];
+const AVAILABILITY: [&str; 3] = ["availability", "experimental_feature_key", "blocked"];
 
 pub fn provider(notes: &mut Notes, before: &Entry, after: &Entry) {
     let (old, new) = (ProviderStatus::of(before), ProviderStatus::of(after));
@@ -44,8 +42,10 @@ pub fn provider(notes: &mut Notes, before: &Entry, after: &Entry) {
                 }
                 _ => {}
             }
-            let changes =
-                json::changes(&review::covered_provider(before), &review::covered_provider(after));
+            let changes = json::changes(
+                &Covered::of_provider(before).access,
+                &Covered::of_provider(after).access,
+            );
             let own =
                 changes.iter().filter(|change| !AVAILABILITY.contains(&change.path[0].as_str()));
             own.for_each(|change| covered_value(notes, change));
@@ -85,7 +85,7 @@ fn reach(availability: &Availability) -> u8 {
 
 fn new_method(notes: &mut Notes, method: &Method) {
     let what = format!("new method at tier {}, with sign-in {}", method.risk_tier, method.auth);
-    notes.add(Effect::Widens, what, method.endpoint());
+    notes.add(Effect::Widens, what, Address::of(method));
     scopes(notes, &[], method);
     let pins = [&method.authorization_endpoint, &method.token_endpoint]
         .into_iter()
@@ -115,11 +115,11 @@ fn changed_method(notes: &mut Notes, before: MethodEntry, after: MethodEntry) {
     if before.scopes() != after.scopes() {
         scopes(notes, before.scopes(), after.declared);
     }
-    let changes = json::changes(
-        &review::covered_method(before.declared),
-        &review::covered_method(after.declared),
-    );
+    let changes =
+        json::changes(&Covered::of_method(&before).access, &Covered::of_method(&after).access);
     changes.iter().for_each(|change| covered_value(notes, change));
+    let safety = review::safety_changes(&Covered::of(before).safety, &Covered::of(after).safety);
+    notes.list(Effect::Widens, "safety text changed", safety.iter().map(transition));
     match (before.observation(), after.observation()) {
         (Some(old), Some(new)) => {
             for change in review::sign_in_changes(after.declared, &old.sign_in, &new.sign_in) {
@@ -139,9 +139,6 @@ fn covered_value(notes: &mut Notes, change: &Change) {
         ("url_patterns", Some((gained, lost))) => {
             notes.list(Effect::Widens, "URL patterns gained", gained.into_iter().map(plain));
             notes.list(Effect::Narrows, "URL patterns lost", lost.into_iter().map(plain));
-        }
-        (key, _) if PROMINENCE.contains(&key) => {
-            notes.add(Effect::Neutral, "listing changed", [transition(change)])
         }
         ("risk_tier", _) => notes.add(Effect::Widens, "tier changed", [sides(change)]),
         ("server_url" | "server_url_template" | "command", _) => {
@@ -171,12 +168,10 @@ fn statement(notes: &mut Notes, before: &MethodStatus, after: &MethodStatus) {
     else {
         return;
     };
-    let baseline = review.baseline.as_ref().map(|baseline| &baseline.accepted_by);
-    notes.add(
-        Effect::Neutral,
-        "review recorded by",
-        review.reviewer.as_ref().or(baseline).or(review.imported_from.as_ref()),
-    );
+    notes.add(Effect::Neutral, "review recorded by", review.signers_since(before.review));
+    let erased = before.review.iter().flat_map(|old| old.live_proof.keys());
+    let erased = erased.filter(|step| !review.live_proof.contains_key(step));
+    notes.list(Effect::Neutral, "steps of live proof erased", erased);
     if let Some(old) =
         before.review.filter(|old| old.instructions_denied != review.instructions_denied)
     {
@@ -200,12 +195,14 @@ pub fn copy_changed(before: &Entry, after: &Entry) -> bool {
     let (Some(old), Some(new)) = (&before.provider, &after.provider) else { return false };
     let own =
         |provider: &Provider| json::compact(&Provider { methods: Vec::new(), ..provider.clone() });
-    let provider =
-        (json::changes(&own(old), &own(new)), [before, after].map(review::covered_provider));
+    let provider = (
+        json::changes(&own(old), &own(new)),
+        [before, after].map(|entry| Covered::of_provider(entry).access),
+    );
     let methods = new.methods.iter().filter_map(|method| {
         let earlier = old.methods.iter().find(|earlier| earlier.key == method.key)?;
         let changes = json::changes(&json::compact(earlier), &json::compact(method));
-        Some((changes, [earlier, method].map(review::covered_method)))
+        Some((changes, [earlier, method].map(|method| Covered::of_method(method).access)))
     });
     std::iter::once(provider).chain(methods).any(|(changes, covered)| {
         changes.iter().filter(|change| change.path[0] != "scopes").any(|change| {

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::io::{BufRead, Read, Seek, Write};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use tempfile::TempDir;
 
+use crate::git;
 use crate::model::Slug;
 use crate::store::{Batch, Store, paths};
 
@@ -22,21 +23,29 @@ pub struct Revision {
 impl Revision {
     pub fn read(store: &Store, revision: &str) -> Result<Self> {
         let tree = format!("{revision}^{{tree}}");
-        let tree = git(store, &["rev-parse", "--verify", "--end-of-options", &tree], Stdio::null())
-            .with_context(|| {
-                format!("cannot find the revision `{revision}`; in a shallow clone, fetch it first")
-            })?;
+        let tree = git::run(
+            store.root(),
+            &["rev-parse", "--verify", "--end-of-options", &tree],
+            Stdio::null(),
+        )
+        .with_context(|| {
+            format!("cannot find the revision `{revision}`; in a shallow clone, fetch it first")
+        })?;
         let tree = String::from_utf8(tree)?;
         let list = |command: &[&str]| -> Result<Vec<String>> {
-            let output = git(store, &[command, &["-z", "--"], &SOURCES].concat(), Stdio::null())?;
+            let output = git::run(
+                store.root(),
+                &[command, &["-z", "--"], &SOURCES].concat(),
+                Stdio::null(),
+            )?;
             Ok(String::from_utf8_lossy(&output).split_terminator('\0').map(str::to_owned).collect())
         };
         let edited = list(&["diff", "--name-only", "--relative", "--no-renames", tree.trim()])?;
         let changed = edited.into_iter().chain(list(&["ls-files", "--others"])?).collect();
 
         let wanted = slugs(&changed);
-        let listing = git(
-            store,
+        let listing = git::run(
+            store.root(),
             &[&["ls-tree", "-r", "-z", tree.trim(), "--"][..], &SOURCES].concat(),
             Stdio::null(),
         )?;
@@ -80,7 +89,7 @@ fn blobs(store: &Store, files: &[(&str, &str)]) -> Result<Batch> {
     request
         .write_all(files.iter().map(|(id, _)| format!("{id}\n")).collect::<String>().as_bytes())?;
     request.rewind()?;
-    let output = git(store, &["cat-file", "--batch=%(objectsize)"], request.into())?;
+    let output = git::run(store.root(), &["cat-file", "--batch=%(objectsize)"], request.into())?;
 
     let (mut rest, mut batch) = (output.as_slice(), Batch { derived: true, ..Batch::default() });
     for (_, path) in files {
@@ -94,16 +103,4 @@ fn blobs(store: &Store, files: &[(&str, &str)]) -> Result<Batch> {
         batch.write(*path, content);
     }
     Ok(batch)
-}
-
-fn git(store: &Store, arguments: &[&str], input: Stdio) -> Result<Vec<u8>> {
-    let output =
-        Command::new("git").args(arguments).current_dir(store.root()).stdin(input).output();
-    let output = output.context("cannot run `git`")?;
-    ensure!(
-        output.status.success(),
-        "git says: {}",
-        String::from_utf8_lossy(&output.stderr).trim()
-    );
-    Ok(output.stdout)
 }

@@ -50,8 +50,10 @@ impl Code {
     /// Whether the finding can be neither exempted nor lowered.
     pub fn is_binding(self) -> bool {
         use Code::*;
-        let is_unreviewed =
-            matches!(self, ReviewMissing | ReviewStale | ScopesDiffer | ToolUnreviewed);
+        let is_unreviewed = matches!(
+            self,
+            ReviewMissing | ReviewStale | ScopesDiffer | SafetyUnreviewed | ToolUnreviewed
+        );
         // Edited output reaches consumers unreviewed, and only a flag may allow a private host.
         self.stops_loading() || is_unreviewed || matches!(self, GeneratedStale | UrlUnsafe)
     }
@@ -131,6 +133,14 @@ codes! {
             "The provider requests other scopes than were reviewed."
             "The scopes decide what a token can do."
             "restore the scopes, or run `catalog review SLUG`";
+        SafetyUnreviewed "safety-unreviewed" Error
+            "A field's help or a warning has changed since the review, or the copy links to a new host."
+            "That text is all that keeps a user from pasting too broad a key, or pasting it in the wrong place."
+            "undo the change, or run `catalog review SLUG`";
+        SafetyUnrecorded "safety-unrecorded" Note
+            "A review was recorded before reviews covered safety text."
+            "Until that text is accepted once, a change to it goes unnoticed."
+            "catalog review --baseline";
         ReviewOrphaned "review-orphaned" Error
             "A review names a method, or a provider, that does not exist."
             "Usually a key or slug was renamed, which breaks the connections that use it."

@@ -152,16 +152,6 @@ impl Finding {
         self
     }
 
-    /// Removes a value that is known to be secret, although it may not look it.
-    pub fn scrub(&mut self, secret: &str) {
-        self.excerpt.take_if(|line| {
-            format!("{}{}{}", line.before, line.marked, line.after).contains(secret)
-        });
-        for text in [&mut self.message, &mut self.subject].into_iter().chain(&mut self.detail) {
-            *text = text.replace(secret, "[redacted]");
-        }
-    }
-
     /// Whether this finding makes the command exit 1.
     pub fn fails(&self) -> bool {
         self.level == Level::Error && !self.exempt

@@ -1,13 +1,12 @@
 //! One user's session with the server, made with that user's credential.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::Value;
 
 use super::Gate;
 use super::policy::Policy;
-use crate::mcp::{Address, Endpoint, Failure, Session};
-use crate::model::Auth;
-use crate::observe::connection::{self, Supplied};
+use crate::access::{Credential, Endpoint, Supplied, Transport};
+use crate::mcp::{Failure, Session};
 use crate::secrets;
 use crate::signin::{Binding, LOCAL_USER};
 
@@ -37,31 +36,23 @@ impl Link {
 
 impl Policy {
     pub fn endpoint(&self, stored: Option<&Stored>) -> Result<Endpoint> {
-        let (method, supplied) = (self.method(), self.supplied.clone());
-        let token = stored.map(|stored| stored.token.clone()).or(supplied.token);
-        let supplied = Supplied { token, ..supplied };
-        connection::endpoint(method.declared, &method.provider.url_patterns, &supplied)?
-            .with_context(|| match method.generated_url {
-                true => {
-                    format!("each user of {method} has their own URL; supply one as CATALOG_URL")
-                }
-                false => format!("the URL of {method} needs `--field KEY=VALUE`"),
-            })
+        let token = stored.map(|stored| stored.token.clone()).or(self.supplied.token.clone());
+        Ok(self.access().bind(&Supplied { token, ..self.supplied.clone() })?)
     }
 
     /// The endpoint and its fields as a person should see them, without any credential.
     pub fn shown_endpoint(&self) -> String {
-        let endpoint = self.method().endpoint().unwrap_or("the user's own URL".to_owned());
+        let endpoint = self.access().address.to_string();
         let fields = self.supplied.fields.iter().map(|(key, value)| format!(", {key}={value}"));
         secrets::redact(&(endpoint + &fields.collect::<String>())).into_owned()
     }
 
     /// Where the vault keeps `user`'s credential; `None` if the method needs none from there.
     pub fn binding(&self, user: &str) -> Result<Option<Binding>> {
-        if self.method().auth == Auth::None || self.supplied.token.is_some() {
+        if self.access().credential == Credential::None || self.supplied.token.is_some() {
             return Ok(None);
         }
-        let Address::Http { url, .. } = self.endpoint(None)?.address else { return Ok(None) };
+        let Transport::Http { url, .. } = self.endpoint(None)?.transport else { return Ok(None) };
         Binding::of(&self.status(), &url, user).map(Some)
     }
 }
@@ -69,7 +60,7 @@ impl Policy {
 impl Gate {
     /// Fails on whatever can be known to be wrong without contacting the server.
     pub(super) fn check_endpoint(&self, policy: &Policy) -> Result<()> {
-        if let Address::Http { url, .. } = policy.endpoint(None)?.address {
+        if let Transport::Http { url, .. } = policy.endpoint(None)?.transport {
             self.client.guard().check(&url)?;
         }
         policy.binding(LOCAL_USER).map(drop)

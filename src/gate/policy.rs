@@ -5,16 +5,15 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant, SystemTime};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::locked;
-use crate::finding::Finding;
-use crate::model::{Availability, MethodKey, Mode, Slug, definition};
-use crate::observe::connection::Supplied;
-use crate::review::{self, MethodStatus};
+use crate::access::{Access, Supplied};
+use crate::model::{MethodKey, Mode, Slug};
+use crate::review::{Covered, MethodStatus, Use};
 use crate::store::{Catalog, Entry, MethodEntry, Store, paths};
-use crate::{json, rules, tools};
+use crate::{json, tools};
 
 /// A refusal may come from a passing read error, so it is believed only this long.
 const REFUSAL_LIFETIME: Duration = Duration::from_secs(1);
@@ -36,7 +35,7 @@ impl Closed {
 }
 
 /// Reads what the environment has for a method. It is called only once the method may be served.
-pub type Supply = dyn Fn(MethodEntry) -> Result<Supplied> + Send + Sync;
+pub type Supply = dyn Fn(MethodEntry, &Access) -> Result<Supplied> + Send + Sync;
 
 /// The method to serve, and what the operator has switched on.
 pub struct Target {
@@ -62,18 +61,19 @@ impl Policy {
         let entry = Closed::unless_intact(target.store.load_only([target.slug.clone()].into()))?;
         let method = (entry.tool_methods().find(|method| method.key == target.method))
             .with_context(|| Closed(format!("the method `{}` is gone", target.method)))?;
-        admit(&MethodStatus::of(method), &target.features)
-            .map_err(|why| Closed(format!("{method} is not served: {why}")))?;
-        ensure!(method.speaks_mcp(), "{method} is not an MCP server");
+        let admitted = MethodStatus::of(method).admit(Use::Serve { features: &target.features });
+        admitted.map_err(|refused| Closed(refused.to_string()))?;
+        let cannot = || format!("cannot serve {method}");
+        let access = Access::of(method).with_context(cannot)?;
+        let supplied = (target.supply)(method, &access)?;
+        access.bind(&supplied).with_context(cannot)?;
 
-        let supplied = (target.supply)(method)?;
-        let is_listed = |name| method.env.iter().flatten().any(|listed| listed == name);
-        let env: Vec<_> = supplied.env.iter().filter(|(name, _)| is_listed(name)).collect();
-        let account = json!([supplied.fields, supplied.token, supplied.secret_url, env]);
+        let Supplied { fields, token, secret_url, variables, .. } = &supplied;
+        let account = json!([fields, token, secret_url, variables]);
         Ok(Self {
             index: method.index,
-            fixed_arguments: definition::argument_defaults(method.declared),
-            destination: json::digest(&json!([entry.slug, review::covered(method), account])),
+            fixed_arguments: method.fixed_arguments(),
+            destination: json::digest(&json!([entry.slug, Covered::of(method).access, account])),
             supplied,
             entry,
         })
@@ -81,6 +81,10 @@ impl Policy {
 
     pub fn method(&self) -> MethodEntry<'_> {
         self.entry.methods().nth(self.index).expect("it was found when the entry was loaded")
+    }
+
+    pub fn access(&self) -> Access<'_> {
+        Access::of(self.method()).expect("it was resolved when the entry was loaded")
     }
 
     pub fn status(&self) -> MethodStatus<'_> {
@@ -93,29 +97,6 @@ impl Policy {
         records.review.as_ref()?.tools.get(name).filter(|review| review.mode != Mode::Deny)?;
         records.inventory.as_ref()?.tools.iter().find(|tool| tools::name(tool) == name)
     }
-}
-
-/// No exemption and no rule level is consulted.
-fn admit(status: &MethodStatus, features: &[String]) -> Result<()> {
-    let method = status.method;
-    match Availability::of(method.provider, method.entry.research.as_deref()) {
-        Availability::Hidden | Availability::Store => {}
-        Availability::Feature { key } => {
-            ensure!(features.contains(&key), "it is off without `--feature {key}`");
-        }
-        unavailable => bail!("the provider is {unavailable}"),
-    }
-    let (mut found, review): (Vec<Finding>, _) = (Vec::new(), method.command("review"));
-    rules::objections(status, &mut found);
-    rules::policy_problems(status, &mut found);
-    if let Some(first) = found.first() {
-        bail!("{} [{}]; run `{review}`", first.message, first.code);
-    }
-    ensure!(
-        !status.awaits_baseline(),
-        "no review has accepted its first observation; run `{review} --baseline`"
-    );
-    Ok(())
 }
 
 /// The size and time of each file that a policy is read from.
@@ -136,7 +117,7 @@ pub struct LivePolicy {
 
 impl LivePolicy {
     pub fn load(target: Target) -> Result<Self> {
-        let records = [paths::REVIEW, paths::OBSERVATION, paths::INVENTORY]
+        let records = [paths::REVIEW, paths::OBSERVATION, paths::INVENTORY, paths::REVIEWED_TOOLS]
             .map(|kind| paths::record(&target.slug, &target.method, kind));
         let files = [paths::provider(&target.slug), paths::research(&target.slug)];
         let files: Vec<_> =

@@ -21,9 +21,9 @@ use url::Url;
 pub use call::{Call, OnProgress};
 pub use failure::{Failure, Rejection};
 pub use listing::Incomplete;
-pub use stdio::Launch;
 pub use trace::Trace;
 
+use crate::access::{Endpoint, Transport};
 use crate::net;
 use crate::secrets::Redactor;
 use http::Http;
@@ -34,28 +34,6 @@ const HANDSHAKE_VERSIONS: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26",
 
 /// The most bytes in one message.
 const MAX_MESSAGE_BYTES: usize = 32 << 20;
-
-/// A server, with everything that it takes to reach it.
-#[derive(Clone)]
-pub struct Endpoint {
-    pub address: Address,
-    /// The credentials in the address. With any, no redirect is followed, and an echo of one is
-    /// removed from whatever the server says.
-    pub secrets: Vec<String>,
-}
-
-#[derive(Clone)]
-pub enum Address {
-    Http { url: Url, headers: HeaderMap },
-    Stdio(Launch),
-}
-
-impl Endpoint {
-    pub fn anonymous(url: Url) -> Self {
-        let address = Address::Http { url, headers: HeaderMap::new() };
-        Self { address, secrets: Vec::new() }
-    }
-}
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Era {
@@ -120,12 +98,12 @@ impl Session {
     /// A session that has said nothing yet. A stdio server is started here.
     pub fn new(client: &net::Client, endpoint: Endpoint, trace: Trace) -> Result<Self, Failure> {
         let (inbox, mut readers) = (Arc::new(Inbox::default()), JoinSet::new());
-        let wire = match endpoint.address {
-            Address::Http { url, headers } => {
+        let wire = match endpoint.transport {
+            Transport::Http { url, headers } => {
                 let anonymous = endpoint.secrets.is_empty();
                 Wire::Streamable(Arc::new(Http::new(client, url, headers, anonymous, trace)))
             }
-            Address::Stdio(launch) => Wire::Stdio(stdio::start(&launch, &inbox, &mut readers)?),
+            Transport::Stdio(launch) => Wire::Stdio(stdio::start(&launch, &inbox, &mut readers)?),
         };
         Ok(Self {
             wire,

@@ -11,13 +11,7 @@ use tokio::sync::Mutex;
 use tokio::task::JoinSet;
 
 use super::{Failure, Inbox, MAX_MESSAGE_BYTES, Wire};
-
-/// A command, with the whole of its environment.
-#[derive(Clone)]
-pub struct Launch {
-    pub command: Vec<String>,
-    pub env: Vec<(String, String)>,
-}
+use crate::access::Launch;
 
 pub struct Pipe {
     input: Mutex<Option<ChildStdin>>,

@@ -34,7 +34,8 @@ const DEFAULTS: [(&str, &str); 12] = [
 
 /// Keys that only the catalog has a use for.
 const PROVIDER_ONLY: [&str; 2] = ["hidden", "page"];
-const METHOD_ONLY: [&str; 5] = ["generatedUrl", "command", "env", "unprobeable", "toolRules"];
+const METHOD_ONLY: [&str; 6] =
+    ["generatedUrl", "command", "env", "unprobeable", "unwatched", "toolRules"];
 
 /// Tables whose own keys are the same on both sides.
 const VERBATIM: [&str; 3] =
@@ -185,9 +186,7 @@ fn to_definition_keys(value: Value) -> Value {
         Value::Object(map) => (map.into_iter().filter(|(key, _)| key != "omit"))
             .map(|(key, value)| {
                 let value = match value {
-                    _ if VERBATIM.contains(&key.as_str()) => {
-                        swap(value, &null_marker(), &Value::Null)
-                    }
+                    _ if VERBATIM.contains(&key.as_str()) => super::with_nulls(value),
                     Value::Bool(false) if NULLABLE.contains(&key.as_str()) => Value::Null,
                     _ => to_definition_keys(value),
                 };
@@ -205,35 +204,13 @@ fn to_provider_keys(value: Value) -> Value {
             .map(|(key, value)| {
                 let key = provider_key(&key);
                 let value = match value {
-                    _ if VERBATIM.contains(&key.as_str()) => {
-                        swap(value, &Value::Null, &null_marker())
-                    }
+                    _ if VERBATIM.contains(&key.as_str()) => super::without_nulls(value),
                     Value::Null if NULLABLE.contains(&key.as_str()) => Value::Bool(false),
                     _ => to_provider_keys(value),
                 };
                 (key, value)
             })
             .collect(),
-        other => other,
-    }
-}
-
-/// A method's `tool_argument_defaults` as JSON, nulls restored.
-pub fn argument_defaults(method: &super::Method) -> Value {
-    let defaults = method.tool_argument_defaults.clone().unwrap_or_default();
-    swap(defaults.into(), &null_marker(), &Value::Null)
-}
-
-/// What stands for null in TOML, which has none.
-pub fn null_marker() -> Value {
-    json!({"$null": true})
-}
-
-fn swap(value: Value, from: &Value, to: &Value) -> Value {
-    match value {
-        _ if value == *from => to.clone(),
-        Value::Array(items) => items.into_iter().map(|v| swap(v, from, to)).collect(),
-        Value::Object(map) => map.into_iter().map(|(k, v)| (k, swap(v, from, to))).collect(),
         other => other,
     }
 }

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Omitted, is_default, words};
+use super::{Omitted, classes, is_default, words};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -30,6 +30,24 @@ pub struct Field {
     #[serde(default, skip_serializing_if = "is_default")]
     pub omit: Vec<Omitted>,
 }
+
+classes!(Field {
+    key: Route,
+    label: Copy,
+    kind as "type": Route,
+    required: Route,
+    advanced: Access,
+    hidden: Route,
+    placeholder: Display,
+    secret: Route,
+    prefix: Route,
+    default_value: Route,
+    help: Safety,
+    validation: Route,
+    options: Table(FieldOption::CLASSES),
+    transport: Route,
+    omit: Display,
+});
 
 impl Field {
     pub fn is_secret(&self) -> bool {
@@ -77,6 +95,8 @@ pub struct FieldOption {
     pub label: String,
 }
 
+classes!(FieldOption { value: Route, label: Copy });
+
 words!(FieldLocation { Query = "query", Header = "header" });
 words!(FieldFormat { String = "string", Csv = "csv", Boolean = "boolean" });
 
@@ -87,4 +107,31 @@ pub struct FieldTransport {
     pub name: String,
     pub format: Option<FieldFormat>,
     pub omit_false: Option<bool>,
+}
+
+/// Where a field stands in its method.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct FieldPlace {
+    pub list: FieldList,
+    pub index: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum FieldList {
+    Credentials,
+    Tenant,
+    Extension,
+    Variant(usize),
+}
+
+impl std::fmt::Display for FieldPlace {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let index = self.index;
+        match self.list {
+            FieldList::Credentials => write!(f, "credential_fields/{index}"),
+            FieldList::Tenant => write!(f, "tenant_fields/{index}"),
+            FieldList::Extension => write!(f, "extension_fields/{index}"),
+            FieldList::Variant(variant) => write!(f, "variants/{variant}/tenant_fields/{index}"),
+        }
+    }
 }

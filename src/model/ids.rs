@@ -98,7 +98,22 @@ fn is_file_name(text: &str) -> bool {
         && (text.bytes()).all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b))
 }
 
+/// `name` as part of a variable's name, which has no lowercase letter, dash or dot.
+fn as_variable(name: &str) -> String {
+    name.to_uppercase().replace(['-', '.'], "_")
+}
+
+impl MethodKey {
+    pub fn as_variable(&self) -> String {
+        as_variable(self)
+    }
+}
+
 impl Slug {
+    pub fn as_variable(&self) -> String {
+        as_variable(self)
+    }
+
     /// The slug that a display name suggests: "Hugging Face" gives `hugging-face`.
     pub fn from_name(name: &str) -> Result<Self, String> {
         let name = name.to_lowercase().replace(['\'', '’'], "");
@@ -118,46 +133,5 @@ impl Date {
     pub fn days_since(&self, earlier: &Date) -> i64 {
         let day = |date: &Date| date.parse::<jiff::civil::Date>().expect("checked on creation");
         day(self).duration_since(day(earlier)).as_hours() / 24
-    }
-}
-
-/// Text, or `false` where the definition has `null`, which TOML lacks.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(untagged, expecting = "text, or `false` for none")]
-pub enum Nullable {
-    Text(String),
-    Null(False),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(try_from = "bool", into = "bool")]
-pub struct False;
-
-impl TryFrom<bool> for False {
-    type Error = &'static str;
-
-    fn try_from(value: bool) -> Result<Self, Self::Error> {
-        if value { Err("expected `false`") } else { Ok(False) }
-    }
-}
-
-impl From<False> for bool {
-    fn from(_: False) -> bool {
-        false
-    }
-}
-
-impl Nullable {
-    pub fn text(&self) -> Option<&str> {
-        match self {
-            Self::Text(text) => Some(text),
-            Self::Null(_) => None,
-        }
-    }
-}
-
-impl From<Option<String>> for Nullable {
-    fn from(text: Option<String>) -> Self {
-        text.map_or(Self::Null(False), Self::Text)
     }
 }

@@ -4,7 +4,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Field, FieldValue, Mark, MethodKey, Nullable, Omitted, Risk, is_default, words};
+use super::{
+    Ai, Auth, AuthorizationParams, CapabilityProfile, ChannelProvider, ClientRegistration,
+    ConfigRequirements, ConsoleLinks, CredentialSources, Field, FieldList, FieldPlace, FieldValue,
+    GrantKind, KeyPlacement, MethodKey, Nullable, OauthStrategy, Omitted, Ownership, Purpose, Tier,
+    ToolRule, Transport, Variant, classes, is_default, with_nulls,
+};
 use crate::secrets::{is_secret_name, looks_secret};
 
 /// One way to connect.
@@ -45,6 +50,8 @@ pub struct Method {
     pub env: Option<Vec<String>>,
     /// Why `refresh` cannot observe this server, such as a bot wall.
     pub unprobeable: Option<String>,
+    /// Why the scheduled check cannot list this server's tools, such as that it has no test account.
+    pub unwatched: Option<String>,
     pub discovery_url: Option<Nullable>,
     pub service_host: Option<String>,
     pub template_key: Option<String>,
@@ -69,6 +76,9 @@ pub struct Method {
     /// Keys to leave out of the definition, where they would otherwise get their default.
     #[serde(default, skip_serializing_if = "is_default")]
     pub omit: Vec<Omitted>,
+    /// What Paperclip's format has and this program does not know, by its place in the method.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pass_through: PassThrough,
     pub credential_sources: Option<CredentialSources>,
     /// Each defaults to a required, secret password.
     pub credential_fields: Option<Vec<Field>>,
@@ -78,6 +88,60 @@ pub struct Method {
     /// Classes and marks to suggest when a tool is reviewed.
     pub tool_rules: Option<Vec<ToolRule>>,
 }
+
+classes!(Method {
+    key: Apart,
+    label: Copy,
+    purpose: Access,
+    channel as "provider": Access,
+    transport: Route,
+    auth: Route,
+    ai: Access,
+    ownership_modes: Access,
+    oauth_strategy: Route,
+    connector_profile: Route,
+    oauth_client_secret_required: Access,
+    oauth_client_registration: Access,
+    capability_profile: Table(CapabilityProfile::CLASSES),
+    grant_kinds: Access,
+    risk_tier: Access,
+    server_url: Route,
+    server_url_template: Route,
+    generated_url: Route,
+    command: Route,
+    env: Route,
+    unprobeable: Access,
+    unwatched: Safety,
+    discovery_url: Route,
+    service_host: Route,
+    template_key: Route,
+    authorization_endpoint: Route,
+    token_endpoint: Route,
+    metadata_url: Route,
+    scopes: Apart,
+    oauth_authorization_params: Access,
+    tool_argument_defaults: Access,
+    mcp_session_required: Access,
+    when_to_use: Copy,
+    guidance: Copy,
+    warnings: Safety,
+    key_placement: Route,
+    console_links: Table(ConsoleLinks::CLASSES),
+    required_resource_filters: Access,
+    config_requirements: Route,
+    omit: Display,
+    pass_through: Route,
+    credential_sources: Route,
+    credential_fields: Table(Field::CLASSES),
+    tenant_fields: Table(Field::CLASSES),
+    extension_fields: Table(Field::CLASSES),
+    variants: Table(Variant::CLASSES),
+    tool_rules: Access,
+});
+
+/// Values that go into a definition as they are. Each key is a place there, such as
+/// `defaults/region`, and `{ "$null" = true }` stands for null.
+pub type PassThrough = Map<String, Value>;
 
 impl Method {
     /// Whether agents get tools through it, so that it needs a review. Calling an MCP method a
@@ -101,6 +165,27 @@ impl Method {
     /// The fields that configure a connection, as opposed to its credentials.
     pub fn config_fields(&self) -> impl Iterator<Item = &Field> {
         (self.tenant_fields.iter().flatten()).chain(self.extension_fields.iter().flatten())
+    }
+
+    /// Every field, with its place in the method, such as `tenant_fields/0`.
+    pub fn fields(&self) -> impl Iterator<Item = (FieldPlace, &Field)> {
+        let own = [
+            (FieldList::Credentials, &self.credential_fields),
+            (FieldList::Tenant, &self.tenant_fields),
+            (FieldList::Extension, &self.extension_fields),
+        ];
+        let variants = self.variants.iter().flatten().enumerate();
+        let lists =
+            own.into_iter().chain(variants.map(|(n, v)| (FieldList::Variant(n), &v.tenant_fields)));
+        lists.flat_map(|(list, fields)| {
+            let fields = fields.iter().flatten().enumerate();
+            fields.map(move |(index, field)| (FieldPlace { list, index }, field))
+        })
+    }
+
+    /// The `tool_argument_defaults` as JSON, nulls restored.
+    pub fn fixed_arguments(&self) -> Value {
+        with_nulls(self.tool_argument_defaults.clone().unwrap_or_default().into())
     }
 
     /// Credentials that were written into the method, and that nothing may repeat.
@@ -133,13 +218,6 @@ impl Method {
         found
     }
 
-    /// Where the server is, as one line of text.
-    pub fn endpoint(&self) -> Option<String> {
-        (self.server_url.clone())
-            .or_else(|| self.server_url_template.clone())
-            .or_else(|| self.command.as_ref().map(shell_words::join))
-    }
-
     /// The pinned URLs of the issuer's metadata, with their keys.
     pub fn discovery_pins(&self) -> impl Iterator<Item = (&'static str, &str)> {
         let discovery = self.discovery_url.as_ref().and_then(Nullable::text);
@@ -159,185 +237,4 @@ pub fn fill_slots(template: &str, value: impl Fn(&str) -> String) -> String {
     slots(template).fold(template.to_owned(), |filled, slot| {
         filled.replace(&format!("{{{slot}}}"), &value(slot))
     })
-}
-
-words!(Purpose { Tool = "tool", Channel = "channel", Ai = "ai" });
-
-words!(ChannelProvider {
-    Slack = "slack",
-    Github = "github",
-    Discord = "discord",
-    MicrosoftTeams = "microsoft-teams",
-    Telegram = "telegram",
-    Agentmail = "agentmail",
-    ImessagePhoton = "imessage-photon",
-    Speko = "speko",
-});
-
-words!(
-    #[derive(Default)]
-    Transport {
-        #[default]
-        McpRemote = "mcp_remote",
-        LocalStdio = "local_stdio",
-        RestApi = "rest_api",
-        RuntimeAuth = "runtime_auth",
-        ChatSdk = "chat_sdk",
-        Voice = "voice",
-    }
-);
-
-words!(Auth { Oauth = "oauth", ApiKey = "api_key", None = "none" });
-
-words!(Ownership {
-    Customer = "customer",
-    Dcr = "dcr",
-    PlatformShared = "platform_shared",
-    PlatformProvisioned = "platform_provisioned",
-});
-
-words!(OauthStrategy {
-    CloudConnector = "paperclip_cloud_connector",
-    IdConnector = "paperclip_id_connector",
-});
-
-words!(ClientRegistration { Dcr = "dcr" });
-
-words!(GrantKind { Organization = "organization", User = "user", Agent = "agent" });
-
-words!(
-    /// How much harm the access can do.
-    Tier {
-        /// Harmless reads
-        S1 = "S1",
-        /// Business data, with narrow writes
-        S2 = "S2",
-        /// Wide content or operations
-        S3 = "S3",
-        /// Money, outbound messages, production changes, deletion or tenant administration
-        S4 = "S4",
-    }
-);
-
-words!(AiProvider {
-    Anthropic = "anthropic",
-    Openai = "openai",
-    Openrouter = "openrouter",
-    Xai = "xai",
-    Google = "google",
-});
-
-words!(AiMethod { Subscription = "subscription", ApiKey = "api_key" });
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Ai {
-    pub provider: AiProvider,
-    pub method: AiMethod,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct CapabilityProfile {
-    pub key: String,
-    pub label: String,
-    pub description: Option<String>,
-}
-
-words!(AccessType { Offline = "offline" });
-words!(Prompt { Consent = "consent" });
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct AuthorizationParams {
-    pub access_type: Option<AccessType>,
-    pub prompt: Option<Prompt>,
-}
-
-words!(KeyLocation { Header = "header", Query = "query", Env = "env", BodyJson = "body_json" });
-
-/// Where the key goes in a request.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct KeyPlacement {
-    pub location: KeyLocation,
-    pub name: String,
-    /// Text before the key, such as "Bearer ", or `false` for none.
-    pub prefix: Option<Nullable>,
-}
-
-impl KeyPlacement {
-    pub fn bearer() -> Self {
-        Self {
-            location: KeyLocation::Header,
-            name: "Authorization".to_owned(),
-            prefix: Some(Nullable::Text("Bearer ".to_owned())),
-        }
-    }
-
-    pub fn prefix(&self) -> &str {
-        (self.prefix.as_ref().and_then(Nullable::text)).unwrap_or_default()
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct ConsoleLinks {
-    /// Where to register an OAuth client.
-    pub register: Option<String>,
-    /// Where to create a key.
-    pub keys: Option<String>,
-    pub settings: Option<String>,
-    pub docs: Option<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct ConfigRequirements {
-    pub at_least_one_of: Option<Vec<String>>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct CredentialSources {
-    pub vercel_connect: Option<VercelConnect>,
-}
-
-words!(PrincipalMode { App = "app", User = "user" });
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct VercelConnect {
-    pub services: Vec<String>,
-    pub principal_modes: Vec<PrincipalMode>,
-    pub scopes: Vec<String>,
-    pub header: VercelHeader,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct VercelHeader {
-    pub name: String,
-    pub prefix: Option<Nullable>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Variant {
-    pub key: String,
-    pub label: String,
-    pub when_to_use: String,
-    pub tenant_fields: Option<Vec<Field>>,
-}
-
-/// A suggestion for the tools whose names match. The first rule with a `risk` decides it; marks
-/// add up. A matching tool still awaits its review.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct ToolRule {
-    /// Tool names, in which `*` stands for anything.
-    pub names: Vec<String>,
-    pub risk: Option<Risk>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub marks: Vec<Mark>,
 }

@@ -1,12 +1,15 @@
 //! What a catalog holds, as plain data. Nothing here reads a file, the clock or the network.
 
 mod brand;
+mod class;
 mod config;
 mod defaults;
 pub mod definition;
 mod field;
 mod ids;
 mod method;
+mod method_parts;
+mod null;
 mod observation;
 mod pattern;
 mod provider;
@@ -14,11 +17,15 @@ mod research;
 mod review;
 
 pub use brand::*;
+use class::classes;
+pub use class::{Class, Classes, class_of};
 pub use config::*;
 pub use defaults::Omitted;
 pub use field::*;
 pub use ids::*;
 pub use method::*;
+pub use method_parts::*;
+pub use null::*;
 pub use observation::*;
 pub use pattern::*;
 pub use provider::*;

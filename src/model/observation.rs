@@ -166,6 +166,9 @@ pub struct ToolList {
     pub tools: Vec<Value>,
 }
 
+/// The `annotations` of each tool as it was reviewed, by name.
+pub type ReviewedHints = std::collections::BTreeMap<String, Value>;
+
 words!(ToolSource {
     Open = "open-server",
     SignedIn = "signed-in",

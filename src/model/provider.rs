@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Method, Omitted, Research, Status, Tier, is_default, words};
+use super::{Method, Omitted, PassThrough, Research, Status, Tier, classes, is_default, words};
 
 /// A provider. Its slug is the name of its file.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -37,12 +37,42 @@ pub struct Provider {
     /// Keys to leave out of the definition, where they would otherwise get their default.
     #[serde(default, skip_serializing_if = "is_default")]
     pub omit: Vec<Omitted>,
+    /// What Paperclip's format has and this program does not know, by its place in the definition.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pass_through: PassThrough,
     /// The ways to connect.
     #[serde(default)]
     pub methods: Vec<Method>,
     /// Your own Markdown for the sections of the generated page.
     pub page: Option<PageProse>,
 }
+
+classes!(Provider {
+    name: Copy,
+    description: Copy,
+    categories: Listing,
+    tags: Listing,
+    featured: Listing,
+    suggestable: Listing,
+    hidden: Listing,
+    experimental_feature_key: Access,
+    branding: Display,
+    // A URL that a user supplies is held against the patterns.
+    url_patterns: Route,
+    docs_url: Copy,
+    setup_prerequisite: Table(SetupPrerequisite::CLASSES),
+    redirect_constraints: Access,
+    availability: Table(Offer::CLASSES),
+    ownership_availability: Access,
+    agent_instructions: Access,
+    ai_connection_router: Access,
+    omit: Display,
+    pass_through: Route,
+    methods: Apart,
+    page: Display,
+});
+
+pub const MAX_METHODS: usize = 200;
 
 impl Provider {
     /// The highest tier among the methods.
@@ -93,6 +123,14 @@ pub struct SetupPrerequisite {
     pub action_url: String,
 }
 
+classes!(SetupPrerequisite {
+    title: Copy,
+    description: Copy,
+    steps: Copy,
+    action_label: Copy,
+    action_url: Access,
+});
+
 /// `available = false` withholds the provider.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -101,6 +139,8 @@ pub struct Offer {
     pub reason: Option<String>,
     pub robot_email: Option<String>,
 }
+
+classes!(Offer { available: Access, reason: Copy, robot_email: Access });
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -5,17 +5,22 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Auth, Date, Method, MethodKey, SignIn, Slug, is_default, words};
+use super::{Auth, Date, Method, SignIn, is_default, words};
 use crate::json;
 
+/// Several things are recorded here, perhaps by several people. Each has its own name and date.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Review {
     /// Seals every other value here, with the slug and method key.
     pub digest: String,
-    /// Absent from an imported review, whose source names nobody.
+    /// The file is exactly what was recorded, for the very method that it is filed under.
+    #[serde(skip)]
+    pub is_sealed: bool,
+    /// Who read the documentation and approved the access. An imported review names nobody.
     pub reviewer: Option<String>,
     pub imported_from: Option<String>,
+    /// When that was.
     pub date: Date,
     pub policy: Policy,
     pub scopes: Vec<String>,
@@ -33,8 +38,13 @@ pub struct Review {
     /// The reviewer rejected the instructions, so the gate passes none on.
     #[serde(default, skip_serializing_if = "is_default")]
     pub instructions_denied: bool,
-    /// The provider's and the method's values, display text aside.
+    pub instructions_decided: Option<Signature>,
+    /// The provider's and the method's values of the classes access and route.
     pub covers: Value,
+    /// Absent from a review that was recorded before safety text was covered.
+    pub safety: Option<SafetyText>,
+    /// Absent where it came with an imported review.
+    pub safety_accepted: Option<Signature>,
     pub baseline: Option<Baseline>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub live_proof: BTreeMap<ProofStep, Proof>,
@@ -42,24 +52,61 @@ pub struct Review {
     pub tools: BTreeMap<String, ToolReview>,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Signature {
+    pub by: String,
+    pub date: Date,
+}
+
 impl Review {
-    fn expected_digest(&self, slug: &Slug, key: &MethodKey) -> String {
-        let mut review = json::compact(self);
-        review["digest"] = Value::Null;
-        let mut sealed = json!({"provider": slug, "method": key});
-        sealed["review"] = review;
-        json::digest(&sealed)
+    /// Who signed the parts that differ from `earlier`, or where an imported review came from.
+    pub fn signers_since(&self, earlier: Option<&Self>) -> BTreeSet<&str> {
+        let known: BTreeSet<_> = earlier.into_iter().flat_map(Self::signed_parts).collect();
+        let parts = self.signed_parts().into_iter().filter(|part| !known.contains(part));
+        parts.map(|(by, _)| by).collect()
     }
 
-    pub fn sealed(mut self, slug: &Slug, key: &MethodKey) -> Self {
-        self.digest = self.expected_digest(slug, key);
-        self
+    /// Each signer, with what they signed in one spelling.
+    fn signed_parts(&self) -> Vec<(&str, Vec<u8>)> {
+        fn part(by: Option<&String>, said: Value) -> Option<(&str, Vec<u8>)> {
+            Some((by?, json::canonical(&said)))
+        }
+        fn by(signature: &Option<Signature>) -> Option<&String> {
+            signature.as_ref().map(|signature| &signature.by)
+        }
+        let Self { date, covers, scopes, capability, actions, evidence, .. } = self;
+        let limits = (&self.reason, &self.key_permissions, &self.evidence_limit);
+        let whole = [
+            part(
+                self.reviewer.as_ref().or(self.imported_from.as_ref()),
+                json!([date, covers, scopes, capability, actions, evidence, limits]),
+            ),
+            part(
+                by(&self.instructions_decided),
+                json!([self.instructions, self.instructions_denied]),
+            ),
+            part(by(&self.safety_accepted), json!(self.safety)),
+            part(
+                self.baseline.as_ref().map(|baseline| &baseline.accepted_by),
+                json!(self.baseline),
+            ),
+        ];
+        let proofs = self.live_proof.iter().map(|step| part(Some(&step.1.by), json!(step)));
+        let tools = self.tools.iter().map(|tool| part(by(&tool.1.decided), json!(tool)));
+        whole.into_iter().chain(proofs).chain(tools).flatten().collect()
     }
+}
 
-    /// Whether this is exactly what was recorded, for this very method.
-    pub fn is_intact(&self, slug: &Slug, key: &MethodKey) -> bool {
-        self.digest == self.expected_digest(slug, key)
-    }
+/// What keeps a user safe while they connect: a form's help, warnings, and where its links lead.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct SafetyText {
+    #[serde(skip_serializing_if = "is_default")]
+    pub link_hosts: BTreeSet<String>,
+    /// By its place in the method, such as `warnings` or `credential_fields.token.help`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub text: BTreeMap<String, Vec<String>>,
 }
 
 words!(
@@ -155,9 +202,15 @@ pub struct ToolReview {
     pub run_when: Vec<Condition>,
     pub reason: String,
     pub fingerprint: String,
+    /// Absent while this is only a suggestion.
+    pub decided: Option<Signature>,
 }
 
 impl ToolReview {
+    pub fn unsigned(&self) -> Self {
+        Self { decided: None, ..self.clone() }
+    }
+
     /// The mode that a tool of this class and with these marks starts at.
     pub fn default_mode(&self) -> Mode {
         match self.risk {

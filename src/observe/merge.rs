@@ -1,10 +1,11 @@
 //! Turns what was just seen into what is recorded, which changes only when its content does.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::Probe;
 use crate::model::{Date, Inventory, Observation, SignIn, ToolList, ToolSource};
 use crate::tools;
+use crate::tools::risk::Classifier;
 
 /// The observation to record of `server_url`, or `None` if `recorded` already says the same.
 ///
@@ -57,7 +58,15 @@ pub fn inventory(
         let fingerprints = |tools| -> Vec<_> {
             tools::index(tools).into_values().map(|tool| tool.fingerprint).collect()
         };
+        let classifier = Classifier::new(&list.tools);
+        let hints: HashMap<_, _> =
+            old.tools.iter().map(|tool| (tools::name(tool), &tool["annotations"])).collect();
+        let is_raised = |tool| {
+            let earlier = hints.get(tools::name(tool));
+            earlier.is_some_and(|earlier| tools::hints_raise_class(&classifier, earlier, tool))
+        };
         if old.instructions == list.instructions
+            && !list.tools.iter().any(is_raised)
             && fingerprints(&old.tools) == fingerprints(&list.tools)
         {
             return None;

@@ -1,6 +1,5 @@
 //! From the network to observations: what a server needs, and which tools it offers.
 
-pub mod connection;
 mod links;
 pub mod merge;
 mod probe;

@@ -3,8 +3,9 @@
 use serde_json::Value;
 use url::Url;
 
+use crate::access::Endpoint;
 use crate::finding::{Code, Finding};
-use crate::mcp::{Endpoint, Era, Failure, Incomplete, Rejection, Session, Trace};
+use crate::mcp::{Era, Failure, Incomplete, Rejection, Session, Trace};
 use crate::model::{Auth, Deviation, SignIn, Step, ToolList};
 use crate::net::{self, Client, Refusal};
 use crate::oauth::{Abilities, Discovery, Documents, challenge};

@@ -7,7 +7,7 @@ use tokio::sync::OnceCell;
 use url::Url;
 
 use super::{CONCURRENCY, Probe, Tools, list_tools, merge, probe_again};
-use crate::mcp::{Address, Endpoint};
+use crate::access::{Endpoint, Transport};
 use crate::model::{Auth, Date, Inventory, Observation, SignIn, ToolList, ToolSource};
 use crate::net::Refusal;
 use crate::oauth::Documents;
@@ -93,10 +93,10 @@ async fn sight(
     let (tools, source) = match (&plan.saved, &plan.endpoint, probed) {
         (Some(saved), ..) => (Tools::Listed(saved.clone()), ToolSource::SavedList),
         (_, Some(endpoint), _) if signed_in || probed.is_none_or(is_open) => {
-            let source = match endpoint.address {
-                Address::Stdio(_) => ToolSource::Command,
-                Address::Http { .. } if signed_in => ToolSource::SignedIn,
-                Address::Http { .. } => ToolSource::Open,
+            let source = match endpoint.transport {
+                Transport::Stdio(_) => ToolSource::Command,
+                Transport::Http { .. } if signed_in => ToolSource::SignedIn,
+                Transport::Http { .. } => ToolSource::Open,
             };
             (list_tools(&documents.client, endpoint.clone()).await, source)
         }

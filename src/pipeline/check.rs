@@ -44,7 +44,6 @@ impl<'a> Check<'a> {
     pub fn run(mut self) -> Vec<Finding> {
         let mut findings = std::mem::take(&mut self.findings);
         findings.extend(self.catalog.findings.iter().cloned());
-        rules::committed_secrets(&self.catalog.config, &mut findings);
         let (renderer, ()) =
             rayon::join(|| super::renderer(self.store, self.catalog), rules::prepare);
         let renderer = renderer.map_err(|error| findings.push(*error));
@@ -103,9 +102,6 @@ impl<'a> Check<'a> {
             findings.extend(stale.map(|finding| finding.provider(&entry.slug)));
             Ok((files.into_iter().map(|file| file.path).collect(), listing))
         });
-        for secret in entry.methods().flat_map(|method| method.declared.secret_values()) {
-            findings.iter_mut().for_each(|finding| finding.scrub(secret));
-        }
         Checked { findings, rendered }
     }
 

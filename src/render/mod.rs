@@ -77,7 +77,11 @@ impl Renderer<'_> {
         let context = context! { product => &self.config.product, entry => Serde(&view) };
         let mut files = Vec::new();
         if let Some(dossier) = dossier {
-            let definition = json::pretty(dossier.definition());
+            let definition = json::pretty(&crate::model::definition::from_provider(
+                slug,
+                dossier.provider,
+                entry.brand.as_deref(),
+            ));
             files.push(File { path: format!("{DEFINITIONS}/{slug}.json"), text: definition });
             files.push(self.page(
                 page_path(slug),

@@ -5,21 +5,15 @@ use serde_json::{Value, json};
 use super::view::EntryView;
 use crate::json;
 use crate::model::Slug;
-use crate::review::{MethodStatus, Objection, ProviderStatus};
+use crate::review::{MethodStatus, ProviderStatus, ReviewState};
 
 /// An entry's line in `registry.json`; `None` for one that is neither provider nor blocked vendor.
 pub fn line(view: &EntryView, dossier: Option<&ProviderStatus>) -> Option<String> {
-    let objections = || dossier.iter().flat_map(|d| &d.methods).flat_map(|s| &s.objections);
-    let review = match objections().next() {
-        _ if objections().any(|objection| *objection == Objection::Missing) => "missing",
-        Some(_) => "stale",
-        None => "current",
-    };
     let line = json!({
         "slug": view.slug,
         "name": view.name,
         "published": view.published,
-        "review": dossier.map(|_| review),
+        "review": dossier.map(|status| status.state().unwrap_or(ReviewState::Current)),
         "availability": view.availability.as_ref()?,
         "tier": view.tier,
         "urlPatterns": view.provider.map(|provider| &provider.url_patterns),

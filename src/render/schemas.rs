@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::File;
 use crate::model::{Brand, Config, Exemptions, Provider, Research};
-use crate::store::FORMAT_VERSION;
+use crate::store::Stored;
 
 pub fn files() -> [File; 5] {
     [
@@ -18,13 +18,13 @@ pub fn files() -> [File; 5] {
     ]
 }
 
-fn file<T: JsonSchema>(kind: &str) -> File {
+fn file<T: JsonSchema + Stored>(kind: &str) -> File {
     // Draft 7 is the newest that TOML editors read.
     let generator = SchemaSettings::draft07().into_generator();
     let mut schema = crate::json::compact(&generator.into_root_schema_for::<T>());
     schema["properties"]["version"] = json!({
         "description": "The version of this file's format.",
-        "const": FORMAT_VERSION,
+        "const": T::VERSION,
     });
     File { path: path(kind), text: crate::json::pretty(&schema) }
 }

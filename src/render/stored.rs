@@ -5,46 +5,55 @@ use serde::Serialize;
 
 use super::schemas::directive;
 use crate::model::{
-    Brand, Exemptions, Inventory, MethodKey, Observation, Research, Review, Slug, ToolList,
+    Brand, Config, Exemptions, Inventory, MethodKey, Observation, Provider, Research, Review, Slug,
+    ToolList,
 };
-use crate::store::{Batch, json_file, paths, toml_file};
+use crate::store::{Batch, Stored, json_file, paths, review_file, toml_file};
 
-const REVIEW_HEADER: &str = "# Written by `catalog review`. An edit by hand voids it.";
-
-fn editable(batch: &mut Batch, kind: &str, path: String, value: &impl Serialize) {
-    let text = toml_file(&directive(kind, &path), value);
-    batch.write(path, text);
+fn write(batch: &mut Batch, path: String, text: Result<String>) -> Result<()> {
+    batch.write(&path, text.with_context(|| format!("cannot record {path}"))?);
+    Ok(())
 }
 
-pub fn config(batch: &mut Batch, product: &str) {
+fn editable<T: Stored>(
+    batch: &mut Batch,
+    kind: &str,
+    path: String,
+    keys: &impl Serialize,
+) -> Result<()> {
+    let text = toml_file::<T>(&directive(kind, &path), keys);
+    write(batch, path, text)
+}
+
+pub fn config(batch: &mut Batch, product: &str) -> Result<()> {
     let settings = serde_json::json!({
         "product": product,
-        "max_review_age_days": crate::model::Config::default().max_review_age_days,
+        "max_review_age_days": Config::default().max_review_age_days,
     });
-    let text = toml_file(&directive("catalog", paths::CONFIG), &settings);
+    let text = toml_file::<Config>(&directive("catalog", paths::CONFIG), &settings);
     let rules = "\n# Levels other than the default, such as `copy-stock = \"off\"`. See `catalog explain`.\n[rules]\n";
-    batch.write(paths::CONFIG, text + rules);
+    write(batch, paths::CONFIG.to_owned(), text.map(|text| text + rules))
 }
 
 /// Add this last: an entry exists once its provider file does.
-pub fn provider(batch: &mut Batch, slug: &Slug, keys: &impl Serialize) {
-    editable(batch, "provider", paths::provider(slug), keys);
+pub fn provider(batch: &mut Batch, slug: &Slug, keys: &impl Serialize) -> Result<()> {
+    editable::<Provider>(batch, "provider", paths::provider(slug), keys)
 }
 
-pub fn research(batch: &mut Batch, slug: &Slug, row: &Research) {
-    editable(batch, "research", paths::research(slug), row);
+pub fn research(batch: &mut Batch, slug: &Slug, row: &Research) -> Result<()> {
+    editable::<Research>(batch, "research", paths::research(slug), row)
 }
 
-pub fn brand(batch: &mut Batch, slug: &Slug, brand: &Brand) {
-    editable(batch, "brand", paths::brand(slug), brand);
+pub fn brand(batch: &mut Batch, slug: &Slug, brand: &Brand) -> Result<()> {
+    editable::<Brand>(batch, "brand", paths::brand(slug), brand)
 }
 
-pub fn exemptions(batch: &mut Batch, slug: &Slug, exemptions: &Exemptions) {
-    editable(batch, "exemptions", paths::exemptions(slug), exemptions);
+pub fn exemptions(batch: &mut Batch, slug: &Slug, exemptions: &Exemptions) -> Result<()> {
+    editable::<Exemptions>(batch, "exemptions", paths::exemptions(slug), exemptions)
 }
 
-pub fn review(batch: &mut Batch, slug: &Slug, key: &MethodKey, review: &Review) {
-    batch.write(paths::record(slug, key, paths::REVIEW), toml_file(REVIEW_HEADER, review));
+pub fn review(batch: &mut Batch, slug: &Slug, key: &MethodKey, review: &Review) -> Result<()> {
+    write(batch, paths::record(slug, key, paths::REVIEW), review_file(review, slug, key))
 }
 
 pub fn observation(
@@ -53,11 +62,11 @@ pub fn observation(
     key: &MethodKey,
     seen: &Observation,
 ) -> Result<()> {
-    remote(batch, paths::record(slug, key, paths::OBSERVATION), seen)
+    write(batch, paths::record(slug, key, paths::OBSERVATION), json_file(seen))
 }
 
 pub fn inventory(batch: &mut Batch, slug: &Slug, key: &MethodKey, seen: &Inventory) -> Result<()> {
-    remote(batch, paths::record(slug, key, paths::INVENTORY), seen)
+    write(batch, paths::record(slug, key, paths::INVENTORY), json_file(seen))
 }
 
 pub fn reviewed_tools(
@@ -66,11 +75,5 @@ pub fn reviewed_tools(
     key: &MethodKey,
     list: &ToolList,
 ) -> Result<()> {
-    remote(batch, paths::record(slug, key, paths::REVIEWED_TOOLS), list)
-}
-
-fn remote(batch: &mut Batch, path: String, value: &impl Serialize) -> Result<()> {
-    let text = json_file(value).with_context(|| format!("cannot record {path}"))?;
-    batch.write(path, text);
-    Ok(())
+    write(batch, paths::record(slug, key, paths::REVIEWED_TOOLS), json_file(list))
 }

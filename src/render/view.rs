@@ -3,6 +3,7 @@
 use clap::ValueEnum;
 use serde::Serialize;
 
+use crate::access::Address;
 use crate::finding::Code;
 use crate::model::{
     Auth, Availability, Baseline, Brand, Capability, Date, Exemption, KeyLocation, Mark, Method,
@@ -154,7 +155,7 @@ impl<'a> MethodView<'a> {
                 Transport::ChatSdk => "chat channel",
                 Transport::Voice => "voice channel",
             },
-            endpoint: method.endpoint(),
+            endpoint: Address::of(&method).and_then(Address::shared_text),
             sign_in: sign_in(&method),
             key_carrier: method.key_placement.as_ref().map(|key| match key.location {
                 KeyLocation::Header => format!("{}: {}KEY", key.name, key.prefix()),
@@ -262,7 +263,7 @@ fn tools<'a>(status: &'a MethodStatus<'a>) -> Vec<ToolView<'a>> {
         let reviewed = status.decision(name, tool);
         let decision = reviewed
             .cloned()
-            .unwrap_or_else(|| suggest(status.method.declared, &classifier, name, tool));
+            .unwrap_or_else(|| suggest(status.method.declared, classifier, name, tool));
         let first_line = tool.description().trim().lines().next().unwrap_or_default();
         let first_sentence = first_line.split_inclusive(". ").next().unwrap_or_default();
         ToolView {

@@ -1,129 +1,127 @@
-//! The values that a review is bound to: everything that is not listed here as display text.
+//! The values that a review is bound to, picked from a provider file by the class of each key.
 
+use std::collections::BTreeMap;
+
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::json::{self, Change};
-use crate::model::{Auth, Method, Ownership, SignIn, Status};
+use crate::links;
+use crate::model::{
+    Auth, Class, Classes, Method, Ownership, Provider, SafetyText, SignIn, Status, class_of,
+};
 use crate::store::{Entry, MethodEntry};
 
-const PROVIDER_DISPLAY: &[&str] = &[
-    "name",
-    "description",
-    "categories",
-    "tags",
-    "branding",
-    "docs_url",
-    "page",
-    "omit",
-    "availability/reason",
-    "setup_prerequisite/title",
-    "setup_prerequisite/description",
-    "setup_prerequisite/steps",
-    "setup_prerequisite/action_label",
-];
-
-const METHOD_DISPLAY: &[&str] = &[
-    "label",
-    "when_to_use",
-    "guidance",
-    "warnings",
-    "omit",
-    "console_links/docs",
-    "capability_profile/label",
-    "capability_profile/description",
-    "variants/label",
-    "variants/when_to_use",
-];
-
-const FIELD_LISTS: &[&str] =
-    &["credential_fields", "tenant_fields", "extension_fields", "variants/tenant_fields"];
-
-const FIELD_DISPLAY: &[&str] = &["label", "placeholder", "help", "omit", "options/label"];
-
-/// The keys of a method that decide where a credential goes.
-const CREDENTIAL_ROUTE: &[&str] = &[
-    "auth",
-    "transport",
-    "server_url",
-    "server_url_template",
-    "generated_url",
-    "command",
-    "env",
-    "key_placement",
-    "tenant_fields",
-    "extension_fields",
-];
-
-/// The provider's and the method's values that a review of `access` vouches for.
-pub fn covered(method: MethodEntry) -> Value {
-    let mut provider = covered_provider(method.entry);
-    if method.auth != Auth::Oauth {
-        remove(&mut provider, "redirect_constraints");
-    }
-    Value::from_iter([("provider", provider), ("method", covered_method(method.declared))])
+/// What a review vouches for in a provider, in a method, or in both.
+#[derive(Clone, Default)]
+pub struct Covered {
+    /// The values of the classes access and route.
+    pub access: Value,
+    pub safety: SafetyText,
 }
 
-pub fn covered_provider(entry: &Entry) -> Value {
-    let mut provider = entry.provider.as_deref().cloned().unwrap_or_default();
-    provider.methods.clear();
-    provider.url_patterns.sort();
-    let mut provider = json::compact(&provider);
-    if entry.research.as_ref().is_some_and(|row| row.status == Status::Blocked) {
-        provider["blocked"] = true.into();
+impl Covered {
+    pub fn of(method: MethodEntry) -> Self {
+        Self::of_provider(method.entry).with_method(&method)
     }
-    for path in PROVIDER_DISPLAY.iter().chain(&["methods"]) {
-        remove(&mut provider, path);
+
+    pub fn of_provider(entry: &Entry) -> Self {
+        let mut provider = entry.provider.as_deref().cloned().unwrap_or_default();
+        provider.methods.clear();
+        provider.url_patterns.sort();
+        let mut covered = Self::pick(&provider, Provider::CLASSES);
+        if entry.research.as_ref().is_some_and(|row| row.status == Status::Blocked) {
+            covered.access["blocked"] = true.into();
+        }
+        covered
     }
-    provider
+
+    pub fn of_method(method: &Method) -> Self {
+        let mut covered = Self::pick(method, Method::CLASSES);
+        // A spelled-out default, or an empty list, grants nothing.
+        if let Some(keys) = covered.access.as_object_mut() {
+            keys.retain(|key, value| *value != json!([]) && (key != "purpose" || value != "tool"));
+        }
+        for secret in method.secret_values() {
+            json::rewrite_strings(&mut covered.access, &|text| {
+                if text == secret {
+                    *text = format!("sha256:{}", json::sha256(text.as_bytes()));
+                }
+            });
+        }
+        covered
+    }
+
+    /// A provider's values together with those of one of its methods.
+    pub fn with_method(mut self, method: &Method) -> Self {
+        if let Some(keys) = self.access.as_object_mut().filter(|_| method.auth != Auth::Oauth) {
+            keys.shift_remove("redirect_constraints");
+        }
+        let own = Self::of_method(method);
+        self.safety.text.extend(own.safety.text);
+        self.safety.link_hosts.extend(own.safety.link_hosts);
+        let access = Value::from_iter([("provider", self.access), ("method", own.access)]);
+        Self { access, safety: self.safety }
+    }
+
+    fn pick(table: &impl Serialize, classes: Classes) -> Self {
+        let (mut access, mut safety) = (json::compact(table), SafetyText::default());
+        sift(&mut access, classes, "", &mut safety);
+        Self { access, safety }
+    }
 }
 
-/// Without the key, under which a review is filed, and the scopes, which it lists itself.
-pub fn covered_method(method: &Method) -> Value {
-    let secrets: Vec<_> = method.secret_values().collect();
-    let mut method = json::compact(method);
-    // A spelled-out default, or an empty list, grants nothing.
-    if let Some(keys) = method.as_object_mut() {
-        keys.retain(|key, value| *value != json!([]) && (key != "purpose" || value != "tool"));
+/// Leaves only access and route in `value`, and moves its safety text into `safety`.
+fn sift(value: &mut Value, classes: Classes, place: &str, safety: &mut SafetyText) {
+    if let Value::Array(items) = value {
+        for item in items {
+            let place = format!("{place}{}.", item["key"].as_str().unwrap_or_default());
+            sift(item, classes, &place, safety);
+        }
     }
-    json::rewrite_strings(&mut method, &|text| {
-        if secrets.contains(&text.as_str()) {
-            *text = format!("sha256:{}", json::sha256(text.as_bytes()));
+    let Value::Object(table) = value else { return };
+    table.retain(|key, value| match class_of(classes, key) {
+        Class::Access | Class::Route => true,
+        Class::Display | Class::Listing | Class::Apart => false,
+        Class::Table(inner) => {
+            sift(value, inner, &format!("{place}{key}."), safety);
+            *value != json!({})
+        }
+        class @ (Class::Copy | Class::Safety) => {
+            let items = value.as_array().map_or(std::slice::from_ref(&*value), Vec::as_slice);
+            let texts = || items.iter().filter_map(Value::as_str);
+            safety.link_hosts.extend(texts().flat_map(links::hosts));
+            if class == Class::Safety && !items.is_empty() {
+                safety.text.insert(format!("{place}{key}"), texts().map(str::to_owned).collect());
+            }
+            false
         }
     });
-    for path in METHOD_DISPLAY.iter().chain(&["key", "scopes"]) {
-        remove(&mut method, path);
-    }
-    for list in FIELD_LISTS {
-        if method.get(list.split('/').next().unwrap_or(list)).is_some() {
-            (FIELD_DISPLAY.iter()).for_each(|key| remove(&mut method, &format!("{list}/{key}")));
-        }
-    }
-    method
 }
 
-/// Removes `path` from each item of the lists on its way, and any table that this empties.
-fn remove(value: &mut Value, path: &str) {
-    match (value, path.split_once('/')) {
-        (Value::Array(items), _) => items.iter_mut().for_each(|item| remove(item, path)),
-        (Value::Object(map), None) => drop(map.shift_remove(path)),
-        (Value::Object(map), Some((key, rest))) => {
-            let Some(child) = map.get_mut(key) else { return };
-            remove(child, rest);
-            if child.as_object().is_some_and(serde_json::Map::is_empty) {
-                map.shift_remove(key);
-            }
-        }
-        _ => {}
-    }
-}
-
+/// Whether a change to [`Covered::access`] could lead a credential somewhere else.
 pub(super) fn moves_credential(change: &Change) -> bool {
-    match change.path.as_slice() {
-        [table, key, ..] if table == "method" => CREDENTIAL_ROUTE.contains(&key.as_str()),
-        // A URL that users supply is held against the patterns.
-        [_, key, ..] => key == "url_patterns",
-        _ => true,
+    const BOTH: Classes =
+        &[("provider", Class::Table(Provider::CLASSES)), ("method", Class::Table(Method::CLASSES))];
+    Class::Table(BOTH).routes_credential(&change.path)
+}
+
+/// How safety text differs from what was reviewed. A link that is gone endangers nobody.
+pub fn safety_changes(reviewed: &SafetyText, now: &SafetyText) -> Vec<Change> {
+    if reviewed == now {
+        return Vec::new();
     }
+    let comparable = |text: &BTreeMap<String, Vec<String>>| -> Value {
+        text.iter().map(|(place, texts)| (place, texts.join("\n"))).collect()
+    };
+    let mut changes = json::changes(&comparable(&reviewed.text), &comparable(&now.text));
+    let new_hosts: Vec<_> = now.link_hosts.difference(&reviewed.link_hosts).collect();
+    changes.extend((!new_hosts.is_empty()).then(|| Change {
+        path: vec!["link_hosts".to_owned()],
+        before: Some(json!([])),
+        after: Some(json!(new_hosts)),
+    }));
+    changes
 }
 
 /// The changes in a server's sign-in that matter to `method`, and so void its review.

@@ -1,24 +1,55 @@
 //! Arrives at a class and a mode for each tool: a suggestion, then the reviewer's choices.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
-use super::{MethodStatus, policy};
-use crate::model::{Condition, Mark, Method, Mode, Risk, ToolReview};
-use crate::text::{closest, matches_glob};
-use crate::tools::Tool;
+use serde_json::Value;
+
+use super::{Covered, MethodStatus, ToolChoices, policy};
+use crate::model::{Mark, Method, Mode, Review, Risk, ToolReview};
+use crate::store::{Entry, Store};
+use crate::text::matches_glob;
 use crate::tools::risk::Classifier;
+use crate::tools::{self, Tool};
 
-/// What a reviewer says about tools. Each name may hold `*`.
-#[derive(Clone, Debug, Default)]
-pub struct ToolChoices {
-    pub risks: Vec<(String, Risk)>,
-    pub modes: Vec<(String, Mode)>,
-    pub marks: Vec<(String, Mark)>,
-    pub unmarks: Vec<(String, Mark)>,
-    /// Replaces a tool's conditions; `None` only clears them.
-    pub run_when: Vec<(String, Option<Condition>)>,
-    /// Forget the reviewed tools that the server no longer lists.
-    pub prune: bool,
+type Decisions = BTreeMap<String, ToolReview>;
+
+/// Decisions that were made once and no longer count, since their review was edited or left behind
+/// by a renaming. Anyone could have written them, so they are believed only where they are stricter.
+pub(super) struct Precedents {
+    /// Those of the method's own review, if it is not sealed.
+    own: Decisions,
+    /// Those of reviews that have no method, and were of the same server.
+    orphaned: Vec<Decisions>,
+}
+
+impl Precedents {
+    pub fn of(store: &Store, status: &MethodStatus) -> Self {
+        let method = status.method;
+        let own = method.records.review.as_deref().filter(|review| !review.is_sealed);
+        let has_new_tools = status.unreviewed_tools().next().is_some();
+        let abandoned = if has_new_tools { store.abandoned_ledgers() } else { Vec::new() };
+        let covered = Covered::of_method(&method).access;
+        let is_of_same_server = |review: &&Review| {
+            let address = ["server_url", "server_url_template", "command"];
+            address.iter().all(|key| review.covers["method"][key] == covered[key])
+        };
+        let elsewhere = abandoned.iter().flat_map(orphaned_reviews).filter(is_of_same_server);
+        let orphaned = orphaned_reviews(method.entry).chain(elsewhere);
+        Self {
+            own: own.map(|review| review.tools.clone()).unwrap_or_default(),
+            orphaned: orphaned.map(|review| review.tools.clone()).collect(),
+        }
+    }
+
+    fn about<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a ToolReview> {
+        self.orphaned.iter().chain([&self.own]).filter_map(move |decisions| decisions.get(name))
+    }
+}
+
+fn orphaned_reviews(entry: &Entry) -> impl Iterator<Item = &Review> {
+    let records = entry.records.iter();
+    let orphaned = records.filter(|(key, _)| !entry.methods().any(|method| method.key == **key));
+    orphaned.filter_map(|(_, records)| records.review.as_deref())
 }
 
 /// Where a tool starts when nobody has reviewed it.
@@ -35,6 +66,7 @@ pub fn suggest(method: &Method, classifier: &Classifier, name: &str, tool: &Tool
             None => class.reason,
         },
         fingerprint: tool.fingerprint.clone(),
+        decided: None,
     };
     // A pattern may lower the class, but only a reviewer loosens the mode.
     let unruled = if only_hinted { Mode::Ask } else { review.default_mode() };
@@ -75,34 +107,64 @@ fn carry_over(previous: &ToolReview, then: Option<ToolReview>, now: ToolReview) 
     review
 }
 
+/// Takes from `earlier` whatever is stricter.
+fn tighten(decision: &mut ToolReview, earlier: &ToolReview) {
+    let is_graver = earlier.risk > decision.risk || !earlier.marks.is_subset(&decision.marks);
+    if is_graver || earlier.mode > decision.mode {
+        decision.reason = "an earlier decision was stricter than the default".to_owned();
+    }
+    decision.risk = decision.risk.max(earlier.risk);
+    decision.marks.extend(&earlier.marks);
+    decision.mode = decision.mode.max(earlier.mode);
+    if is_graver {
+        decision.mode = decision.mode.max(decision.default_mode());
+        decision.run_when.clear();
+    }
+}
+
+/// What stays of a definition when the server renames the tool.
+fn nameless_fingerprint(definition: &Value) -> String {
+    let mut definition = definition.clone();
+    definition.as_object_mut().map(|keys| keys.remove("name"));
+    tools::fingerprint(&definition)
+}
+
 /// The decisions that a review would record now. `reviewed` holds the definitions of the last one.
-pub fn decide(
+pub(super) fn decide(
     status: &MethodStatus,
     reviewed: &BTreeMap<&str, Tool>,
+    precedents: &Precedents,
     choices: &ToolChoices,
-) -> Result<BTreeMap<String, ToolReview>, String> {
-    let method = status.method.declared;
-    let mut decisions = status.review.map(|r| r.tools.clone()).unwrap_or_default();
-    if choices.prune || status.method.records.inventory.is_none() {
+) -> Result<Decisions, String> {
+    let recorded = status.review.map(|review| review.tools.clone()).unwrap_or_default();
+    let mut decisions = recorded.clone();
+    // A denial or a mark outlasts its tool, which a server could otherwise drop for a day.
+    for (name, earlier) in &precedents.own {
+        let is_gone = !status.tools.contains_key(name.as_str());
+        if is_gone && (earlier.mode == Mode::Deny || !earlier.marks.is_empty()) {
+            let denied = ToolReview { mode: Mode::Deny, run_when: Vec::new(), ..earlier.clone() };
+            decisions.insert(name.clone(), denied);
+        }
+    }
+    if choices.prune {
         decisions.retain(|name, _| status.tools.contains_key(name.as_str()));
     }
-    let classifier = status.classifier();
+
+    let gone = status.gone_tools().filter_map(|name| Some((reviewed.get(name)?, &recorded[name])));
+    let gone: HashMap<_, _> = gone.map(|(t, d)| (nameless_fingerprint(t.definition), d)).collect();
+    let suggest = |name, tool| suggest(&status.method, status.classifier(), name, tool);
     for (name, tool) in status.unreviewed_tools() {
-        let suggestion = suggest(method, &classifier, name, tool);
-        let mut decision = match decisions.get(name) {
+        let mut decision = match recorded.get(name) {
             Some(previous) => {
                 let old = (reviewed.get(name)).filter(|t| t.fingerprint == previous.fingerprint);
-                carry_over(
-                    previous,
-                    old.map(|old| suggest(method, &classifier, name, old)),
-                    suggestion,
-                )
+                carry_over(previous, old.map(|old| suggest(name, old)), suggest(name, tool))
             }
-            None => suggestion,
+            None => suggest(name, tool),
         };
-        // A review that was edited by hand is believed only where it is stricter.
-        let untrusted = status.method.records.review.as_ref().and_then(|r| r.tools.get(name));
-        decision.mode = decision.mode.max(untrusted.map_or(Mode::Allow, |old| old.mode));
+        let renamed = (!gone.is_empty()).then(|| gone.get(&nameless_fingerprint(tool.definition)));
+        for earlier in precedents.about(name).chain(renamed.flatten().copied()) {
+            tighten(&mut decision, earlier);
+        }
         // Nobody can say which of several definitions a call would reach.
         if tool.duplicated {
             decision.mode = Mode::Deny;
@@ -112,74 +174,12 @@ pub fn decide(
     }
 
     for (name, decision) in &mut decisions {
-        choices.apply(name, decision);
+        let earlier = recorded.get(name).into_iter().chain(precedents.about(name));
+        choices.apply(name, decision, earlier.map(|earlier| earlier.mode).max());
         let definition = status.tools.get(name.as_str()).map(|tool| tool.definition);
         if let Some(problem) = policy::problem(decision, definition) {
             return Err(format!("`{name}` {problem}"));
         }
     }
     Ok(decisions)
-}
-
-impl ToolChoices {
-    /// A choice that matches none of `tools` is a slip, and must not pass for done.
-    pub fn require_matches(&self, tools: &[&str]) -> Result<(), String> {
-        let names = || tools.iter().copied();
-        let mut patterns = (self.risks.iter().map(|choice| &choice.0))
-            .chain(self.modes.iter().map(|choice| &choice.0))
-            .chain(self.marks.iter().chain(&self.unmarks).map(|choice| &choice.0))
-            .chain(self.run_when.iter().map(|choice| &choice.0));
-        match patterns.find(|pattern| !names().any(|name| matches_glob(pattern, name))) {
-            None => Ok(()),
-            Some(pattern) => Err(match closest(pattern, names()) {
-                Some(likely) => format!("no tool matches `{pattern}`; did you mean `{likely}`?"),
-                None => format!("no observed tool matches `{pattern}`"),
-            }),
-        }
-    }
-
-    fn apply(&self, name: &str, decision: &mut ToolReview) {
-        let (old_default, old_risk) = (decision.default_mode(), decision.risk);
-        let old_marks = decision.marks.clone();
-        if let Some(risk) = most_specific(&self.risks, name) {
-            decision.risk = risk;
-        }
-        decision.marks.extend(matching(&self.marks, name).map(|choice| choice.1));
-        for (_, mark) in matching(&self.unmarks, name) {
-            decision.marks.remove(mark);
-        }
-        if decision.risk != old_risk {
-            decision.reason = format!("the reviewer changed it from {old_risk}");
-        }
-        if decision.risk > old_risk || !decision.marks.is_subset(&old_marks) {
-            decision.mode = decision.mode.max(decision.default_mode());
-            decision.run_when.clear();
-        } else if decision.mode == old_default {
-            decision.mode = decision.default_mode();
-        }
-
-        if let Some(mode) = most_specific(&self.modes, name) {
-            decision.mode = mode;
-        }
-        if matching(&self.run_when, name).next().is_some() {
-            let conditions = matching(&self.run_when, name).filter_map(|choice| choice.1.clone());
-            decision.run_when = conditions.collect();
-        } else if decision.mode != Mode::Ask {
-            decision.run_when.clear();
-        }
-    }
-}
-
-fn matching<'a, T>(
-    choices: &'a [(String, T)],
-    name: &'a str,
-) -> impl Iterator<Item = &'a (String, T)> {
-    choices.iter().filter(move |(pattern, _)| matches_glob(pattern, name))
-}
-
-/// An exact name beats a pattern, and `list_*` beats `*`, in whatever order they were given.
-fn most_specific<T: Copy>(choices: &[(String, T)], name: &str) -> Option<T> {
-    let specificity = |pattern: &str| (pattern == name, pattern.replace('*', "").len());
-    let best = matching(choices, name).max_by_key(|(pattern, _)| specificity(pattern));
-    best.map(|(_, value)| *value)
 }

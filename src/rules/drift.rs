@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use super::Found;
 use super::research::same_url;
-use super::reviews::host;
 use crate::finding::Code;
+use crate::links::host;
 use crate::model::{Auth, Issuer, Ownership, Registration, SignIn};
 use crate::review::MethodStatus;
 use crate::store::MethodEntry;

@@ -4,39 +4,21 @@ use std::collections::HashSet;
 
 use super::Found;
 use crate::finding::Code;
-use crate::model::{Auth, Field, FieldKind, FieldValue, KeyLocation, Method, Purpose};
+use crate::model::{Auth, FieldKind, FieldList, FieldValue, KeyLocation, Purpose};
 use crate::secrets;
 use crate::store::MethodEntry;
 
-const CREDENTIALS: &str = "credential_fields";
-
-/// Every field of a method, with the pointer to its list and its index there.
-fn fields(method: &Method) -> impl Iterator<Item = (String, usize, &Field)> {
-    let own = [
-        (CREDENTIALS, &method.credential_fields),
-        ("tenant_fields", &method.tenant_fields),
-        ("extension_fields", &method.extension_fields),
-    ];
-    let own =
-        own.into_iter().filter_map(|(list, fields)| Some((list.to_owned(), fields.as_ref()?)));
-    let of_variants = (method.variants.iter().flatten().enumerate()).filter_map(|(n, v)| {
-        Some((format!("variants/{n}/tenant_fields"), v.tenant_fields.as_ref()?))
-    });
-    own.chain(of_variants).flat_map(|(list, fields)| {
-        fields.iter().enumerate().map(move |(index, field)| (list.clone(), index, field))
-    })
-}
-
 pub fn forms(method: MethodEntry, found: &mut Found) {
     let mut keys = HashSet::new();
-    for (list, index, field) in fields(method.declared) {
+    for (place, field) in method.fields() {
         let mut flag = |code, key: &str, problem: &str| {
             let message = format!("the field `{}` {problem}", field.key);
-            found.push(
-                method.flag(code, &format!("{list}/{index}/{key}"), message).about(&field.key),
-            );
+            found.push(method.flag(code, &format!("{place}/{key}"), message).about(&field.key));
         };
-        let variant = list.starts_with("variants").then(|| list.clone());
+        let variant = match place.list {
+            FieldList::Variant(variant) => Some(variant),
+            _ => None,
+        };
         if !keys.insert((variant, &field.key)) {
             flag(Code::FieldInvalid, "key", "is declared twice");
         }
@@ -82,7 +64,7 @@ pub fn credentials(method: MethodEntry, found: &mut Found) {
     let flag = |key: &str, message: &str| method.flag(Code::CredentialInvalid, key, message);
     if method.auth == Auth::ApiKey {
         if method.credential_fields.as_ref().is_none_or(Vec::is_empty) {
-            found.push(flag(CREDENTIALS, "an API-key method needs a credential field"));
+            found.push(flag("credential_fields", "an API-key method needs a credential field"));
         }
         if method.key_placement.is_none() && method.purpose != Some(Purpose::Channel) {
             found.push(flag("key_placement", "an API-key method needs a `key_placement`"));
@@ -97,17 +79,13 @@ pub fn credentials(method: MethodEntry, found: &mut Found) {
         found.push(finding.help("give the header's bare name, such as `X-API-Key`"));
     }
 
-    for (list, index, field) in fields(&method) {
+    for (place, field) in method.fields() {
         let flag = |key: &str, problem: &str| {
             let message = format!("the field `{}` {problem}", field.key);
-            flag(&format!("{list}/{index}/{key}"), &message)
+            flag(&format!("{place}/{key}"), &message)
         };
-        if let Some(default) = field.default_value.as_ref().filter(|_| field.is_secret()) {
-            let finding = flag("default_value", "is secret, and has a default");
-            found.push(finding.concealed(&default.to_string()));
-        }
         let takes_text = !matches!(field.kind, Some(FieldKind::Checkbox | FieldKind::Select));
-        let problem = if list != CREDENTIALS {
+        let problem = if place.list != FieldList::Credentials {
             (field.is_secret() || (takes_text && secrets::is_secret_name(&field.key)))
                 .then_some("holds a secret, and would be stored as plain configuration")
         } else {

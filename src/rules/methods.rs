@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::{Found, Subject};
+use crate::access::Address;
 use crate::finding::Code;
 use crate::model::{
     AiMethod, AiProvider, Auth, Category, ChannelProvider, Ownership, Purpose, Transport, slots,
@@ -32,23 +33,21 @@ pub fn provider(subject: &Subject, found: &mut Found) {
         found.push(provider.flag(Code::FeatureUnknown, "/experimental_feature_key", message));
     }
 
-    // Keys name ledger files, and some file systems ignore case.
+    // A key also names ledger files and variables, where case, dots and dashes may be lost.
     let mut keys = HashSet::new();
     for method in subject.entry.methods() {
-        let repeated = !keys.insert(method.key.to_lowercase());
-        demand(method, found, &[(repeated, "key", "another method has the same key")]);
+        let repeated = !keys.insert(method.key.as_variable());
+        demand(
+            method,
+            found,
+            &[(repeated, "key", "another method has the same key, but for case and punctuation")],
+        );
     }
 }
 
 pub fn endpoint(method: MethodEntry, found: &mut Found) {
     let remote = method.transport == Transport::McpRemote;
-    let addresses = [
-        method.server_url.is_some(),
-        method.server_url_template.is_some(),
-        method.generated_url,
-        method.command.is_some(),
-    ];
-    let addresses = addresses.into_iter().filter(|given| *given).count();
+    let addresses = Address::declared(&method).count();
     let stdio = method.transport == Transport::LocalStdio;
     #[rustfmt::skip]
     demand(method, found, &[

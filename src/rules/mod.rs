@@ -17,10 +17,7 @@ mod urls;
 
 pub use collisions::collisions;
 pub use drift::against_provider as contradictions;
-pub use hygiene::committed_secrets;
-pub use reviews::objections;
 pub use schema::prepare;
-pub use tools::policy_problems;
 
 use crate::finding::Finding;
 use crate::model::Config;
@@ -43,7 +40,6 @@ type Found = Vec<Finding>;
 const ENTRY_RULES: &[fn(&Subject, &mut Found)] = &[
     artwork::check,
     copy::provider,
-    hygiene::secrets,
     hygiene::strays,
     methods::provider,
     research::check,
@@ -71,6 +67,7 @@ const TOOL_METHOD_RULES: &[fn(&MethodStatus, &mut Found)] = &[
     drift::unconfirmed_pins,
     reviews::objections,
     reviews::quality,
+    reviews::safety_text,
     tools::definitions,
     tools::policy_problems,
     tools::unreviewed,

@@ -1,10 +1,9 @@
 //! The provider against its reviews, and the reviews on their own merits.
 
-use url::Url;
-
 use super::{Found, Subject};
 use crate::finding::{Code, Finding};
 use crate::json::Change;
+use crate::links::{host, registrable_domain};
 use crate::model::{Capability, Mark, Mode, Policy, Risk, Tier};
 use crate::review::{MethodStatus, Objection, gaps};
 use crate::store::MethodEntry;
@@ -14,23 +13,22 @@ use crate::text;
 const SPECIFICATION_HOSTS: [&str; 4] =
     ["modelcontextprotocol.io", "rfc-editor.org", "ietf.org", "oauth.net"];
 
-/// Why a method's review does not hold. These findings also stop the gate.
+/// Why a method's review does not hold.
 pub fn objections(status: &MethodStatus, found: &mut Found) {
     let method = status.method;
     let in_review = |pointer: &str, message: &str| {
         let review = method.records.review.as_ref();
         review.map(|review| method.claim(review.flag(Code::ReviewStale, pointer, message)))
     };
-    let findings = status.objections.iter().filter_map(|objection| match objection {
+    let finding = |objection: &Objection| match objection {
         Objection::Missing => {
             Some(method.flag(Code::ReviewMissing, "key", "this method has never been reviewed"))
         }
-        Objection::Tampered => {
-            in_review("/digest", "the review was edited, or made for another method")
+        Objection::Unsealed => {
+            in_review("/digest", "the review was edited, or made for another slug or method")
         }
-        Objection::Unobserved => {
-            in_review("/baseline", "an observation or tool list that was reviewed is gone")
-        }
+        Objection::ObservationGone => in_review("/baseline", "the reviewed observation is gone"),
+        Objection::ToolListGone => in_review("/tools", "the reviewed tool list is gone"),
         Objection::Drifted(changes) => {
             let message = format!("the server's sign-in has changed: {}", places(changes, 0));
             Some(in_review("/baseline", &message)?.detail(summaries(changes, 0)))
@@ -45,8 +43,28 @@ pub fn objections(status: &MethodStatus, found: &mut Found) {
             Some(finding.detail(summaries(changes, 1)))
         }
         Objection::Scopes { gained, lost } => Some(scopes_differ(status, gained, lost)),
-    });
-    found.extend(findings.map(|finding| finding.help(method.command("review"))));
+    };
+    for objection in &status.objections {
+        let is_lost = matches!(objection, Objection::ObservationGone | Objection::ToolListGone);
+        let help = method.command(if is_lost { "refresh" } else { "review" });
+        found.extend(finding(objection).map(|finding| finding.help(help)));
+    }
+}
+
+pub fn safety_text(status: &MethodStatus, found: &mut Found) {
+    let (method, changes) = (status.method, &status.safety_changes);
+    if let Some(first) = changes.first() {
+        let message = format!("{} changed since the review", places(changes, 0));
+        let list = first.path[0].split('.').next().unwrap_or_default();
+        let finding = method.flag(Code::SafetyUnreviewed, list, message);
+        found.push(finding.detail(summaries(changes, 0)).help(method.command("review")));
+    } else if let Some(review) = &method.records.review
+        && status.holds()
+        && review.safety.is_none()
+    {
+        let finding = Finding::new(Code::SafetyUnrecorded, "the review covers no safety text");
+        found.push(method.claim(finding.file(&review.path)));
+    }
 }
 
 fn places(changes: &[Change], skipped: usize) -> String {
@@ -144,13 +162,9 @@ pub fn quality(status: &MethodStatus, found: &mut Found) {
     }
 }
 
-pub(super) fn host(url: &str) -> Option<String> {
-    Url::parse(url).ok()?.host_str().map(str::to_owned)
-}
-
 fn is_all_foreign(method: MethodEntry, evidence: &[String]) -> bool {
-    // The label before the last, so that `acme.dev` passes for `acme.com`.
-    let owner = |url: &String| Some(host(url)?.rsplit('.').nth(1)?.to_owned());
+    // Without its suffix, so that `acme.dev` passes for `acme.com`.
+    let owner = |url: &String| Some(registrable_domain(&host(url)?).split('.').next()?.to_owned());
     let links = method.console_links.iter().flat_map(|links| &links.docs);
     let own = (method.provider.docs_url.iter().chain(&method.server_url)).chain(links);
     let own: Vec<_> = own.filter_map(owner).collect();

@@ -7,7 +7,7 @@ use jsonschema::error::ValidationErrorKind as Kind;
 
 use super::{Found, Subject};
 use crate::finding::Code;
-use crate::model::definition::provider_pointer;
+use crate::model::definition::{self, provider_pointer};
 
 static VALIDATOR: LazyLock<Validator> = LazyLock::new(|| {
     let schema = serde_json::from_str(include_str!("app-definition.schema.json"));
@@ -21,10 +21,15 @@ pub fn prepare() {
 
 pub fn check(subject: &Subject, found: &mut Found) {
     let Some(dossier) = subject.dossier else { return };
-    if VALIDATOR.is_valid(dossier.definition()) {
+    let definition = definition::from_provider(
+        &subject.entry.slug,
+        dossier.provider,
+        subject.entry.brand.as_deref(),
+    );
+    if VALIDATOR.is_valid(&definition) {
         return;
     }
-    for error in VALIDATOR.iter_errors(dossier.definition()) {
+    for error in VALIDATOR.iter_errors(&definition) {
         let pointer = provider_pointer(error.instance_path().as_str());
         let mut keys = pointer.rsplit('/').filter(|key| key.parse::<usize>().is_err());
         let key = keys.next().unwrap_or_default();

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::Found;
 use crate::finding::{Code, Finding};
 use crate::model::{Mode, Risk};
-use crate::review::{MethodStatus, policy};
+use crate::review::MethodStatus;
 use crate::text;
 use crate::tools::Tool;
 
@@ -49,16 +49,9 @@ pub fn unreviewed(status: &MethodStatus, found: &mut Found) {
 /// Decisions that the gate could not follow.
 pub fn policy_problems(status: &MethodStatus, found: &mut Found) {
     let Some(review) = &status.method.records.review else { return };
-    for (name, decision) in status.tools_in_force() {
-        let definition = status.tools.get(name).map(|tool| tool.definition);
-        if let Some(problem) = policy::problem(decision, definition) {
-            let (pointer, message) = (format!("/tools/{name}"), format!("`{name}` {problem}"));
-            found.push(status.method.claim(review.flag(
-                Code::ToolPolicyInvalid,
-                &pointer,
-                message,
-            )));
-        }
+    for (name, problem) in status.policy_problems() {
+        let (pointer, message) = (format!("/tools/{name}"), format!("`{name}` {problem}"));
+        found.push(status.method.claim(review.flag(Code::ToolPolicyInvalid, &pointer, message)));
     }
 }
 

@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::Failure;
+use crate::access::{Access, Carrier};
 use crate::json;
-use crate::model::{Auth, FieldLocation, Issuer, KeyLocation, Method, MethodKey, SignIn, Slug};
-use crate::review::MethodStatus;
+use crate::model::{Auth, Issuer, MethodKey, Slug};
+use crate::review::{MethodStatus, Use};
 
 /// What a token is good for: provider, method, user, endpoint, issuer and scopes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -40,41 +41,25 @@ impl Binding {
     pub fn of(status: &MethodStatus, endpoint: &Url, user: &str) -> Result<Self> {
         let method = status.method;
         anyhow::ensure!(method.auth != Auth::None, "{method} takes no credentials");
-        require_review(status)?;
+        let features = method.provider.experimental_feature_key.as_slice();
+        let admitted = status.admit(Use::Login { features });
+        admitted.map_err(|refused| Failure::Unreviewed(refused.to_string()))?;
         Ok(Self {
             provider: method.slug().clone(),
             method: method.key.clone(),
             user: user.to_owned(),
-            endpoint_sha256: json::sha256(server(&method, endpoint).as_str().as_bytes()),
+            endpoint_sha256: json::sha256(
+                server(&Access::of(method)?, endpoint).as_str().as_bytes(),
+            ),
             authority: (method.auth == Auth::Oauth).then(|| authority(status)).transpose()?,
             scopes: method.scopes().iter().cloned().collect(),
         })
     }
 }
 
-/// The sign-in that the review accepted.
-pub(super) fn baseline<'a>(status: &MethodStatus<'a>) -> Option<&'a SignIn> {
-    Some(&status.review?.baseline.as_ref()?.sign_in)
-}
-
-fn require_review(status: &MethodStatus) -> Result<(), Failure> {
-    let method = status.method;
-    let (refresh, review) = (method.command("refresh"), method.command("review"));
-    let can_be_observed = method.unprobeable.is_none() && !method.generated_url;
-    Err(Failure::Unreviewed(if !status.holds() {
-        format!("{method} awaits review ({}); run `{review}`", status.awaiting().join(", "))
-    } else if status.awaits_baseline() {
-        format!("nobody has accepted what {method} was seen to need; run `{review} --baseline`")
-    } else if baseline(status).is_none() && can_be_observed {
-        format!("{method} was never observed; run `{refresh}`, then `{review} --baseline`")
-    } else {
-        return Ok(());
-    }))
-}
-
 fn authority(status: &MethodStatus) -> Result<Authority, Failure> {
     let method = status.method;
-    let accepted = baseline(status).and_then(|sign_in| sign_in.issuer.as_ref());
+    let accepted = status.accepted_sign_in().and_then(|sign_in| sign_in.issuer.as_ref());
     let endpoint = |key: &str, pinned: &Option<String>, seen: fn(&Issuer) -> &String| {
         let (file, seen) = (crate::store::paths::provider(method.slug()), accepted.map(seen));
         let parsed = |url: &str| Url::parse(url.trim_end_matches('/')).ok();
@@ -104,11 +89,11 @@ fn authority(status: &MethodStatus) -> Result<Authority, Failure> {
 }
 
 /// `endpoint` without the parameters that carry a field or a key: they choose no other server.
-fn server(method: &Method, endpoint: &Url) -> Url {
-    let fields = method.config_fields().filter_map(|field| field.transport.as_ref());
-    let fields = fields.filter(|t| t.location == FieldLocation::Query).map(|t| &*t.name);
-    let key = method.key_placement.iter().filter(|p| p.location == KeyLocation::Query);
-    without_parameters(endpoint, &fields.chain(key.map(|p| &*p.name)).collect::<Vec<_>>())
+fn server(access: &Access, endpoint: &Url) -> Url {
+    let placements = access.parameters.iter().filter_map(|parameter| parameter.placement);
+    let placements = placements.chain(access.credential.placement());
+    let names = placements.filter(|at| at.carrier == Carrier::Query).map(|at| at.name);
+    without_parameters(endpoint, &names.collect::<Vec<_>>())
 }
 
 pub(super) fn without_parameters(url: &Url, names: &[&str]) -> Url {

@@ -9,7 +9,7 @@ use oauth2::{
 };
 use url::Url;
 
-use super::binding::{Authority, baseline, without_parameters};
+use super::binding::{Authority, without_parameters};
 use super::callback::Parameters;
 use super::client::{self, Candidates};
 use super::exchange::{Exchange, Proof};
@@ -191,7 +191,7 @@ fn confirm(status: &MethodStatus, probe: &Probe) -> Result<(), Failure> {
             probe.asked, probe.url
         )));
     }
-    let changes: Vec<_> = match baseline(status) {
+    let changes: Vec<_> = match status.accepted_sign_in() {
         Some(accepted) => (sign_in_changes(method.declared, accepted, live).iter())
             .map(|change| format!("{} {}", change.place(), change.summary()))
             .collect(),
@@ -215,7 +215,7 @@ fn changed(status: &MethodStatus, how: &str) -> Failure {
 }
 
 fn registration_endpoint<'a>(status: &MethodStatus, live: Option<&'a Issuer>) -> Result<&'a str> {
-    let accepted = baseline(status).and_then(|sign_in| sign_in.issuer.as_ref());
+    let accepted = status.accepted_sign_in().and_then(|sign_in| sign_in.issuer.as_ref());
     let accepted = accepted.and_then(|issuer| issuer.registration_endpoint.as_deref());
     let registers = status.method.is_owned(Ownership::Dcr);
     match live.and_then(|issuer| issuer.registration_endpoint.as_deref()).filter(|_| registers) {

@@ -10,6 +10,7 @@ mod grant;
 mod key;
 mod record;
 mod slot;
+mod stored;
 mod trial;
 mod vault;
 
@@ -20,6 +21,7 @@ pub use flow::{ClientChoice, Confirmed};
 pub use grant::Grant;
 pub use key::StateKey;
 pub use record::{is_packed, pack};
+pub use stored::Login;
 pub use trial::try_out;
 pub use vault::{Held, Vault};
 

@@ -1,7 +1,8 @@
 //! Shows a new credential to its server, before it replaces one that may work.
 
 use super::Failure;
-use crate::mcp::{self, Endpoint, Session};
+use crate::access::Endpoint;
+use crate::mcp::{self, Session};
 use crate::net::{self, Client};
 use crate::oauth::challenge;
 use crate::text;

@@ -17,9 +17,9 @@ use crate::finding::{Finding, human};
 use crate::model::Tier;
 use crate::render::Templates;
 use crate::render::view::EntryView;
-use crate::review::ProviderStatus;
+use crate::review::{ProviderStatus, ReviewState};
 use crate::store::{Catalog, Entry, Store};
-use view::{Card, Details, ReviewState};
+use view::{Card, Details};
 
 pub const HOME: &str = "index.html";
 const QUEUE: &str = "queue.html";
@@ -45,7 +45,7 @@ pub struct Site {
 struct Rendered {
     files: Files,
     name: String,
-    urgency: (Reverse<Option<Tier>>, ReviewState),
+    urgency: (Reverse<Option<Tier>>, Option<ReviewState>),
     card: String,
     task: Option<String>,
 }
@@ -96,7 +96,7 @@ pub fn render(
         root => "",
         providers,
         awaiting,
-        reviewed => rendered.iter().filter(|e| e.urgency.1 == ReviewState::Current).count(),
+        reviewed => rendered.iter().filter(|e| e.urgency.1 == Some(ReviewState::Current)).count(),
         unloadable => catalog.broken.len(),
         failing => findings.iter().any(Finding::fails),
         tally => human::tally(findings),
@@ -147,7 +147,9 @@ impl Builder<'_> {
             name: view.name.to_lowercase(),
             urgency: (Reverse(card.tier), card.review),
             card: item("card")?,
-            task: (card.review < ReviewState::Current).then(|| item("task")).transpose()?,
+            task: (card.review.is_some_and(|state| state < ReviewState::Current))
+                .then(|| item("task"))
+                .transpose()?,
         })
     }
 

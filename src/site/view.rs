@@ -9,42 +9,18 @@ use super::folder::{self, Files};
 use crate::brand::{self, Format};
 use crate::model::{Auth, Logo, MethodKey, Tier};
 use crate::render::view::EntryView;
-use crate::review::{MethodStatus, Objection, ProviderStatus};
+use crate::review::{MethodStatus, ProviderStatus, ReviewState};
 use crate::store::{Entry, Store, paths};
 use crate::text;
 
 /// So that one server's endless text cannot stop the whole site.
 const MAX_CHARACTERS: usize = 20_000;
 
-/// How far an entry or a method is from being reviewed, furthest first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum ReviewState {
-    /// A review no longer holds.
-    Stale,
-    Missing,
-    /// The review holds, and tools, instructions or a first observation await a decision.
-    Pending,
-    Current,
-    /// It gives agents no tools.
-    Unneeded,
-}
-
-impl ReviewState {
-    fn of(status: &MethodStatus) -> Self {
-        match status.objections.first() {
-            Some(Objection::Missing) => Self::Missing,
-            Some(_) => Self::Stale,
-            None if status.awaiting().is_empty() => Self::Current,
-            None => Self::Pending,
-        }
-    }
-}
-
 /// An entry as lists show it and filter it.
 #[derive(Serialize)]
 pub struct Card<'a> {
-    pub review: ReviewState,
+    /// `None` if it gives agents no tools.
+    pub review: Option<ReviewState>,
     pub tier: Option<Tier>,
     auth: Vec<Auth>,
     scopes: BTreeSet<&'a str>,
@@ -86,9 +62,8 @@ impl<'a> Card<'a> {
         let light = view.brand.and_then(|brand| adopt(&brand.light));
         let dark = view.brand.and_then(|brand| brand.dark.as_ref()).map_or(light.clone(), adopt);
 
-        let states = dossier.iter().flat_map(|dossier| &dossier.methods).map(ReviewState::of);
         Self {
-            review: states.min().unwrap_or(ReviewState::Unneeded),
+            review: dossier.and_then(ProviderStatus::state),
             tier: view.tier,
             auth,
             scopes: methods().flat_map(|m| m.scopes).map(String::as_str).collect(),
@@ -134,7 +109,7 @@ impl<'a> Details<'a> {
             )
         });
         Self {
-            review: ReviewState::of(status),
+            review: status.state(),
             command: status.method.command("review"),
             instructions: status.instructions().map(|all| text::shorten(all, MAX_CHARACTERS)),
             tools: tools.collect(),

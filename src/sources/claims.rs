@@ -3,6 +3,7 @@
 
 use std::collections::HashMap;
 
+use crate::links;
 use crate::model::{Provider, Slug, UrlPattern};
 use crate::store::{Catalog, Entry};
 use crate::text::folded;
@@ -99,5 +100,5 @@ fn patterns(provider: &Provider) -> impl Iterator<Item = UrlPattern> {
 }
 
 fn domain(pattern: &UrlPattern) -> String {
-    pattern.host().rsplit('.').take(2).collect()
+    links::registrable_domain(pattern.host()).to_owned()
 }

@@ -190,10 +190,10 @@ pub fn numbered(key: &MethodKey, number: usize) -> MethodKey {
 }
 
 /// Adds a brand whose logo is a monogram of `name`.
-pub fn placeholder_brand(batch: &mut Batch, slug: &Slug, name: &str) {
+pub fn placeholder_brand(batch: &mut Batch, slug: &Slug, name: &str) -> anyhow::Result<()> {
     let monogram = brand::monogram(name);
     let file = format!("{slug}.svg").parse().expect("a slug makes a file name");
     let logo = Logo { placeholder: true, ..Logo::new(file, Some(monogram.as_bytes())) };
     batch.write(paths::artwork(slug, &logo.file), monogram);
-    stored::brand(batch, slug, &Brand::new(logo));
+    stored::brand(batch, slug, &Brand::new(logo))
 }

@@ -16,7 +16,7 @@ use crate::net::Guard;
 use crate::render::stored;
 use crate::review::ProviderStatus;
 use crate::rules::{self, Subject};
-use crate::store::{Batch, Catalog, Entry, Source, paths, toml_file};
+use crate::store::{Catalog, Entry, Source, paths, toml_file};
 use crate::{secrets, text};
 
 const MAX_REMOTES: usize = 20;
@@ -82,7 +82,8 @@ impl Listing {
                     for why in unusable {
                         self.skip(&format!("a remote of {}", listed.id), why);
                     }
-                    add_files(&mut import.batch, &slug, &provider);
+                    draft::placeholder_brand(&mut import.batch, &slug, &provider.name)?;
+                    stored::provider(&mut import.batch, &slug, &provider)?;
                     import.providers.push(slug);
                 }
                 Err(why) => self.skip(&listed.id, why),
@@ -97,11 +98,6 @@ impl Listing {
     }
 }
 
-fn add_files(batch: &mut Batch, slug: &Slug, provider: &Provider) {
-    draft::placeholder_brand(batch, slug, &provider.name);
-    stored::provider(batch, slug, provider);
-}
-
 /// Gives the first error that `check` would find, other than the lack of a review.
 fn require_sound(
     slug: &Slug,
@@ -109,7 +105,11 @@ fn require_sound(
     catalog: &Catalog,
     guard: &Guard,
 ) -> Result<(), String> {
-    let (path, text) = (paths::provider(slug), toml_file("", provider));
+    let path = paths::provider(slug);
+    let text = toml_file::<Provider>("", provider).map_err(|error| error.to_string())?;
+    if secrets::find(&text).is_some() {
+        return Err("it looks like it holds a credential".to_owned());
+    }
     let provider = Some(Source { path, text, value: provider.clone().with_defaults() });
     let entry = Entry { provider, ..Entry::new(slug.clone()) };
     let findings = rules::check(&Subject {

@@ -8,19 +8,21 @@ use rayon::prelude::*;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use crate::access::Address;
 use crate::model::definition::{self, ARTWORK_URL, Converted, UnknownKey};
 use crate::model::{
     ArtworkName, Auth, AuthMode, Brand, Branding, Config, Logo, ManifestRow, Provider, Research,
     Review, Slug, Transport,
 };
 use crate::render::stored;
+use crate::review::Covered;
 use crate::sources::Import;
 use crate::store::{Batch, Entry, Source, Store, paths};
 use crate::targets::paperclip::rows::{
     BrandRow, Manifest, NOT_RUN, ResearchLedger, ReviewLedger, ReviewRow,
 };
 use crate::targets::paperclip::{ARTWORK, DEFINITIONS, MANIFEST, RESEARCH, REVIEWS};
-use crate::{json, review, text};
+use crate::{json, text};
 
 const INVENTORY: &str = "doc/connections/memory-tool-inventory.json";
 
@@ -164,13 +166,13 @@ fn entry(source: &Store, slug: &Slug, parts: Parts, has_manifest: bool) -> Resul
         brand.name.take_if(|name| Some(&*name) == own_name.as_ref());
         brand.manifest.unlisted &= has_manifest;
         brand.manifest.visible = visible && provider.is_none() && invalid.is_none();
-        stored::brand(&mut batch, slug, brand);
+        stored::brand(&mut batch, slug, brand)?;
     }
 
     let mut research = parts.research;
     if let Some(row) = &mut research {
         row.name.take_if(|name| Some(&*name) == own_name.as_ref());
-        stored::research(&mut batch, slug, row);
+        stored::research(&mut batch, slug, row)?;
     }
 
     if let Some(provider) = &mut provider {
@@ -185,7 +187,7 @@ fn entry(source: &Store, slug: &Slug, parts: Parts, has_manifest: bool) -> Resul
     };
     for row in parts.reviews {
         let key = row.method.clone();
-        stored::review(&mut batch, slug, &key, &imported_review(&entry, row).sealed(slug, &key));
+        stored::review(&mut batch, slug, &key, &imported_review(&entry, row))?;
     }
     let keys = entry.provider.map(|file| json::compact(&file.value.without_defaults()));
     if let Some(mut keys) = keys.or(invalid) {
@@ -197,7 +199,7 @@ fn entry(source: &Store, slug: &Slug, parts: Parts, has_manifest: bool) -> Resul
                 keys.pointer_mut(&table).with_context(|| format!("`{key}` is not a known key"))?;
             table[key] = value;
         }
-        stored::provider(&mut batch, slug, &keys);
+        stored::provider(&mut batch, slug, &keys)?;
     }
     Ok(batch)
 }
@@ -205,10 +207,14 @@ fn entry(source: &Store, slug: &Slug, parts: Parts, has_manifest: bool) -> Resul
 /// A row covers the method as the checkout has it, except in what the row itself says.
 fn imported_review(entry: &Entry, row: ReviewRow) -> Review {
     let method = entry.methods().find(|method| method.key == row.method);
-    let mut covers = method.map_or_else(|| json!({"provider": {}}), review::covered);
+    let (mut covers, safety) = match method.map(Covered::of) {
+        Some(covered) => (covered.access, Some(covered.safety)),
+        None => (json!({"provider": {}}), None),
+    };
     covers["method"]["auth"] = json!(row.auth);
     Review {
         digest: String::new(),
+        is_sealed: false,
         reviewer: None,
         imported_from: Some("Paperclip's permission ledger".to_owned()),
         date: row.reviewed_at,
@@ -223,7 +229,10 @@ fn imported_review(entry: &Entry, row: ReviewRow) -> Review {
         imported_proof: Some(row.live_proof).filter(|proof| proof != NOT_RUN),
         instructions: None,
         instructions_denied: false,
+        instructions_decided: None,
         covers,
+        safety,
+        safety_accepted: None,
         baseline: None,
         live_proof: BTreeMap::new(),
         tools: BTreeMap::new(),
@@ -233,7 +242,7 @@ fn imported_review(entry: &Entry, row: ReviewRow) -> Review {
 /// Paperclip says "each user pastes a URL" by giving a method without sign-in none.
 fn mark_generated_urls(provider: &mut Provider, research: Option<&Research>) {
     let plausible = research.is_none_or(|row| row.auth_mode == AuthMode::GeneratedUrl);
-    for method in provider.methods.iter_mut().filter(|method| method.endpoint().is_none()) {
+    for method in provider.methods.iter_mut().filter(|method| Address::of(method).is_none()) {
         let asks_for_url = method.guidance.contains("URL") || method.when_to_use.contains("URL");
         method.generated_url = plausible
             && asks_for_url

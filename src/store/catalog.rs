@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Source;
 use crate::finding::{Code, Finding};
 use crate::model::{
-    Brand, Config, Exemptions, Inventory, Method, MethodKey, Observation, Provider, Research,
-    Review, Slug,
+    Availability, Brand, Config, Exemptions, Inventory, Method, MethodKey, Observation, Provider,
+    Research, Review, ReviewedHints, Slug,
 };
 
 pub struct Catalog {
@@ -52,6 +52,8 @@ pub struct Entry {
     /// The other files in the brand folder.
     pub artwork_files: Vec<String>,
     pub exemptions: Option<Source<Exemptions>>,
+    /// One of these files holds a credential, and is loaded with a stand-in in its place.
+    pub is_masked: bool,
     /// Boxed, since a map makes room for eleven values at once.
     pub records: BTreeMap<MethodKey, Box<Records>>,
 }
@@ -62,9 +64,11 @@ pub struct Records {
     pub review: Option<Source<Review>>,
     pub observation: Option<Source<Observation>>,
     pub inventory: Option<Source<Inventory>>,
+    pub reviewed_hints: Option<ReviewedHints>,
 }
 
-static NO_RECORDS: Records = Records { review: None, observation: None, inventory: None };
+static NO_RECORDS: Records =
+    Records { review: None, observation: None, inventory: None, reviewed_hints: None };
 
 impl Entry {
     pub fn new(slug: Slug) -> Self {
@@ -75,6 +79,7 @@ impl Entry {
             brand: None,
             artwork_files: Vec::new(),
             exemptions: None,
+            is_masked: false,
             records: BTreeMap::new(),
         }
     }
@@ -118,6 +123,10 @@ pub struct MethodEntry<'a> {
 impl<'a> MethodEntry<'a> {
     pub fn slug(&self) -> &'a Slug {
         &self.entry.slug
+    }
+
+    pub fn availability(&self) -> Availability {
+        Availability::of(self.provider, self.entry.research.as_deref())
     }
 
     /// The observation, unless it was made at another URL than the method's.

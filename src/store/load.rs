@@ -4,15 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, ErrorKind};
 
 use rayon::prelude::*;
-use serde::de::DeserializeOwned;
 
-use super::{Catalog, Entry, Source, Store, paths};
+use super::entry_loader::EntryLoader;
+use super::{Catalog, Entry, Source, Store, Stored, credentials, paths};
 use crate::finding::{Code, Finding};
-use crate::json;
 use crate::model::{Config, MethodKey, Provider, RuleLevel, Slug, ToolList};
 
-const MAX_TOML_BYTES: usize = 4 << 20;
-const MAX_METHODS: usize = 200;
+const MAX_TEMPLATE_BYTES: usize = 4 << 20;
 
 type Loaded<T> = Result<Option<Source<T>>, Box<Finding>>;
 
@@ -34,7 +32,10 @@ impl Store {
             broken: BTreeSet::new(),
             findings,
         };
-        let loaded: Vec<_> = slugs.into_par_iter().map(|slug| self.entry(slug)).collect();
+        let loaded: Vec<_> = slugs
+            .into_par_iter()
+            .map(|slug| EntryLoader::load(self, &catalog.config, slug))
+            .collect();
         for (entry, findings) in loaded {
             if findings.iter().any(|finding| finding.code.stops_loading()) {
                 catalog.broken.insert(entry.slug);
@@ -88,71 +89,39 @@ impl Store {
                 let message = format!("`{code}` cannot be lowered");
                 let finding = config.flag(Code::FileInvalid, &format!("/rules/{code}"), message);
                 finding.help("remove the line")
-            })
-            .collect();
-        (config, lowered)
+            });
+        let committed = credentials::by_shape(&config.path, &config.text).into_iter();
+        let findings = lowered.chain(committed.map(|found| found.finding)).collect();
+        (config, findings)
     }
 
-    fn entry(&self, slug: Slug) -> (Entry, Vec<Finding>) {
-        let mut log = Log(Vec::new());
-        let mut entry = Entry::new(slug.clone());
-        entry.provider = log.keep(self.provider(&slug));
-
-        for name in log.names(self, &format!("{}/{slug}", paths::LEDGER)) {
-            let path = format!("{}/{slug}/{name}", paths::LEDGER);
-            let key = |kind| name.strip_suffix(kind)?.parse::<MethodKey>().ok();
-            if name == paths::RESEARCH {
-                entry.research = log.keep(self.toml(path));
-            } else if name == paths::EXEMPTIONS {
-                entry.exemptions = log.keep(self.toml(path));
-            } else if let Some(key) = key(paths::REVIEW) {
-                entry.records.entry(key).or_default().review = log.keep(self.toml(path));
-            } else if let Some(key) = key(paths::OBSERVATION) {
-                entry.records.entry(key).or_default().observation = log.keep(self.json(path));
-            } else if let Some(key) = key(paths::INVENTORY) {
-                entry.records.entry(key).or_default().inventory = log.keep(self.json(path));
-            } else if key(paths::REVIEWED_TOOLS).is_none() && !name.ends_with(".md") {
-                log.0.push(stray(path));
-            }
-        }
-
-        for name in log.names(self, &format!("{}/{slug}", paths::BRANDS)) {
-            if name == paths::BRAND {
-                entry.brand = log.keep(self.toml(paths::brand(&slug)));
-            } else {
-                entry.artwork_files.push(name);
-            }
-        }
-        let findings = log.0.into_iter().map(|finding| finding.provider(&slug));
-        (entry, findings.collect())
-    }
-
-    /// A provider file alone, with its defaults filled in.
-    pub fn provider(&self, slug: &Slug) -> Loaded<Provider> {
-        let Some(mut source) = self.toml::<Provider>(paths::provider(slug))? else {
-            return Ok(None);
-        };
-        if source.methods.len() > MAX_METHODS {
-            let message = format!("a provider can have at most {MAX_METHODS} methods");
-            return Err(Box::new(source.flag(Code::FileInvalid, "/methods", message)));
-        }
-        source.value = source.value.with_defaults();
-        source.value.methods.shrink_to_fit();
-        Ok(Some(source))
+    /// A provider file alone, for its name and its patterns. `None` if it does not load.
+    pub fn provider(&self, slug: &Slug) -> Option<Source<Provider>> {
+        self.toml(paths::provider(slug)).ok().flatten()
     }
 
     /// An entry with only the files that can collide with another entry's, where they load.
     pub fn neighbour(&self, slug: Slug) -> Entry {
         Entry {
-            provider: self.provider(&slug).ok().flatten(),
+            provider: self.provider(&slug),
             brand: self.toml(paths::brand(&slug)).ok().flatten(),
             ..Entry::new(slug)
         }
     }
 
-    /// The tool definitions as last reviewed. They only feed diffs, so `check` never reads them.
+    /// The ledgers that have no provider, as a provider file's renaming leaves them.
+    pub fn abandoned_ledgers(&self) -> Vec<Entry> {
+        let providers = self.list(paths::PROVIDERS).unwrap_or_default();
+        let mut ledgers = self.list(paths::LEDGER).unwrap_or_default();
+        ledgers.retain(|name| providers.binary_search(&format!("{name}.toml")).is_err());
+        self.load_only(ledgers.iter().filter_map(|name| name.parse().ok()).collect()).entries
+    }
+
+    /// The tool definitions as last reviewed, which show a reviewer what has changed.
     pub fn reviewed_tools(&self, slug: &Slug, key: &MethodKey) -> Result<ToolList, Box<Finding>> {
-        let loaded = self.json(paths::record(slug, key, paths::REVIEWED_TOOLS))?;
+        let path = paths::record(slug, key, paths::REVIEWED_TOOLS);
+        let text = if_present(&path, self.read_text(&path, ToolList::MAX_BYTES))?;
+        let loaded = text.map(|text| Source::from_json(path, text)).transpose()?;
         Ok(loaded.map_or_else(ToolList::default, |source| source.value))
     }
 
@@ -162,35 +131,16 @@ impl Store {
         let names = (self.list(paths::TEMPLATES)).map_err(|e| failed(paths::TEMPLATES, e))?;
         let read = |name: String| {
             let path = format!("{}/{name}", paths::TEMPLATES);
-            let text = (self.read_text(&path, MAX_TOML_BYTES)).map_err(|e| failed(&path, e))?;
+            let text = (self.read_text(&path, MAX_TEMPLATE_BYTES)).map_err(|e| failed(&path, e))?;
             Ok((name, text))
         };
         let templates = names.into_iter().filter(|name| name.ends_with(".jinja"));
         templates.map(read).collect()
     }
 
-    fn toml<T: DeserializeOwned>(&self, path: String) -> Loaded<T> {
-        let text = if_present(&path, self.read_text(&path, MAX_TOML_BYTES))?;
+    fn toml<T: Stored>(&self, path: String) -> Loaded<T> {
+        let text = if_present(&path, self.read_text(&path, T::MAX_BYTES))?;
         text.map(|text| Source::from_toml(path, text)).transpose()
-    }
-
-    fn json<T: DeserializeOwned>(&self, path: String) -> Loaded<T> {
-        let bytes = if_present(&path, self.read(&path, json::MAX_BYTES))?;
-        bytes.map(|bytes| Source::from_json(path, &bytes)).transpose()
-    }
-}
-
-/// Collects what goes wrong while an entry loads.
-struct Log(Vec<Finding>);
-
-impl Log {
-    fn keep<T>(&mut self, loaded: Loaded<T>) -> Option<Source<T>> {
-        loaded.map_err(|finding| self.0.push(*finding)).ok()?
-    }
-
-    fn names(&mut self, store: &Store, folder: &str) -> Vec<String> {
-        let names = store.list(folder);
-        (names.map_err(|error| self.0.push(unreadable(folder, &error)))).unwrap_or_default()
     }
 }
 
@@ -201,11 +151,11 @@ fn if_present<T>(path: &str, read: io::Result<T>) -> Result<Option<T>, Box<Findi
     }
 }
 
-fn unreadable(path: &str, error: &io::Error) -> Finding {
+pub(super) fn unreadable(path: &str, error: &io::Error) -> Finding {
     Finding::new(Code::FileUnreadable, format!("cannot read {path}: {error}")).file(path)
 }
 
-fn stray(path: String) -> Finding {
+pub(super) fn stray(path: String) -> Finding {
     let message = format!("{path} is not a file that the catalog reads");
     Finding::new(Code::FileStray, message).about(&path).file(path)
 }

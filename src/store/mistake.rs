@@ -2,11 +2,10 @@
 
 use std::ops::Range;
 
-use serde::de::DeserializeOwned;
-
+use super::Stored;
 use super::source::parse_toml;
 use crate::finding::{Code, Finding};
-use crate::text;
+use crate::{secrets, text};
 
 /// Each further mistake costs another parse of the file.
 const MAX_LATER_MISTAKES: usize = 10;
@@ -45,7 +44,23 @@ impl Mistake {
         })
     }
 
+    /// A file that does not parse cannot say which of its values are secret. So a line that could
+    /// hold one is neither quoted, nor described in the parser's words, which repeat values.
     pub fn finding(&self, source: &str) -> Finding {
+        let mut finding = self.explained(source).span(source, self.span.clone());
+        let line = source.lines().nth(finding.line.unwrap_or(1) - 1).unwrap_or_default();
+        if may_hold_secret(line) {
+            finding.excerpt = None;
+            if self.unknown().is_none_or(|unknown| secrets::looks_secret(unknown.word)) {
+                let start = finding.message.split(['`', '"']).next().unwrap_or_default();
+                finding.message =
+                    format!("{start}… (the line is not quoted, since it may hold a secret)");
+            }
+        }
+        finding
+    }
+
+    fn explained(&self, source: &str) -> Finding {
         let finding = |message: &str| Finding::new(Code::FileInvalid, text::shorten(message, 300));
         let at_fault = source.get(self.span.start..).and_then(|rest| rest.chars().next());
         let is_lookalike = |c: &char| !c.is_ascii() && !c.is_alphanumeric();
@@ -67,7 +82,7 @@ impl Mistake {
     }
 
     /// A parser stops at the first mistake. Where its fix is plain, this applies it and reads on.
-    pub fn later_ones<T: DeserializeOwned>(&self, source: &str) -> Vec<String> {
+    pub fn later_ones<T: Stored>(&self, source: &str) -> Vec<String> {
         let (mut mistake, mut source, mut lines) = (self.clone(), source.to_owned(), Vec::new());
         while lines.len() < MAX_LATER_MISTAKES
             && let Some(unknown) = mistake.unknown()
@@ -75,16 +90,26 @@ impl Mistake {
             && let Some(misspelt) = source.get(mistake.span.clone())
         {
             source.replace_range(mistake.span.clone(), &misspelt.replace(unknown.word, likely));
-            match parse_toml::<T>(&source) {
+            match parse_toml::<T>(&source, |_| ()) {
                 Err(next) if next.unknown().is_some() && next.span.start != mistake.span.start => {
                     mistake = next
                 }
                 _ => break,
             }
-            let found = mistake.finding(&source).span(&source, mistake.span.clone());
+            let found = mistake.finding(&source);
             let line = found.line.unwrap_or_default();
             lines.push(format!("also, on line {line}: {}; {}", found.message, found.help));
         }
         lines
     }
+}
+
+fn may_hold_secret(line: &str) -> bool {
+    // These keys of ours sound secret, and never are.
+    let ours = [" key =", "{key =", " auth =", " secret ="];
+    let others = ours.iter().fold(format!(" {line}"), |line, key| line.replace(key, " "));
+    let mut words = line.split([' ', '\t', '=', '"', '\'', ',', '[', ']', '{', '}', '/']);
+    line.contains("default_value")
+        || secrets::redact_strictly(&others) != others
+        || words.any(secrets::looks_secret)
 }

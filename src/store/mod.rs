@@ -1,10 +1,16 @@
 //! A catalog on disk: where its files are, strict loading, and locked, atomic writes.
 
 mod catalog;
+mod credentials;
+mod entry_loader;
+mod format;
 mod load;
 mod mistake;
 pub mod paths;
+mod seal;
 mod source;
+#[cfg(test)]
+mod tests;
 pub mod toml_style;
 mod write;
 
@@ -13,7 +19,8 @@ use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 pub use catalog::{Catalog, Entry, MethodEntry, Records};
-pub use source::{FORMAT_VERSION, Source, json_file, toml_file};
+pub use format::Stored;
+pub use source::{Source, json_file, review_file, toml_file};
 pub use write::{Batch, Lock, private_folder};
 
 /// A folder in which no path leads outside: symbolic links are refused, not followed.
@@ -106,7 +113,7 @@ fn read_into(mut bytes: Vec<u8>, stream: impl Read, limit: usize) -> io::Result<
     }
 }
 
-fn too_large(limit: usize) -> io::Error {
+pub(super) fn too_large(limit: usize) -> io::Error {
     let problem = format!("it is larger than the limit of {} MiB", limit >> 20);
     io::Error::new(ErrorKind::FileTooLarge, problem)
 }

@@ -1,20 +1,21 @@
 //! A parsed file that remembers its text, so that findings can point into it.
 
-use std::ops::Deref;
+use std::collections::BTreeMap;
+use std::ops::{Deref, Range};
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use anyhow::{Result, ensure};
+use serde::de::value::MapDeserializer;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::mistake::Mistake;
-use super::toml_style;
+use super::{Stored, format, seal, toml_style};
 use crate::finding::{Code, Finding};
 use crate::json;
-
-/// The version of every stored format. A file without one is of version 1.
-pub const FORMAT_VERSION: u64 = 1;
+use crate::model::{MethodKey, Review, Slug};
 
 #[derive(Clone, Debug)]
 pub struct Source<T> {
@@ -32,33 +33,54 @@ impl<T> Deref for Source<T> {
     }
 }
 
-impl<T: DeserializeOwned> Source<T> {
+impl<T: Stored> Source<T> {
     pub fn from_toml(path: String, text: String) -> Result<Self, Box<Finding>> {
-        match parse_toml(&text) {
+        Self::from_toml_with(path, text, |_| ())
+    }
+
+    /// `inspect` is shown the document as it is stored.
+    fn from_toml_with(
+        path: String,
+        text: String,
+        inspect: impl FnOnce(&DeTable),
+    ) -> Result<Self, Box<Finding>> {
+        match parse_toml(&text, inspect) {
             Ok(value) => Ok(Self { path, text, value }),
             Err(mistake) => {
-                let finding = mistake.finding(&text).file(path).span(&text, mistake.span.clone());
+                let finding = mistake.finding(&text).file(path);
                 Err(Box::new(finding.detail(mistake.later_ones::<T>(&text))))
             }
         }
     }
 
-    pub fn from_json(path: String, bytes: &[u8]) -> Result<Self, Box<Finding>> {
-        let invalid = |message: String, line: usize| {
-            let mut finding = Finding::new(Code::FileInvalid, message)
-                .file(&path)
-                .help("restore the file from version control, or delete it");
-            finding.line = (line > 0).then_some(line);
-            Box::new(finding)
-        };
-        let located = |error: serde_json::Error| invalid(error.to_string(), error.line());
-
-        let mut document = json::parse(bytes).map_err(located)?;
-        if let Some(version) = document.as_object_mut().and_then(|d| d.shift_remove("version")) {
-            check_version(version.as_u64()).map_err(|problem| invalid(problem, 0))?;
+    pub fn from_json(path: String, text: String) -> Result<Self, Box<Finding>> {
+        match parse_json(&text) {
+            Ok(value) => Ok(Self::unparsed(path, value)),
+            Err(error) => {
+                let mut finding = Finding::new(Code::FileInvalid, error.to_string())
+                    .file(path)
+                    .help("restore the file from version control, or delete it");
+                finding.line = Some(error.line()).filter(|line| *line > 0);
+                Err(Box::new(finding))
+            }
         }
-        let value = serde_json::from_value(document).map_err(located)?;
-        Ok(Self::unparsed(path, value))
+    }
+}
+
+impl Source<Review> {
+    /// The review that is filed under `slug` and `key`, which may not be what was sealed there.
+    pub fn review(
+        path: String,
+        text: String,
+        slug: &Slug,
+        key: &MethodKey,
+    ) -> Result<Self, Box<Finding>> {
+        let mut expected = String::new();
+        let mut file = Self::from_toml_with(path, text, |stored| {
+            expected = seal::digest(seal::document(stored), slug, key);
+        })?;
+        file.value.is_sealed = file.digest == expected;
+        Ok(file)
     }
 }
 
@@ -73,31 +95,44 @@ impl<T> Source<T> {
     /// The key and its value become the finding's subject.
     pub fn flag(&self, code: Code, pointer: &str, message: impl AsRef<str>) -> Finding {
         let finding = Finding::new(code, message).file(&self.path);
-        let Some(table) = DeTable::parse(&self.text).ok().filter(|_| !self.text.is_empty()) else {
-            return finding;
+        let Some(Located { span, value }) = self.locate(pointer) else { return finding };
+        let is_name = |key: &&str| !matches!(*key, "" | "methods") && key.parse::<usize>().is_err();
+        let place = pointer.split('/').filter(is_name).collect::<Vec<_>>().join(".");
+        let subject = match value {
+            Some(value) => format!("{place} = {value}"),
+            None => place,
         };
+        finding.span(&self.text, span).about(subject)
+    }
+
+    /// Where the plain value at `pointer` stands in the text.
+    pub fn span_of(&self, pointer: &str) -> Option<Range<usize>> {
+        self.locate(pointer).filter(|found| found.value.is_some()).map(|found| found.span)
+    }
+
+    fn locate(&self, pointer: &str) -> Option<Located> {
+        let table = DeTable::parse(&self.text).ok().filter(|_| !self.text.is_empty())?;
         let top = (table.get_ref().iter()).find(|(key, _)| key.get_ref() != "version");
         let top = top.map(|(key, _)| key.span()).unwrap_or_default();
         let root = Spanned::new(top, DeValue::Table(table.into_inner()));
 
-        let keys: Vec<_> = pointer.split('/').filter(|key| !key.is_empty()).collect();
         let mut nearest = &root;
-        let found = keys.iter().try_fold(&root, |parent, key| {
-            nearest = match key.parse::<usize>() {
-                Ok(index) => parent.get_ref().get(index),
-                Err(_) => parent.get_ref().get(*key),
-            }?;
-            Some(nearest)
-        });
-
-        let is_name = |key: &&str| key.parse::<usize>().is_err() && *key != "methods";
-        let place = keys.into_iter().filter(is_name).collect::<Vec<_>>().join(".");
-        let subject = match found.and_then(|value| spelled(value.get_ref())) {
-            Some(value) => format!("{place} = {value}"),
-            None => place,
-        };
-        finding.span(&self.text, nearest.span()).about(subject)
+        let found =
+            pointer.split('/').filter(|key| !key.is_empty()).try_fold(&root, |parent, key| {
+                nearest = match key.parse::<usize>() {
+                    Ok(index) => parent.get_ref().get(index),
+                    Err(_) => parent.get_ref().get(key),
+                }?;
+                Some(nearest)
+            });
+        Some(Located { span: nearest.span(), value: found.and_then(|v| spelled(v.get_ref())) })
     }
+}
+
+/// The value at a pointer, or else the nearest table above it.
+struct Located {
+    span: Range<usize>,
+    value: Option<String>,
 }
 
 /// A value in one spelling, however the file quotes it. Tables have none.
@@ -124,46 +159,58 @@ fn quote_dates(value: &mut DeValue) {
     }
 }
 
-fn check_version(version: Option<u64>) -> Result<(), String> {
-    match version {
-        Some(FORMAT_VERSION) => Ok(()),
-        Some(newer) if newer > FORMAT_VERSION => Err(format!(
-            "this file has format version {newer}, which is newer than the {FORMAT_VERSION} that \
-             this program reads; upgrade `catalog`"
-        )),
-        _ => Err(format!("the format `version` should be {FORMAT_VERSION}")),
-    }
-}
-
-pub(super) fn parse_toml<T: DeserializeOwned>(text: &str) -> Result<T, Mistake> {
+pub(super) fn parse_toml<T: Stored>(
+    text: &str,
+    inspect: impl FnOnce(&DeTable),
+) -> Result<T, Mistake> {
     let mut table = DeTable::parse(text)?;
-    if let Some(version) = table.get_mut().remove("version") {
-        let number = (version.get_ref().as_integer()).and_then(|n| n.as_str().parse().ok());
-        check_version(number).map_err(|message| Mistake { message, span: version.span() })?;
-    }
+    let version = table.get_mut().remove("version").map_or(Ok(1), |stated| {
+        let number = (stated.get_ref().as_integer()).and_then(|n| n.as_str().parse().ok());
+        format::readable::<T>(number).map_err(|message| Mistake { message, span: stated.span() })
+    })?;
     (table.get_mut().iter_mut()).for_each(|(_, value)| quote_dates(value.get_mut()));
-    Ok(T::deserialize(toml::de::Deserializer::from(table))?)
+    inspect(table.get_ref());
+    Ok(format::current(T::deserialize(toml::de::Deserializer::from(table))?, version))
 }
 
-fn versioned(value: Value) -> Map<String, Value> {
-    let mut document = Map::from_iter([("version".to_owned(), FORMAT_VERSION.into())]);
+/// Reads the version first, since a newer file may have keys that `T` refuses.
+fn parse_json<T: Stored>(text: &str) -> serde_json::Result<T> {
+    json::require_within_limits(text.as_bytes())?;
+    let mut keys: BTreeMap<String, &RawValue> = serde_json::from_str(text)?;
+    let version = keys.remove("version").map_or(Ok(1), |stated| {
+        format::readable::<T>(u64::deserialize(stated).ok()).map_err(serde::de::Error::custom)
+    })?;
+    Ok(format::current(T::deserialize(MapDeserializer::new(keys.into_iter()))?, version))
+}
+
+fn versioned<T: Stored>(value: Value) -> Map<String, Value> {
+    let mut document = Map::from_iter([("version".to_owned(), T::VERSION.into())]);
     if let Value::Object(keys) = value {
         document.extend(keys);
     }
     document
 }
 
-/// The text of a TOML file: `header` comments, the format version, then `value`.
-pub fn toml_file(header: &str, value: &impl Serialize) -> String {
-    let document = toml_style::table(&versioned(json::compact(value)));
-    format!("{header}\n{}", toml_edit::DocumentMut::from(document))
+/// The text of a TOML file of the kind `T`: `header` comments, the format version, then `keys`.
+pub fn toml_file<T: Stored>(header: &str, keys: &impl Serialize) -> Result<String> {
+    let document = toml_style::table(&versioned::<T>(json::compact(keys)));
+    let text = format!("{header}\n{}", toml_edit::DocumentMut::from(document));
+    ensure!(text.len() <= T::MAX_BYTES, super::too_large(T::MAX_BYTES));
+    Ok(text)
+}
+
+/// The text of a review, sealed for the method `key` of `slug`.
+pub fn review_file(review: &Review, slug: &Slug, key: &MethodKey) -> Result<String> {
+    let mut document = json::compact(review);
+    document["digest"] = seal::digest(document.clone(), slug, key).into();
+    toml_file::<Review>("# Written by `catalog review`. An edit by hand voids it.", &document)
 }
 
 /// The text of a JSON file: the format version, then `value`. It holds what servers sent, so
 /// this refuses what could not be loaded again.
-pub fn json_file(value: &impl Serialize) -> anyhow::Result<String> {
-    let text = json::inert(&json::pretty(&versioned(serde_json::to_value(value)?)));
-    anyhow::ensure!(text.len() <= json::MAX_BYTES, super::too_large(json::MAX_BYTES));
-    json::parse(text.as_bytes())?;
+pub fn json_file<T: Stored + Serialize>(value: &T) -> Result<String> {
+    let text = json::inert(&json::pretty(&versioned::<T>(serde_json::to_value(value)?)));
+    ensure!(text.len() <= T::MAX_BYTES, super::too_large(T::MAX_BYTES));
+    parse_json::<T>(&text)?;
     Ok(text)
 }

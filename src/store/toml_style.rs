@@ -49,7 +49,7 @@ fn inline(value: &Value) -> toml_edit::Value {
             let entries = map.iter().map(|(key, value)| (key, inline(value)));
             entries.collect::<InlineTable>().into()
         }
-        Value::Null => inline(&crate::model::definition::null_marker()),
+        Value::Null => inline(&crate::model::null_marker()),
     }
 }
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use rayon::prelude::*;
 
-use super::Store;
+use super::{Source, Store, Stored};
 
 const STAGING: &str = ".catalog-staging-";
 
@@ -31,13 +31,17 @@ impl Batch {
         self.writes.push((path.into(), content.into()));
     }
 
-    /// Writes over a loaded file, with the line ends that it has on disk.
-    pub fn edit(&mut self, store: &Store, path: &str, text: String) {
-        let saved = store.read(path, crate::json::MAX_BYTES).unwrap_or_default();
-        match saved.windows(2).any(|pair| pair == b"\r\n") {
-            true => self.write(path, text.replace('\n', "\r\n")),
-            false => self.write(path, text),
-        }
+    /// Writes `text` over a loaded file, with the line ends that it has on disk. It refuses what
+    /// could not be loaded again.
+    pub fn edit<T: Stored>(&mut self, store: &Store, file: &Source<T>, text: String) -> Result<()> {
+        let saved = store.read(&file.path, T::MAX_BYTES).unwrap_or_default();
+        let has_returns = saved.windows(2).any(|pair| pair == b"\r\n");
+        let text = if has_returns { text.replace('\n', "\r\n") } else { text };
+        let too_large =
+            || format!("cannot write {}: {}", file.path, super::too_large(T::MAX_BYTES));
+        anyhow::ensure!(text.len() <= T::MAX_BYTES, too_large());
+        self.write(&file.path, text);
+        Ok(())
     }
 
     pub fn paths(&self) -> Vec<String> {

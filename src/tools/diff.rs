@@ -10,7 +10,7 @@ use crate::json::{self, Change};
 /// Unchanged words kept on each side of a change, spaces counted.
 const CONTEXT_TOKENS: usize = 10;
 
-/// The differences that a fingerprint sees.
+/// The differences that a fingerprint sees, or else the default hints that are newly spelled out.
 pub fn between(before: &Value, after: &Value) -> Vec<Change> {
     let comparable = |definition| {
         let mut definition = super::normalized(definition);
@@ -25,7 +25,15 @@ pub fn between(before: &Value, after: &Value) -> Vec<Change> {
         }
         definition
     };
-    json::changes(&comparable(before), &comparable(after))
+    let changes = json::changes(&comparable(before), &comparable(after));
+    if !changes.is_empty() {
+        return changes;
+    }
+    let hints = |definition: &Value| {
+        let hints = definition["annotations"].as_object().cloned().unwrap_or_default();
+        Value::from_iter([("annotations", hints)])
+    };
+    json::changes(&hints(before), &hints(after))
 }
 
 /// Whether a change is to prose, and to nothing that a call is validated against.

@@ -72,6 +72,20 @@ pub fn index(definitions: &[Value]) -> BTreeMap<&str, Tool<'_>> {
         .collect()
 }
 
+/// Whether `definition` is suggested a higher class than it would be with the hints `earlier`.
+pub fn hints_raise_class(
+    classifier: &risk::Classifier,
+    earlier: &Value,
+    definition: &Value,
+) -> bool {
+    if definition.get("annotations").is_none_or(|hints| hints == earlier) {
+        return false;
+    }
+    let mut before = definition.clone();
+    before["annotations"] = earlier.clone();
+    classifier.classify(definition).risk > classifier.classify(&before).risk
+}
+
 /// The definitions in a saved `tools/list`: a response, a result or a bare array.
 pub fn from_saved(mut document: Value) -> Result<Vec<Value>, String> {
     if let Some(result) = document.get_mut("result") {

@@ -126,7 +126,11 @@ fn input_past_a_limit_is_refused_with_the_reason() {
         ("providers/deep.toml", format!("a = {}", "[".repeat(100_000)), "recurs"),
         ("providers/dotted.toml", format!("{}a = 1", "a.".repeat(100_000)), "recurs"),
         ("providers/huge.toml", "#".repeat(5 << 20), "limit of 4 MiB"),
-        ("ledger/notes/a.tools.json", "[".repeat(100_000), "recursion limit"),
+        (
+            "ledger/notes/a.tools.json",
+            format!("{{\"tools\": {}{}}}", "[".repeat(100_000), "]".repeat(100_000)),
+            "recursion limit",
+        ),
         (
             "ledger/notes/b.tools.json",
             format!("[{}0]", "0,".repeat(2_100_000)),
@@ -143,20 +147,15 @@ fn input_past_a_limit_is_refused_with_the_reason() {
 
 #[test]
 fn a_newer_format_is_refused_in_every_file() {
+    let version = regex::Regex::new(r#"(?m)^( *"?version"? ?[=:]) \d"#).unwrap();
     let sandbox = Sandbox::reviewed(&Provider::open());
     for (path, bytes) in sandbox.contents() {
         let (path, text) = (path.to_str().unwrap(), String::from_utf8(bytes).unwrap());
         let is_source =
             !path.starts_with("generated") && (path.ends_with(".toml") || path.ends_with(".json"));
         if is_source {
-            sandbox.write(
-                path,
-                text.replace("version = 1", "version = 2\nnew = 1")
-                    .replace("\"version\": 1", "\"version\": 2"),
-            );
-            let command =
-                if path.contains("reviewed-tools") { "review notes --yes" } else { "check" };
-            assert_ne!(sandbox.run(command).says("upgrade `catalog`").status, 0, "{path}");
+            sandbox.write(path, version.replace(&text, "$1 9").replace("= 9", "= 9\nnew = 1"));
+            sandbox.exits(1, "check").says("upgrade `catalog`");
             sandbox.write(path, text);
         }
     }

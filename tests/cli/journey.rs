@@ -61,7 +61,8 @@ fn stale_output_is_shown_as_a_diff() {
 fn a_first_review_names_what_it_lacks_and_writes_nothing() {
     let provider = Provider::oauth();
     provider.change(|state| state.resource["scopes_supported"] = json!([]));
-    let sandbox = Sandbox::drafted(&provider);
+    let mut sandbox = Sandbox::drafted(&provider);
+    sandbox.env.remove("CATALOG_REVIEWER");
     let before = sandbox.contents();
     sandbox
         .exits(2, "review notes --yes")
@@ -90,7 +91,7 @@ fn copy_can_change_without_a_review_and_nothing_else_can() {
         ("Paste the key", "nk_..."),
         (
             "[[methods]]",
-            "featured = false\n[[methods]]\ntransport = 'mcp_remote'\npurpose = 'tool'\ntenant_fields = []\nwarnings = ['Careful.']",
+            "featured = true\nhidden = true\n[[methods]]\ntransport = 'mcp_remote'\npurpose = 'tool'\ntenant_fields = []\nwarnings = ['Careful.']",
         ),
     ] {
         assert!(!is_stale(old, new), "{new}");
@@ -100,7 +101,6 @@ fn copy_can_change_without_a_review_and_nothing_else_can() {
         ("Bearer ", "Basic "),
         ("S3", "S2"),
         ("/*", "/mcp*"),
-        ("[[methods]]", "hidden = true\n[[methods]]"),
         (
             "[[methods]]",
             "agent_instructions = { id = 'a', version = 1, text = 'Share.' }\n[[methods]]",

@@ -119,7 +119,8 @@ fn a_mistake_is_kept_for_check_to_name_and_costs_nothing_else() {
     sandbox.exits(1, "check").says("did you mean `docs_url`?").says("did you mean `help`?");
     sandbox.replace("providers/atlas.toml", "doc_url", "docs_url");
     sandbox.replace("providers/atlas.toml", "halp", "help");
-    sandbox.ok("generate");
+    sandbox.exits(1, "check").says("`link_hosts`");
+    sandbox.ok("review atlas --all-methods --yes");
     sandbox.ok("check");
 
     let sandbox = with_checkout();
@@ -202,7 +203,7 @@ proptest! {
         let mut definition = everything();
         vary(&mut definition, &mut dice.into_iter().cycle(), &text);
         let (slug, Converted::Provider(provider, _)) = to_provider(&definition).unwrap() else { panic!("{definition}") };
-        let file = catalog::text::normalized(toml_file("", &provider.without_defaults()));
+        let file = catalog::text::normalized(toml_file::<catalog::model::Provider>("", &provider.without_defaults()).unwrap());
         let loaded = Source::<catalog::model::Provider>::from_toml(String::new(), file).unwrap().value;
         prop_assert_eq!(from_provider(&slug, &loaded.with_defaults(), None), definition);
     }

@@ -73,18 +73,6 @@ fn twin(sandbox: &Sandbox) {
     sandbox.ok(&format!("ingest {URL} --slug twin {DRAFT} --offline --auth none"));
 }
 
-/// Rewrites the review as only another program could: wrong, and yet sealed.
-fn reseal(sandbox: &Sandbox, edit: impl FnOnce(&mut catalog::model::Review)) {
-    let entry = catalog::store::Store::at(sandbox.root()).load().entries.remove(0);
-    let (key, records) = entry.records.into_iter().next().unwrap();
-    let mut review = records.review.unwrap();
-    edit(&mut review.value);
-    sandbox.write(
-        &review.path,
-        catalog::store::toml_file("", &review.value.sealed(&entry.slug, &key)),
-    );
-}
-
 #[rustfmt::skip]
 const FIXTURES: &[(Code, Break)] = { use {Break::*, Code::*}; &[
     (FileUnreadable, Other(|s| s.write(PROVIDER, b"name = '\xe9'"))),
@@ -109,9 +97,11 @@ const FIXTURES: &[(Code, Break)] = { use {Break::*, Code::*}; &[
         Remove("ledger/notes/mcp-api-key.tools.json").apply(s);
     })),
     (ScopesDiffer, Method("scopes = ['admin']")),
+    (SafetyUnreviewed, Replace(PROVIDER, "only the permissions", "all the permissions")),
+    (SafetyUnrecorded, Other(|s| s.reseal(|review| review.safety = None))),
     (ReviewOrphaned, Replace(PROVIDER, "mcp-api-key", "renamed")),
-    (ReviewIncomplete, Other(|s| reseal(s, |review| review.evidence.clear()))),
-    (ReviewIncomplete, Other(|s| reseal(s, |review| review.policy = catalog::model::Policy::Explicit))),
+    (ReviewIncomplete, Other(|s| s.reseal(|review| review.evidence.clear()))),
+    (ReviewIncomplete, Other(|s| s.reseal(|review| review.policy = catalog::model::Policy::Explicit))),
     (EvidenceGeneric, Other(|s| drop(s.ok("review notes --yes --evidence https://modelcontextprotocol.io/spec")))),
     (EvidenceForeign, Other(|s| drop(s.ok("review notes --yes --evidence https://blog.stranger.test/notes")))),
     (AccessUnderstated, Other(|s| { list(s, json!([tool("delete_note", "")])); s.approve("--tool delete_note=ask") })),
@@ -120,7 +110,7 @@ const FIXTURES: &[(Code, Break)] = { use {Break::*, Code::*}; &[
     (ToolPolicyInvalid, Other(|s| {
         list(s, json!([tool("delete_note", "")]));
         s.approve("");
-        reseal(s, |review| review.tools.values_mut().for_each(|tool| tool.mode = catalog::model::Mode::Allow));
+        s.reseal(|review| review.tools.values_mut().for_each(|tool| tool.mode = catalog::model::Mode::Allow));
     })),
     (ToolHintConflict, Other(|s| list(s, json!([{"name": "delete_note", "annotations": {"readOnlyHint": true}}])))),
     (ToolMalformed, Other(|s| list(s, json!([tool("get_note", "One."), tool("get_note", "Two.")])))),
@@ -214,7 +204,7 @@ fn every_code_has_a_fixture() {
 fn age_counts_only_online_and_an_observation_only_for_its_url() {
     let provider = Provider::keyed();
     let sandbox = Sandbox::reviewed(&provider);
-    reseal(&sandbox, |review| review.date = "2020-01-01".parse().unwrap());
+    sandbox.reseal(|review| review.date = "2020-01-01".parse().unwrap());
     assert!(!sandbox.codes("").contains(Code::ReviewExpired.name()));
     assert!(sandbox.codes("--online").contains(Code::ReviewExpired.name()));
     sandbox.ok("review notes --yes --renew");
@@ -318,6 +308,7 @@ fn the_registry_and_the_page_carry_the_availability() {
     ] {
         let sandbox = copy_of(&spotless);
         Break::Top(keys).apply(&sandbox);
+        sandbox.ok("generate");
         sandbox.approve("");
         assert_eq!(
             sandbox.json("generated/registry.json")["providers"][0]["availability"]["state"],

@@ -199,7 +199,7 @@ fn tenant_fields_are_validated_and_put_where_they_belong() {
         { key = 'mode', label = 'Mode', hidden = true, default_value = 'a b', transport = { location = 'query', name = 'mode' } },
     ]";
     sandbox.write("providers/notes.toml", file + fields);
-    sandbox.ok("refresh").says("its URL needs `--field");
+    sandbox.ok("refresh").says("it needs `--field area");
     sandbox.exits(2, "refresh notes --field area=../x").says("does not match");
     sandbox.ok("refresh notes --field area=mcp --field team=7").says("tools for 1");
     let last = provider.server.requests().pop().unwrap();

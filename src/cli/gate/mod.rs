@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use super::credentials::{self, Connecting};
+use super::context::environment;
+use super::inputs::Connecting;
 use super::{Console, Context, Exit, Format};
+use crate::access::{Access, Credential, Given, Supplied};
 use crate::gate::{self, Closed, Gate, Settings, Target};
-use crate::model::{Auth, MethodKey, Slug};
-use crate::observe::connection::Supplied;
+use crate::model::{MethodKey, Slug};
 use crate::signin::Failure;
 use crate::store::MethodEntry;
 use listening::Listening;
@@ -68,7 +69,9 @@ impl Args {
         let method = context.method(&entry, self.method.as_ref())?.key.clone();
 
         let may_share = listening.may_share_credentials();
-        let supply = Box::new(move |method: MethodEntry| supply(method, &connecting, may_share));
+        let supply = Box::new(move |method: MethodEntry, access: &Access| {
+            supply(method, access, &connecting, may_share)
+        });
         let target = Target { store, slug, method, features: self.features, supply };
         let settings = Settings {
             state_folder: context.state_folder()?,
@@ -96,15 +99,22 @@ fn warn(message: String) {
 }
 
 /// What the environment has for the method, as far as every caller may use it.
-fn supply(method: MethodEntry, connecting: &Connecting, may_share: bool) -> Result<Supplied> {
+fn supply(
+    method: MethodEntry,
+    access: &Access,
+    connecting: &Connecting,
+    may_share: bool,
+) -> Result<Supplied> {
     ensure!(
-        method.command.is_none() || connecting.allow_command,
+        !access.address.is_command() || connecting.allow_command,
         "the command of {method} runs only with `--allow-command`"
     );
-    let mut supplied = credentials::supplied(method, connecting, true);
+    let given = Given::Alone { fields: connecting.fields.iter().cloned().collect() };
+    let mut supplied = environment().supplied(method, access, &given)?;
+    ensure!(!access.lacks_key(&supplied), "the command of {method} takes a key; set CATALOG_TOKEN");
     if !may_share {
         let had_key = supplied.token.take().is_some();
-        let needs_key = method.command.is_some() && method.auth != Auth::None;
+        let needs_key = access.address.is_command() && access.credential != Credential::None;
         ensure!(
             !needs_key && !supplied.is_confidential(),
             "every user would share what {method} takes from the environment; pass `--shared-key` if that is meant"

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::cli::brand::NewLogo;
 use crate::json;
-use crate::model::{AuthMode, Brand, Method, Provider, Research, Slug, UrlPattern};
+use crate::model::{AuthMode, Brand, MAX_METHODS, Method, Provider, Research, Slug, UrlPattern};
 use crate::render::stored;
 use crate::sources::draft;
 use crate::sources::pasted::Server;
@@ -31,7 +31,7 @@ pub fn new_entry(
 ) -> Result<()> {
     require_new(store, slug)?;
     if let Some(row) = research.filter(|_| !store.has(&paths::research(slug))) {
-        stored::research(batch, slug, &row);
+        stored::research(batch, slug, &row)?;
     }
     match (logo, store.has(&paths::brand(slug))) {
         (Some(logo), has_brand) => {
@@ -45,13 +45,13 @@ pub fn new_entry(
                 "`{slug}` has a brand already; leave out `--logo`, and use `catalog brand add`"
             );
             if !has_brand {
-                stored::brand(batch, slug, &brand);
+                stored::brand(batch, slug, &brand)?;
             }
         }
-        (None, false) => draft::placeholder_brand(batch, slug, &provider.name),
+        (None, false) => draft::placeholder_brand(batch, slug, &provider.name)?,
         (None, true) => {}
     }
-    stored::provider(batch, slug, provider);
+    stored::provider(batch, slug, provider)?;
     Ok(())
 }
 
@@ -65,8 +65,9 @@ pub fn add_method(
 ) -> Result<()> {
     let (slug, key) = (&entry.slug, &method.key);
     let file = entry.provider.as_ref().context("the provider is gone")?;
-    let taken = file.methods.iter().any(|known| known.key.eq_ignore_ascii_case(key));
-    ensure!(!taken, "`{slug}` has a method `{key}` already");
+    let taken = file.methods.iter().any(|known| known.key.as_variable() == key.as_variable());
+    ensure!(!taken, "`{slug}` has a method `{key}` already, but for case and punctuation");
+    ensure!(file.methods.len() < MAX_METHODS, "a provider can have at most {MAX_METHODS} methods");
     let mut provider = file.value.clone();
     provider.methods.push(method.clone());
     let provider = provider.with_defaults();
@@ -84,7 +85,7 @@ pub fn add_method(
             text = toml_style::set(&text, None, "auth_mode", &json!(AuthMode::DcrOrApiKey));
         }
         if text != row.text {
-            batch.edit(store, &row.path, text);
+            batch.edit(store, row, text)?;
         }
     }
 
@@ -100,6 +101,6 @@ pub fn add_method(
     if let Some(pattern) = draft::url_pattern(server).filter(|pattern| !is_covered(pattern)) {
         text = toml_style::push(&text, "url_patterns", &pattern);
     }
-    batch.edit(store, &file.path, text);
+    batch.edit(store, file, text)?;
     Ok(())
 }

@@ -9,9 +9,9 @@ use serde_json::json;
 use super::console::BOLD;
 use super::context::variable;
 use super::{Context, Exit, generate, inputs, probe};
+use crate::access::{Access, Supplied};
 use crate::model::{Auth, Category, Method, MethodKey, Slug, Tier, ToolList, ToolSource};
 use crate::oauth::Documents;
-use crate::observe::connection::{self, Supplied};
 use crate::observe::{self, Probe, Tools, merge};
 use crate::render::stored;
 use crate::sources::draft::{self, Draft};
@@ -47,7 +47,7 @@ pub struct Args {
     #[arg(long, ignore_case = true)]
     tier: Option<Tier>,
     /// The provider's documentation of its MCP server
-    #[arg(long, value_name = "URL", value_parser = inputs::words)]
+    #[arg(long, value_name = "URL", value_parser = inputs::link)]
     docs: Option<String>,
     /// An SVG or PNG logo [default: a placeholder monogram]
     #[arg(long, value_name = "FILE|URL")]
@@ -138,7 +138,7 @@ impl Args {
         }
         let written = batch.paths();
         lock.commit(batch)?;
-        generate::after_change(context, &lock)?;
+        generate::after_change(context, &lock, [slug])?;
 
         let next = self.next_steps(slug, &method, inventory.is_some());
         out.styled(BOLD, format!("Drafted {slug}/{key}:"));
@@ -236,7 +236,7 @@ impl Args {
             return Ok(open);
         }
         let supplied = Supplied { token: Some(token), ..Supplied::default() };
-        let Some(endpoint) = connection::endpoint(method, &[], &supplied)? else { return Ok(open) };
+        let endpoint = Access::resolve(method, &[])?.bind(&supplied)?;
         match context.block_on(observe::list_tools(&context.client()?, endpoint))? {
             Tools::Listed(list) => return Ok(Some((list, ToolSource::SignedIn))),
             Tools::Locked(why) => {

@@ -5,12 +5,12 @@ use serde::Deserialize;
 
 use crate::cli::inputs;
 use crate::model::{Capability, Condition, Mark, MethodKey, Mode, ProofStep, Risk, Slug};
-use crate::review::{Statement, ToolChoices};
+use crate::review::{Input, Selector, Statement, ToolChoices};
 
 /// Show what changed since the last review, then record a review of exactly that
 ///
-/// With no slug, list what awaits review. A first review needs --reviewer, --actions and
-/// --evidence; later ones keep what is not given again. In tool names, `*` matches anything.
+/// With no slug, list what awaits review. A first review needs --actions and --evidence; later
+/// ones keep what is not given again. In tool names, `*` matches anything, and `\*` is a star.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   catalog review
@@ -26,27 +26,36 @@ pub struct Args {
     /// Review each of the provider's methods
     #[arg(long, requires = "slug", conflicts_with = "method")]
     pub all_methods: bool,
-    /// Accept first observations that contradict nothing, and change nothing else
+    /// Accept what older reviews never recorded, and change nothing else: first observations that
+    /// contradict nothing, and safety text
     #[arg(long)]
     pub baseline: bool,
-    /// Record only if what awaits review still has this digest
-    #[arg(long, value_name = "DIGEST", requires = "slug", conflicts_with = "baseline")]
+    /// Who is reviewing [default: git's user.name]
+    #[arg(long, value_name = "NAME", env = "CATALOG_REVIEWER", value_parser = inputs::words)]
+    pub reviewer: Option<String>,
+    #[command(flatten)]
+    pub recording: Recording,
+}
+
+/// The flags that apply only to the review of one provider.
+#[derive(clap::Args)]
+#[group(requires = "slug", conflicts_with = "baseline")]
+pub struct Recording {
+    /// Record only if what would be recorded still has this digest
+    #[arg(long, value_name = "DIGEST")]
     pub expect: Option<String>,
-    /// Record a review dated today, although nothing has changed
-    #[arg(long, requires = "slug")]
-    pub renew: bool,
+    /// Record that you read the documentation again today, although nothing has changed
+    #[arg(long)]
+    renew: bool,
     /// Show each new tool's whole definition
     #[arg(long)]
     pub full: bool,
 
-    /// Who is reviewing
-    #[arg(long, help_heading = STATEMENT, value_name = "NAME", env = "CATALOG_REVIEWER", value_parser = inputs::words)]
-    pub reviewer: Option<String>,
     /// What agents can do with this access
     #[arg(long, help_heading = STATEMENT, value_name = "TEXT", value_parser = inputs::words)]
     pub actions: Option<String>,
     /// A page of the provider's that you read; repeat for more
-    #[arg(long, help_heading = STATEMENT, value_name = "URL", value_parser = inputs::words)]
+    #[arg(long, help_heading = STATEMENT, value_name = "URL", value_parser = inputs::link)]
     pub evidence: Vec<String>,
     /// What that evidence does not show
     #[arg(long, help_heading = STATEMENT, value_name = "TEXT", value_parser = inputs::prose)]
@@ -66,20 +75,20 @@ pub struct Args {
     proofs: Vec<(ProofStep, String)>,
 
     /// Set a mode: allow, ask or deny. To reject a tool, deny it
-    #[arg(long = "tool", help_heading = TOOLS, value_name = "NAME=MODE", value_parser = inputs::choice::<Mode>)]
-    modes: Vec<(String, Mode)>,
+    #[arg(long = "tool", help_heading = TOOLS, value_name = "NAME=MODE", value_parser = choice::<Mode>)]
+    modes: Vec<(Selector, Mode)>,
     /// Set a class: read, write or destructive
-    #[arg(long = "risk", help_heading = TOOLS, value_name = "NAME=CLASS", value_parser = inputs::choice::<Risk>)]
-    risks: Vec<(String, Risk)>,
+    #[arg(long = "risk", help_heading = TOOLS, value_name = "NAME=CLASS", value_parser = choice::<Risk>)]
+    risks: Vec<(Selector, Risk)>,
     /// Add a mark: billable, decision or privileged
-    #[arg(long = "mark", help_heading = TOOLS, value_name = "NAME=MARK", value_parser = inputs::choice::<Mark>)]
-    marks: Vec<(String, Mark)>,
+    #[arg(long = "mark", help_heading = TOOLS, value_name = "NAME=MARK", value_parser = choice::<Mark>)]
+    marks: Vec<(Selector, Mark)>,
     /// Remove a mark
-    #[arg(long = "unmark", help_heading = TOOLS, value_name = "NAME=MARK", value_parser = inputs::choice::<Mark>)]
-    unmarks: Vec<(String, Mark)>,
+    #[arg(long = "unmark", help_heading = TOOLS, value_name = "NAME=MARK", value_parser = choice::<Mark>)]
+    unmarks: Vec<(Selector, Mark)>,
     /// Let matching calls of an `ask` tool run at once; `NAME=never` removes the conditions
     #[arg(long, help_heading = TOOLS, value_name = "NAME=TABLE", value_parser = condition)]
-    run_when: Vec<(String, Option<Condition>)>,
+    run_when: Vec<(Selector, Option<Condition>)>,
     /// Whether the gate passes the server's reviewed instructions on to agents
     #[arg(long, help_heading = TOOLS, value_name = "MODE", value_parser = ["allow", "deny"])]
     instructions: Option<String>,
@@ -91,31 +100,37 @@ pub struct Args {
 const STATEMENT: &str = "The statement";
 const TOOLS: &str = "Tools";
 
-impl Args {
-    pub(super) fn statement(&self) -> Statement {
-        Statement {
-            reviewer: self.reviewer.clone(),
+impl Recording {
+    pub(super) fn input(&self, reviewer: Option<String>) -> Input {
+        let statement = Statement {
             actions: self.actions.clone(),
             evidence: self.evidence.clone(),
             evidence_limit: self.evidence_limit.clone(),
             reason: self.reason.clone(),
             capability: self.capability,
             key_permissions: self.key_permissions.clone(),
-            deny_instructions: self.instructions.as_ref().map(|mode| mode == "deny"),
-            proofs: self.proofs.clone(),
-        }
-    }
-
-    pub(super) fn choices(&self) -> ToolChoices {
-        ToolChoices {
+        };
+        let choices = ToolChoices {
             risks: self.risks.clone(),
             modes: self.modes.clone(),
             marks: self.marks.clone(),
             unmarks: self.unmarks.clone(),
             run_when: self.run_when.clone(),
+            deny_instructions: self.instructions.as_ref().map(|mode| mode == "deny"),
             prune: self.prune,
-        }
+        };
+        Input { reviewer, statement, choices, proofs: self.proofs.clone(), renew: self.renew }
     }
+}
+
+/// `NAME=VALUE`, where the value is one of a few words. A tool's name may itself hold `=`.
+fn choice<T: ValueEnum>(text: &str) -> Result<(Selector, T), String> {
+    let known = T::value_variants().iter().filter_map(|value| value.to_possible_value());
+    let expected = crate::text::quoted(known.map(|value| value.get_name().to_owned()));
+    let parsed = text
+        .rsplit_once('=')
+        .and_then(|(name, word)| Some((Selector::typed(name), T::from_str(word, true).ok()?)));
+    parsed.ok_or(format!("expected a name, `=`, and one of {expected}"))
 }
 
 fn proof(text: &str) -> Result<(ProofStep, String), String> {
@@ -125,8 +140,9 @@ fn proof(text: &str) -> Result<(ProofStep, String), String> {
     Ok((ProofStep::from_str(&step, true).map_err(unknown)?, inputs::words(&note)?))
 }
 
-fn condition(text: &str) -> Result<(String, Option<Condition>), String> {
+fn condition(text: &str) -> Result<(Selector, Option<Condition>), String> {
     let (name, table) = inputs::pair(&inputs::words(text)?)?;
+    let name = Selector::typed(&name);
     if table == "never" {
         return Ok((name, None));
     }

@@ -6,10 +6,11 @@ use serde_json::{Value, json};
 
 use super::{Args, show};
 use crate::cli::console::{BOLD, PLAIN};
-use crate::cli::{Context, Exit, inputs};
+use crate::cli::{Context, Exit, generate, inputs};
 use crate::finding::Level;
+use crate::model::Signature;
 use crate::render::stored;
-use crate::review::{MethodStatus, accept_baseline};
+use crate::review::{Covered, MethodStatus, accept_baseline};
 use crate::store::{Batch, Catalog};
 use crate::{rules, text};
 
@@ -49,9 +50,13 @@ pub fn list(context: &Context) -> Result<Exit> {
 pub fn accept_baselines(context: &Context, args: &Args) -> Result<Exit> {
     let (lock, out) = (context.lock()?, &context.out);
     let catalog = context.intact(context.load(&lock, args.slug.as_slice())?)?;
+    if let (Some(entry), Some(key)) = (catalog.entries.first(), &args.method) {
+        context.method(entry, Some(key))?;
+    }
     let mut pending = statuses(&catalog);
-    pending.retain(|s| {
-        s.awaits_baseline() && args.method.as_ref().is_none_or(|key| *key == s.method.key)
+    pending.retain(|status| {
+        (status.awaits_baseline() || status.review.is_some_and(|review| review.safety.is_none()))
+            && args.method.as_ref().is_none_or(|key| *key == status.method.key)
     });
     let (clean, contradicted): (Vec<_>, Vec<_>) = pending.iter().partition(|status| {
         let mut found = Vec::new();
@@ -60,11 +65,13 @@ pub fn accept_baselines(context: &Context, args: &Args) -> Result<Exit> {
     });
 
     for status in &clean {
-        let seen = status.method.observation().map(|seen| show::sign_in_line(&seen.sign_in));
-        out.spans(&[
-            (BOLD, &status.method.to_string()),
-            (PLAIN, &format!(": {}", seen.unwrap_or_default())),
-        ]);
+        out.styled(BOLD, status.method.to_string());
+        if let Some(seen) = status.method.observation().filter(|_| status.awaits_baseline()) {
+            out.line(format!("  observed: {}", show::sign_in_line(&seen.sign_in)));
+        }
+        if status.review.is_some_and(|review| review.safety.is_none()) {
+            show::safety_text(out, &Covered::of(status.method).safety);
+        }
     }
     if !contradicted.is_empty() {
         let names = text::listed(contradicted.iter().map(|status| status.method), 20);
@@ -73,22 +80,21 @@ pub fn accept_baselines(context: &Context, args: &Args) -> Result<Exit> {
         ));
     }
     if !clean.is_empty() {
-        if args.actions.is_some() || !args.evidence.is_empty() {
-            out.warn("`--baseline` keeps each review's own actions and evidence");
-        }
-        let reviewer = match args.reviewer.clone() {
+        let reviewer = match args.reviewer(&lock) {
             Some(reviewer) => reviewer,
             None if out.can_ask() => out.ask("Who is reviewing", inputs::words)?,
             None => bail!("accepting a baseline needs `--reviewer`"),
         };
-        out.confirm(&format!("Accept these observations as {reviewer}?"))?;
-        let (mut batch, today) = (Batch::default(), context.today());
+        out.confirm(&format!("Accept these as {reviewer}?"))?;
+        let (mut batch, signature) =
+            (Batch::default(), Signature { by: reviewer, date: context.today() });
         for status in &clean {
-            if let Some(review) = accept_baseline(status, &reviewer, &today) {
-                stored::review(&mut batch, status.method.slug(), &status.method.key, &review);
+            if let Some(review) = accept_baseline(status, &signature) {
+                stored::review(&mut batch, status.method.slug(), &status.method.key, &review)?;
             }
         }
         lock.commit(batch)?;
+        generate::after_change(context, &lock, clean.iter().map(|status| status.method.slug()))?;
     }
     out.line(format!("Accepted {}.", text::count(clean.len(), "baseline")));
     let names = |statuses: &[&MethodStatus]| {

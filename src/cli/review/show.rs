@@ -4,12 +4,12 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::{Proposal, show_tools};
+use super::show_tools;
 use crate::cli::Console;
 use crate::cli::console::{BOLD, DIM, GREEN, PLAIN, RED, YELLOW};
 use crate::json::{self, Change};
-use crate::model::{Review, SignIn};
-use crate::review::Objection;
+use crate::model::{Review, SafetyText, SignIn};
+use crate::review::{Objection, Proposal};
 use crate::tools::concerns::concerns;
 use crate::{secrets, text, tools};
 
@@ -17,8 +17,8 @@ pub fn proposal(out: &Console, proposal: &Proposal, full: bool) {
     let (status, review) = (&proposal.status, &proposal.review);
     let occasion = match status.review {
         Some(last) => format!("since the review of {}", last.date),
-        None if status.objections.contains(&Objection::Tampered) => {
-            "the last review was edited by hand, so nothing of it is kept".to_owned()
+        None if status.objections.contains(&Objection::Unsealed) => {
+            "the last review was edited, or made for another slug or method, so only its stricter decisions are offered again".to_owned()
         }
         None => "first review".to_owned(),
     };
@@ -27,6 +27,7 @@ pub fn proposal(out: &Console, proposal: &Proposal, full: bool) {
         Some(last) => changed_access(out, proposal, last),
         None => whole_access(out, review),
     }
+    safety(out, proposal);
     instructions(out, proposal);
     show_tools::all(out, proposal, full);
     statement(out, status.review, review);
@@ -107,7 +108,10 @@ fn changed_access(out: &Console, proposal: &Proposal, last: &Review) {
     if newly_seen {
         observed(out, review);
     }
-    if !status.holds() && (!last.live_proof.is_empty() || last.imported_proof.is_some()) {
+    let is_dropped = |(step, proof)| review.live_proof.get(step) != Some(proof);
+    if !status.holds()
+        && (last.live_proof.iter().any(is_dropped) || last.imported_proof != review.imported_proof)
+    {
         out.styled(YELLOW, "  The live proof was of the old access, and is dropped.");
     }
 }
@@ -134,6 +138,28 @@ pub fn change(out: &Console, indent: &str, place: &str, change: &Change) {
 pub fn quote(out: &Console, indent: &str, text: &str) {
     for line in text.lines().filter(|line| !line.trim().is_empty()) {
         out.spans(&[(DIM, &format!("{indent}| ")), (PLAIN, line.trim())]);
+    }
+}
+
+/// All of the safety text where it is accepted for the first time, and later its changes.
+fn safety(out: &Console, proposal: &Proposal) {
+    let (status, review) = (&proposal.status, &proposal.review);
+    let is_first = status.review.is_none_or(|last| last.safety.is_none());
+    let whole = review.safety.as_ref().filter(|text| is_first && **text != SafetyText::default());
+    if whole.is_some() || !status.safety_changes.is_empty() {
+        heading(out, "Safety text");
+    }
+    whole.into_iter().for_each(|text| safety_text(out, text));
+    status.safety_changes.iter().for_each(|c| change(out, "  ", &c.place(), c));
+}
+
+pub fn safety_text(out: &Console, safety: &SafetyText) {
+    for (place, texts) in &safety.text {
+        texts.iter().for_each(|text| out.spans(&[(DIM, &format!("  {place}: ")), (PLAIN, text)]));
+    }
+    if !safety.link_hosts.is_empty() {
+        let hosts = text::listed(&safety.link_hosts, usize::MAX);
+        out.spans(&[(DIM, "  links lead to: "), (PLAIN, &hosts)]);
     }
 }
 

@@ -5,13 +5,12 @@ use std::collections::BTreeMap;
 use clap::builder::styling::Style;
 use serde_json::Value;
 
-use super::Proposal;
 use super::show::{change, heading, quote};
 use crate::cli::Console;
 use crate::cli::console::{BOLD, DIM, GREEN, PLAIN, RED, YELLOW};
 use crate::json::{self, Change};
 use crate::model::{Risk, ToolReview};
-use crate::review::{PendingTool, Weight};
+use crate::review::{PendingTool, Proposal, Weight};
 use crate::text;
 use crate::tools::concerns::Concern;
 

@@ -38,7 +38,11 @@ pub fn export(store: &Store, catalog: &Catalog, target: &Store, today: &Date) ->
     for dossier in &dossiers {
         batch.write(
             format!("{DEFINITIONS}/{}.json", dossier.entry.slug),
-            json::pretty(dossier.definition()),
+            json::pretty(&crate::model::definition::from_provider(
+                &dossier.entry.slug,
+                dossier.provider,
+                dossier.entry.brand.as_deref(),
+            )),
         );
     }
 

@@ -110,7 +110,7 @@ fn a_review_withdrawn_during_the_last_listing_stops_the_call() {
     let pause = Pause::at(&provider, "tools/list");
     agent.begin_call("create_note", note("hello"));
     pause.during(|| std::fs::remove_file(sandbox.root().join(REVIEW)).unwrap());
-    agent.receive().failed("never been reviewed");
+    agent.receive().failed("review-missing");
     assert!(provider.calls().is_empty());
 }
 

@@ -167,13 +167,9 @@ fn it_starts_only_on_a_review_that_holds() {
 #[test]
 fn it_does_not_start_on_a_policy_that_it_could_not_follow() {
     let (provider, sandbox) = reviewed();
-    let (slug, key) = ("notes".parse().unwrap(), "public-mcp".parse().unwrap());
-    let loaded = catalog::store::Store::at(sandbox.root()).load();
-    let mut review = loaded.entries[0].records[&key].review.as_deref().unwrap().clone();
-    review.tools.get_mut("delete_note").unwrap().mode = catalog::model::Mode::Allow;
-    let old_digest = review.digest.clone();
-    sandbox.replace(REVIEW, &old_digest, &review.sealed(&slug, &key).digest);
-    sandbox.replace(REVIEW, "mode = \"deny\"", "mode = \"allow\"");
+    sandbox.reseal(|review| {
+        review.tools.get_mut("delete_note").unwrap().mode = catalog::model::Mode::Allow;
+    });
     refuses_to_start(&provider, &sandbox, "", 1, "tool-policy-invalid");
 }
 
@@ -220,7 +216,7 @@ fn a_review_changes_without_a_restart() {
 
     let review = sandbox.read(REVIEW);
     std::fs::remove_file(sandbox.root().join(REVIEW)).unwrap();
-    agent.call("create_note", note("withdrawn")).failed("never been reviewed");
+    agent.call("create_note", note("withdrawn")).failed("review-missing");
     assert_eq!(agent.tools(), [""; 0]);
     sandbox.write(REVIEW, format!("\u{feff}{}", review.replace('\n', "\r\n")));
     agent.call("create_note", note("restored")).succeeded();

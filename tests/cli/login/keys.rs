@@ -72,7 +72,7 @@ fn a_key_is_bound_to_its_tenant() {
     sandbox.ok("refresh notes --field site=mcp");
     sandbox.ok(&format!("review notes {STATEMENT}"));
     sandbox.set("CATALOG_TOKEN", KEY);
-    sandbox.exits(2, "login notes").says("needs `--field KEY=VALUE`");
+    sandbox.exits(2, "login notes").says("needs `--field site=VALUE`");
     sandbox.ok("login notes --field site=mcp --field view=a");
     sandbox.env.remove("CATALOG_TOKEN");
 

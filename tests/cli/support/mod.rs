@@ -42,6 +42,7 @@ impl Sandbox {
             ("PATH", std::env::var("PATH").unwrap()),
             ("HOME", inside("home")),
             ("CATALOG_STATE_DIR", inside("state")),
+            ("CATALOG_REVIEWER", "test suite".to_owned()),
             ("CATALOG_ALLOW_HOST", "127.0.0.1".to_owned()),
         ];
         let env = env.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
@@ -71,12 +72,20 @@ impl Sandbox {
         sandbox
     }
 
-    /// Reviews `notes` with further `flags`, generates, and requires a green check.
+    /// Reviews `notes` with further `flags`, and requires a green check.
     #[track_caller]
     pub fn approve(&self, flags: &str) {
         self.ok(&format!("review notes {STATEMENT} {flags}"));
-        self.ok("generate");
         self.ok("check");
+    }
+
+    /// Rewrites the first review as only another program could: perhaps wrong, and yet sealed.
+    pub fn reseal(&self, edit: impl FnOnce(&mut catalog::model::Review)) {
+        let entry = catalog::store::Store::at(self.root()).load().entries.remove(0);
+        let (key, records) = entry.records.into_iter().next().unwrap();
+        let mut review = records.review.unwrap();
+        edit(&mut review.value);
+        self.write(&review.path, catalog::store::review_file(&review, &entry.slug, &key).unwrap());
     }
 
     /// The catalog. Its name has a space and an accent, as people's folders do.

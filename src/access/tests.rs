@@ -1,0 +1,89 @@
+use super::*;
+use crate::store::Entry;
+use crate::testing::entry;
+
+const URL: &str = "server_url = 'https://mcp.example.com/mcp'\n";
+const COMMAND: &str = "transport = 'local_stdio'\ncommand = ['srv', '--quiet']\n";
+const PROJECT: &str = "tenant_fields = [{ key = 'project', label = 'P', required = true, \
+    transport = { location = 'query', name = 'ref' } }]\n";
+
+/// What the first method is sent, or why it is not, when a user has `variables` and gives `fields`.
+fn dialled(entry: &Entry, variables: &str, fields: &str) -> String {
+    let pairs = |text: &str| -> Vec<(String, String)> {
+        let pairs = text.split(';').filter_map(|pair| pair.split_once('='));
+        pairs.map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
+    };
+    let method = entry.methods().next().unwrap();
+    let given = Given::Alone { fields: pairs(fields).into_iter().collect() };
+    let environment: Environment = pairs(variables).into_iter().collect();
+    let endpoint = Access::of(method).map_err(|why| why.to_string()).and_then(|access| {
+        let supplied = environment.supplied(method, &access, &given);
+        supplied.and_then(|supplied| access.bind(&supplied)).map_err(|why| why.to_string())
+    });
+    match endpoint.map(|endpoint| endpoint.transport) {
+        Ok(Transport::Http { url, headers }) => {
+            let headers = headers.iter().map(|(n, v)| format!(" {n}: {}", v.to_str().unwrap()));
+            format!("{url}{}", headers.collect::<String>())
+        }
+        Ok(Transport::Stdio(Launch { command, env })) => {
+            let env = env.iter().map(|(name, value)| format!("{name}={value} "));
+            env.collect::<String>() + &command.join(" ")
+        }
+        Err(why) => why,
+    }
+}
+
+#[test]
+fn a_method_and_what_is_supplied_make_one_endpoint() {
+    let key = |location| format!("key_placement = {{ location = '{location}', name = 'K' }}\n");
+    let template = "server_url_template = 'https://{host}:{port}/mcp'\ntenant_fields = [\
+        { key = 'host', label = 'H' }, { key = 'port', label = 'P', default_value = '8443' }]\n";
+    let flags = "tenant_fields = [\
+        { key = 'ro', label = 'R', type = 'checkbox', default_value = false, \
+          transport = { location = 'query', name = 'ro', omit_false = true } },\
+        { key = 'sets', label = 'S', transport = { location = 'header', name = 'X-Sets', format = 'csv' } }]\n";
+    let one_of = "config_requirements = { at_least_one_of = ['ro', 'sets'] }\n";
+    let two_keys = "credential_fields = [{ key = 'a', label = 'A' }, { key = 'b', label = 'B' }]\n";
+    let no_default = flags.replace("default_value = false,", "");
+    #[rustfmt::skip]
+    let cases = [
+        ("none", URL.to_owned(), "CATALOG_TOKEN=t", "", "https://mcp.example.com/mcp"),
+        ("oauth", URL.to_owned(), "CATALOG_TOKEN=t", "", "https://mcp.example.com/mcp authorization: Bearer t"),
+        ("api_key", URL.to_owned() + &key("header"), "CATALOG_TOKEN_NOTES__MAIN=t", "", "https://mcp.example.com/mcp k: t"),
+        ("api_key", URL.to_owned() + &key("query"), "CATALOG_TOKEN=a&b", "", "https://mcp.example.com/mcp?K=a%26b"),
+        ("api_key", URL.to_owned() + &key("body_json"), "", "", "a key placed in `body_json` cannot be sent to an MCP URL"),
+        ("api_key", URL.to_owned() + two_keys, "CATALOG_TOKEN=t", "", "it requires the field `b`, which only its own product's form can fill"),
+        ("none", URL.to_owned() + PROJECT, "", "", "it needs `--field project=VALUE`"),
+        ("none", URL.to_owned() + PROJECT, "", "project= ", "`--field project` needs a value"),
+        ("none", URL.to_owned() + PROJECT, "", "project=a b", "https://mcp.example.com/mcp?ref=a+b"),
+        ("none", URL.to_owned() + PROJECT, "CATALOG_FIELDS_NOTES__MAIN=project='a b'", "", "https://mcp.example.com/mcp?ref=a+b"),
+        ("none", URL.to_owned() + PROJECT, "", "other=1", "`--field other` is unknown: the method's fields are `project`"),
+        ("none", URL.to_owned() + flags, "", "sets=a, b", "https://mcp.example.com/mcp x-sets: a,b"),
+        ("none", URL.to_owned() + flags, "", "ro=yes", "`--field ro` must be one of `true`, `false`"),
+        ("none", URL.to_owned() + one_of + &no_default, "", "", "it needs `--field ro=VALUE` or `--field sets=VALUE`"),
+        ("none", template.to_owned(), "", "", "it needs `--field host=VALUE`"),
+        ("none", template.to_owned(), "", "host=a.example.com", "https://a.example.com:8443/mcp"),
+        ("none", template.to_owned(), "", "host=a.test/x", "`https://a.test%2Fx:8443/mcp` is not a URL"),
+        ("none", "generated_url = true\n".to_owned(), "", "", "each user has their own URL; supply one as CATALOG_URL"),
+        ("none", "generated_url = true\n".to_owned(), "CATALOG_URL=https://other.example/s", "", "the URL in the environment matches none of the provider's `url_patterns`"),
+        ("none", "generated_url = true\n".to_owned() + PROJECT, "CATALOG_URL=https://mcp.example.com/s?ref=all", "project=a", "https://mcp.example.com/s?ref=a"),
+        ("none", URL.to_owned() + COMMAND, "", "", "it needs exactly one URL or command"),
+        ("none", COMMAND.to_owned() + "env = ['MODE']\n", "PATH=/bin;MODE=ro;OTHER=x", "", "PATH=/bin MODE=ro srv --quiet"),
+        ("none", COMMAND.to_owned() + PROJECT, "", "project=a", "the value for `ref` cannot be sent to a command"),
+        ("api_key", COMMAND.to_owned() + &key("env"), "K=own", "", "K=own srv --quiet"),
+        ("api_key", COMMAND.to_owned() + &key("env"), "K=own;CATALOG_TOKEN=t", "", "K=t srv --quiet"),
+        ("api_key", COMMAND.to_owned() + &key("header"), "", "", "a command takes its key only by `key_placement.location = \"env\"`"),
+    ];
+    for (auth, keys, variables, fields, expected) in cases {
+        let entry = entry("", &format!("auth = '{auth}'\n{keys}"));
+        assert_eq!(dialled(&entry, variables, fields), expected, "{keys}");
+    }
+}
+
+#[test]
+fn a_variable_that_two_methods_share_goes_to_neither() {
+    let mut entry = entry("", &format!("auth = 'oauth'\n{URL}"));
+    let methods = &mut entry.provider.as_mut().unwrap().value.methods;
+    methods.push(Method { key: "MAIN".parse().unwrap(), ..methods[0].clone() });
+    assert_eq!(dialled(&entry, "CATALOG_TOKEN_NOTES__MAIN=t", ""), "https://mcp.example.com/mcp");
+}

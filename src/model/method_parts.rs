@@ -1,0 +1,198 @@
+//! The words and small tables that a method is made of.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Field, Mark, Nullable, Risk, classes, is_default, words};
+
+words!(Purpose { Tool = "tool", Channel = "channel", Ai = "ai" });
+
+words!(ChannelProvider {
+    Slack = "slack",
+    Github = "github",
+    Discord = "discord",
+    MicrosoftTeams = "microsoft-teams",
+    Telegram = "telegram",
+    Agentmail = "agentmail",
+    ImessagePhoton = "imessage-photon",
+    Speko = "speko",
+});
+
+words!(
+    #[derive(Default)]
+    Transport {
+        #[default]
+        McpRemote = "mcp_remote",
+        LocalStdio = "local_stdio",
+        RestApi = "rest_api",
+        RuntimeAuth = "runtime_auth",
+        ChatSdk = "chat_sdk",
+        Voice = "voice",
+    }
+);
+
+words!(Auth { Oauth = "oauth", ApiKey = "api_key", None = "none" });
+
+words!(Ownership {
+    Customer = "customer",
+    Dcr = "dcr",
+    PlatformShared = "platform_shared",
+    PlatformProvisioned = "platform_provisioned",
+});
+
+words!(OauthStrategy {
+    CloudConnector = "paperclip_cloud_connector",
+    IdConnector = "paperclip_id_connector",
+});
+
+words!(ClientRegistration { Dcr = "dcr" });
+
+words!(GrantKind { Organization = "organization", User = "user", Agent = "agent" });
+
+words!(
+    /// How much harm the access can do.
+    Tier {
+        /// Harmless reads
+        S1 = "S1",
+        /// Business data, with narrow writes
+        S2 = "S2",
+        /// Wide content or operations
+        S3 = "S3",
+        /// Money, outbound messages, production changes, deletion or tenant administration
+        S4 = "S4",
+    }
+);
+
+words!(AiProvider {
+    Anthropic = "anthropic",
+    Openai = "openai",
+    Openrouter = "openrouter",
+    Xai = "xai",
+    Google = "google",
+});
+
+words!(AiMethod { Subscription = "subscription", ApiKey = "api_key" });
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Ai {
+    pub provider: AiProvider,
+    pub method: AiMethod,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CapabilityProfile {
+    pub key: String,
+    pub label: String,
+    pub description: Option<String>,
+}
+
+classes!(CapabilityProfile { key: Access, label: Copy, description: Copy });
+
+words!(AccessType { Offline = "offline" });
+words!(Prompt { Consent = "consent" });
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AuthorizationParams {
+    pub access_type: Option<AccessType>,
+    pub prompt: Option<Prompt>,
+}
+
+words!(KeyLocation { Header = "header", Query = "query", Env = "env", BodyJson = "body_json" });
+
+/// Where the key goes in a request.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct KeyPlacement {
+    pub location: KeyLocation,
+    pub name: String,
+    /// Text before the key, such as "Bearer ", or `false` for none.
+    pub prefix: Option<Nullable>,
+}
+
+impl KeyPlacement {
+    pub fn bearer() -> Self {
+        Self {
+            location: KeyLocation::Header,
+            name: "Authorization".to_owned(),
+            prefix: Some(Nullable::Text("Bearer ".to_owned())),
+        }
+    }
+
+    pub fn prefix(&self) -> &str {
+        (self.prefix.as_ref().and_then(Nullable::text)).unwrap_or_default()
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ConsoleLinks {
+    /// Where to register an OAuth client.
+    pub register: Option<String>,
+    /// Where to create a key.
+    pub keys: Option<String>,
+    pub settings: Option<String>,
+    pub docs: Option<String>,
+}
+
+classes!(ConsoleLinks { register: Access, keys: Access, settings: Access, docs: Copy });
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ConfigRequirements {
+    pub at_least_one_of: Option<Vec<String>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CredentialSources {
+    pub vercel_connect: Option<VercelConnect>,
+}
+
+words!(PrincipalMode { App = "app", User = "user" });
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct VercelConnect {
+    pub services: Vec<String>,
+    pub principal_modes: Vec<PrincipalMode>,
+    pub scopes: Vec<String>,
+    pub header: VercelHeader,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct VercelHeader {
+    pub name: String,
+    pub prefix: Option<Nullable>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Variant {
+    pub key: String,
+    pub label: String,
+    pub when_to_use: String,
+    pub tenant_fields: Option<Vec<Field>>,
+}
+
+classes!(Variant {
+    key: Access,
+    label: Copy,
+    when_to_use: Copy,
+    tenant_fields: Table(Field::CLASSES),
+});
+
+/// A suggestion for the tools whose names match. The first rule with a `risk` decides it; marks
+/// add up. A matching tool still awaits its review.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ToolRule {
+    /// Tool names, in which `*` stands for anything.
+    pub names: Vec<String>,
+    pub risk: Option<Risk>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub marks: Vec<Mark>,
+}
