@@ -3,19 +3,23 @@
 //! A read needs positive evidence and nothing against it; a tool that shows neither is a write.
 
 mod description;
+mod grammar;
 mod name;
 mod prefix;
 mod privilege;
 mod schema;
 mod vocabulary;
 
-use regex::Regex;
+use std::cmp::Reverse;
+
 use serde_json::Value;
 
 use crate::model::Risk;
 use description::Description;
 use name::Reading;
 use prefix::Prefixes;
+use schema::Runs;
+use vocabulary::is_among;
 
 /// A suggestion for a reviewer.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -60,24 +64,23 @@ impl Classifier {
     /// Classifies a raw definition, which need not be among those listed, such as an earlier one.
     /// Fields that are missing or malformed give no evidence.
     pub fn classify(&self, tool: &Value) -> Classification {
-        let words = vocabulary::words(text(&tool["name"]));
-        let words = self.prefixes.strip(&words);
+        let full_name = vocabulary::words(text(&tool["name"]));
+        let name = self.prefixes.strip(&full_name);
         let description = Description::new(text(&tool["description"]));
-        let hints = &tool["annotations"];
-        let read_only_hint = hints["readOnlyHint"].as_bool();
+        let parameters = &tool["inputSchema"];
+        let hint = hinted(&tool["annotations"]);
+        let is_hinted_read = hint.as_ref().is_some_and(Evidence::is_read);
 
-        let (named, described) = reconcile(words, &description);
-        let hint_conflict = read_only_hint == Some(true)
-            && named.as_ref().is_some_and(|named| named.risk > Risk::Read);
-
-        let mut evidence: Vec<Evidence> = named.into_iter().chain(described).collect();
-        let may_run = !description.promises_read_only() && !name::only_checks(words);
-        evidence.extend(schema::evidence(&tool["inputSchema"], may_run));
-        let hint = hinted(read_only_hint, hints["destructiveHint"] == true);
-        let mut own = worst(evidence);
+        let described = description.evidence();
+        let named = named(name, &description, described.as_ref());
+        let hint_conflict = is_hinted_read && named.as_ref().is_some_and(|named| !named.is_read());
+        let runs = runs(name, &description, hint.as_ref());
+        let offered = schema::evidence(parameters, name, runs);
+        let mut own = worst(named.into_iter().chain(described).chain(offered))
+            .or_else(|| plain_noun(name, &description, parameters));
         // A read may well warn about what other tools do.
         if own.iter().chain(&hint).map(|found| found.risk).max() != Some(Risk::Read) {
-            own = worst(own.into_iter().chain(description.warning()).collect());
+            own = worst(own.into_iter().chain(description.warning()));
         }
         let (verdict, basis) = match (own, hint) {
             (Some(own), Some(hint)) if hint.risk > own.risk => (hint, Basis::Hint),
@@ -88,7 +91,7 @@ impl Classifier {
             }
         };
         Classification {
-            privileged: privilege::reason(words, description.summary(), verdict.risk),
+            privileged: privilege::reason(&full_name, &description, verdict.risk).map(Into::into),
             risk: verdict.risk,
             basis,
             reason: verdict.reason,
@@ -107,32 +110,73 @@ impl Evidence {
     fn new(risk: Risk, reason: impl Into<String>) -> Self {
         Self { risk, reason: reason.into() }
     }
-}
 
-/// The highest risk; among equals, the first.
-fn worst(evidence: Vec<Evidence>) -> Option<Evidence> {
-    evidence.into_iter().rev().max_by_key(|evidence| evidence.risk)
-}
-
-/// What stands of the name's evidence and the description's, each read in the other's light.
-fn reconcile(words: &[String], description: &Description) -> (Option<Evidence>, Option<Evidence>) {
-    let described = description.evidence();
-    let is_read = |evidence: &Evidence| evidence.risk == Risk::Read;
-    // If "Rewind the…" describes `rewind_history`, the name has a verb that we do not know.
-    let has_unknown_verb = words.first().is_some_and(|first| {
-        !vocabulary::is_known(first) && description.summary().starts_with(first)
-    });
-    match name::read(words) {
-        Reading::Ambiguous(_) if described.as_ref().is_some_and(is_read) => (None, described),
-        Reading::Ambiguous(named) if is_read(&named) && has_unknown_verb => (None, described),
-        Reading::Clear(named) | Reading::Ambiguous(named) => (Some(named), described),
-        Reading::Silent => (None, described),
+    fn is_read(&self) -> bool {
+        self.risk == Risk::Read
     }
 }
 
-/// The server's own claim. Since the worst evidence wins, it can never lower a class.
-fn hinted(read_only: Option<bool>, destructive: bool) -> Option<Evidence> {
-    let (risk, claim) = match (read_only, destructive) {
+/// The highest risk; among equals, the first.
+fn worst(evidence: impl IntoIterator<Item = Evidence>) -> Option<Evidence> {
+    evidence.into_iter().min_by_key(|evidence| Reverse(evidence.risk))
+}
+
+/// What stands of the name's evidence, once it is read in the light of the description.
+fn named(
+    name: &[String],
+    description: &Description,
+    described: Option<&Evidence>,
+) -> Option<Evidence> {
+    let first = name.first()?;
+    if first == "drop" && description.is_about_dragging() {
+        return Some(Evidence::new(Risk::Write, "it drags and drops"));
+    }
+    if first == "download" && !description.returns_content() {
+        return Some(Evidence::new(Risk::Write, "it may download to a local file"));
+    }
+    let is_described_read = described.is_some_and(Evidence::is_read);
+    match name::read(name) {
+        Reading::Likely(_) if is_described_read && description.uses_as_noun(first) => None,
+        Reading::Ambiguous(named) if is_described_read => named.is_read().then_some(named),
+        Reading::Ambiguous(named) if named.is_read() && description.has_unknown_verb_of(name) => {
+            None
+        }
+        Reading::Clear(named) | Reading::Likely(named) | Reading::Ambiguous(named) => Some(named),
+        Reading::Silent => None,
+    }
+}
+
+/// Which statements could take effect. A read-only hint is believed about queries, which a server
+/// can confine to reading, but not about commands.
+fn runs(name: &[String], description: &Description, hint: Option<&Evidence>) -> Runs {
+    let is_confined = hint.is_some_and(Evidence::is_read) && !description.offers_any_statement();
+    if description.promises_read_only() || name::only_checks(name) {
+        Runs::Nothing
+    } else if is_confined || name::reports(name) || description.first_word().starts_with("analy") {
+        Runs::Commands
+    } else {
+        Runs::Anything
+    }
+}
+
+/// A tool without a verb is a read if it looks like a listing, or is described as a thing.
+fn plain_noun(name: &[String], description: &Description, parameters: &Value) -> Option<Evidence> {
+    if name.first().is_some_and(|word| vocabulary::is_undecided(word))
+        || description.hints_at_change()
+    {
+        None
+    } else if schema::has_paging(parameters) {
+        Some(Evidence::new(Risk::Read, "it names no action, and its results come in pages"))
+    } else {
+        let is_figures = |word: &String| is_among(word, "analytics health metrics stats usage");
+        (description.names_a_thing(name) || name.iter().take(2).any(is_figures))
+            .then(|| Evidence::new(Risk::Read, "it describes a thing, and names no action"))
+    }
+}
+
+/// The server's own claim. It decides only where it is stricter than the rest, or stands alone.
+fn hinted(hints: &Value) -> Option<Evidence> {
+    let (risk, claim) = match (hints["readOnlyHint"].as_bool(), hints["destructiveHint"] == true) {
         (Some(true), _) => (Risk::Read, "read-only"),
         (_, true) => (Risk::Destructive, "destructive"),
         (Some(false), false) => (Risk::Write, "not read-only"),
@@ -143,10 +187,6 @@ fn hinted(read_only: Option<bool>, destructive: bool) -> Option<Evidence> {
 
 fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
-}
-
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("the pattern is a valid constant")
 }
 
 #[cfg(test)]

@@ -1,13 +1,17 @@
 //! What a tool's name says it does.
 
 use super::Evidence;
-use super::vocabulary::{Verb, is_conjunction, is_information, verb};
+use super::vocabulary::{
+    Verb, is_among, is_conjunction, is_information, is_undecided, mentions, verb,
+};
 use crate::model::Risk;
 
 /// A name's evidence, and whether a description may outweigh it.
 pub enum Reading {
     /// There is one way to read it: `delete_page`, `page_get`.
     Clear(Evidence),
+    /// It starts with a verb that may be a noun: `order_pizza`, `order_book`.
+    Likely(Evidence),
     /// Its verb may be a noun: `release_history`, `archive_list`.
     Ambiguous(Evidence),
     Silent,
@@ -35,7 +39,7 @@ pub fn read(words: &[String]) -> Reading {
         return reading;
     }
     let Some(main) = main else {
-        return if is_information(last) {
+        return if is_information(last) && !is_undecided(&words[0]) {
             Reading::Ambiguous(Evidence::new(Risk::Read, format!("its name ends with `{last}`")))
         } else {
             Reading::Silent
@@ -48,7 +52,17 @@ pub fn read(words: &[String]) -> Reading {
         return Reading::Clear(Evidence::new(Risk::Write, reason));
     }
     if !verb.also_noun {
-        return Reading::Clear(cite(main));
+        // `list_working_set` and `rule_set_get` may each be a read.
+        let is_read = |other: Option<&Placed>| other.is_some_and(|(_, verb)| !verb.mutates());
+        let may_be_noun = verb.risk == Risk::Write
+            && at > 0
+            && !is_conjunction(&words[at - 1])
+            && (is_read(verbs.first()) || is_read(verbs.last().filter(|v| v.0 + 1 == words.len())));
+        return if may_be_noun {
+            Reading::Ambiguous(cite(main))
+        } else {
+            Reading::Clear(cite(main))
+        };
     }
     let rival = verbs.iter().find(|(_, other)| other.mutates() != verb.mutates());
     let ends_name = |rival_at| rival_at == at + 1 && rival_at + 1 == words.len();
@@ -57,7 +71,7 @@ pub fn read(words: &[String]) -> Reading {
         Some(&(at, rival)) if rival.mutates() && (!rival.also_noun || ends_name(at)) => {
             Reading::Ambiguous(cite((at, rival)))
         }
-        None if at == 0 && !(verb.mutates() && is_information(last)) => Reading::Clear(cite(main)),
+        None if at == 0 && verb.mutates() && !is_information(last) => Reading::Likely(cite(main)),
         _ => Reading::Ambiguous(cite(main)),
     }
 }
@@ -65,19 +79,36 @@ pub fn read(words: &[String]) -> Reading {
 /// Whether the tool checks its input instead of running it.
 pub fn only_checks(words: &[String]) -> bool {
     let first_verb = words.iter().find_map(|word| verb(word));
-    first_verb.is_some_and(|verb| matches!(verb.word, "validate" | "lint"))
+    first_verb.is_some_and(|verb| is_among(verb.word, "validate lint explain estimate parse"))
+}
+
+/// Whether the tool reports on something, so that a query given to it is a subject or a filter.
+pub fn reports(words: &[String]) -> bool {
+    words.last().is_some_and(|last| is_information(last))
+        || words.iter().any(|word| is_among(word, "analyse analyze detect"))
 }
 
 /// Running or generating something is as risky as the thing itself.
 fn by_object(main: Option<Placed>, words: &[String], object: &str) -> Option<Reading> {
     let generates = words.iter().any(|word| word == "generate");
     match (main.map(|(_, verb)| verb.word), object) {
+        (Some("run" | "execute"), _) if mentions(&words.join(" "), "read only, readonly") => {
+            Some(Reading::Silent)
+        }
         (Some("run" | "execute"), "query" | "search" | "report") => Some(Reading::Silent),
         (Some("run" | "execute"), "sql" | "command" | "shell") | (Some("exec"), _) => {
             Some(Reading::Clear(Evidence::new(
                 Risk::Destructive,
                 "its name says it runs any statement or command",
             )))
+        }
+        (Some("resolve"), "id" | "ids" | "name" | "username" | "url" | "handle") => {
+            Some(Reading::Ambiguous(Evidence::new(Risk::Read, "its name says it looks up a name")))
+        }
+        (Some("resolve" | "capture"), _)
+            if words.iter().any(|word| is_among(word, "to screenshot")) =>
+        {
+            Some(Reading::Silent)
         }
         (None, "types" | "commands" | "snippet" | "example" | "sql") if generates => Some(
             Reading::Ambiguous(Evidence::new(Risk::Read, "its name says it generates source text")),

@@ -1,26 +1,53 @@
-//! The words that a server puts before its tools' names, which say nothing about any one tool.
+//! Product names that start tools' names, and may look like verbs: `ls_refund_order`.
 
-use super::vocabulary::words;
+use std::collections::{BTreeMap, BTreeSet};
 
-/// The words that every name starts with.
+use super::vocabulary::{Verb, is_conjunction, is_undecided, verb, words};
+use crate::model::Risk;
+
+/// The words that a server uses only to start its tools' names.
 #[derive(Clone, Debug, Default)]
-pub struct Prefixes(Vec<String>);
+pub struct Prefixes(BTreeSet<String>);
 
 impl Prefixes {
     pub fn of<'a>(names: impl Iterator<Item = &'a str>) -> Self {
-        let names: Vec<_> = names.map(words).collect();
-        let first = names.first().and_then(|name| name.first()).filter(|first| {
-            let is_followed_by_verb = |name: &&Vec<String>| {
-                name.get(1).is_some_and(|word| super::vocabulary::verb(word).is_some())
-            };
-            names.len() > 2
-                && names.iter().all(|name| name.first() == Some(first))
-                && names.iter().filter(is_followed_by_verb).count() * 2 > names.len()
-        });
-        Self(first.into_iter().cloned().collect())
+        let mut families: BTreeMap<String, Vec<Option<Verb>>> = BTreeMap::new();
+        for name in names.map(words) {
+            if let Some((first, rest)) = name.split_first() {
+                families.entry(first.clone()).or_default().push(own_verb(rest));
+            }
+        }
+        families.retain(|first, followers| is_prefix(first, followers));
+        Self(families.into_keys().collect())
     }
 
     pub fn strip<'a>(&self, name: &'a [String]) -> &'a [String] {
-        name.strip_prefix(self.0.as_slice()).unwrap_or(name)
+        match name {
+            [first, rest @ ..] if self.0.contains(first) && !rest.is_empty() => rest,
+            _ => name,
+        }
     }
+}
+
+/// The verb that the rest of a name would have without its first word.
+fn own_verb(rest: &[String]) -> Option<Verb> {
+    let mut verbs =
+        rest.iter().take_while(|word| !is_conjunction(word)).filter_map(|word| verb(word));
+    verbs.find(|verb| !verb.also_noun || verb.word == "list")
+}
+
+/// `followers` has the verb of each name that starts with `first`. A prefix is followed by various
+/// verbs. If it is a verb itself, most names need their own, and one of those must contradict it.
+fn is_prefix(first: &str, followers: &[Option<Verb>]) -> bool {
+    let distinct: BTreeSet<_> = followers.iter().flatten().collect();
+    let is_overruled = |first: Verb| {
+        // No list of neighbours may turn a deletion into something else.
+        first.risk != Risk::Destructive
+            && followers.iter().flatten().count() * 2 > followers.len()
+            && distinct.iter().any(|verb| !verb.also_noun && verb.mutates() != first.mutates())
+    };
+    followers.len() > 2
+        && distinct.len() > 1
+        && !is_undecided(first)
+        && verb(first).is_none_or(is_overruled)
 }

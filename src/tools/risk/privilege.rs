@@ -1,57 +1,95 @@
 //! Whether a tool hands out credentials or changes who has access.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
-
-use super::pattern;
+use super::description::Description;
+use super::vocabulary::{conjugated_verb, is_among, mentions, verb, words};
 use crate::model::Risk;
 
-/// A bare `token` or `key` is too often something else: a word piece, a coin, a map key.
-const CREDENTIAL: &str = r"(?:
-    secret | password | credential | kubeconfig | dsn
-  | connection\ (?:string|uri|url) | (?:pre)?signed\ url
-  | (?:api|access|private|secret|signing|service|account|encryption)\ key
-  | (?:api|access|auth|authentication|bearer|refresh|session|oauth|deploy|registration)\ token
-)s?";
+const CREDENTIALS: &str = "secret password credential kubeconfig dsn cookie";
+
+/// Words that are credentials only after certain others. A bare `token` or `key` is too often
+/// something else: a word piece, a coin, a map key.
+const QUALIFIED: [(&str, &str); 5] = [
+    ("connection", "string uri url"),
+    ("signed presigned", "url"),
+    ("api access private secret signing service account encryption", "key"),
+    ("api access auth authentication bearer refresh session oauth deploy registration", "token"),
+    ("create generate issue mint rotate reset regenerate", "key token"),
+];
+
+const ENVIRONMENT: &str = "\
+    environment variable, environment variables, env var, env vars, env variables, \
+    process environment, process env, server's environment, environment of the server, \
+    environment of the process, shell environment, system environment, printenv, getenv, environ, dotenv";
+
+const ACCESS: &str = "\
+    permission role member membership collaborator acl grant invite invitation privilege owner \
+    ownership allowlist firewall access iam rbac sharing unshare revoke impersonate";
+
+const ACCOUNT_CHANGES: &str =
+    "add create remove delete ban block unblock suspend activate deactivate";
+
+/// Why to suggest the privileged mark, given the name's words.
+pub fn reason(name: &[String], description: &Description, risk: Risk) -> Option<&'static str> {
+    let credentials = names_credential(name) || returns_credential(description);
+    if credentials && risk == Risk::Read {
+        Some("it may return credentials")
+    } else if credentials {
+        Some("it may return or change credentials")
+    } else if exposes_environment(name, description) {
+        Some("it may return environment variables, which often hold credentials")
+    } else {
+        (risk != Risk::Read && names_access(name)).then_some("it may change who has access")
+    }
+}
+
+/// Whether `word`, or its singular, is in `list`.
+fn is_noun(word: &str, list: &str) -> bool {
+    is_among(word, list) || word.strip_suffix('s').is_some_and(|word| is_among(word, list))
+}
+
+/// For each credential among `words`, its position and the word after it.
+fn credentials(words: &[String]) -> impl Iterator<Item = (usize, Option<&str>)> {
+    let is_credential = |&at: &usize| {
+        let qualifies = |(before, nouns): &(&str, &str)| {
+            at > 0 && is_among(&words[at - 1], before) && is_noun(&words[at], nouns)
+        };
+        is_noun(&words[at], CREDENTIALS) || QUALIFIED.iter().any(qualifies)
+    };
+    (0..words.len()).filter(is_credential).map(|at| (at, words.get(at + 1).map(String::as_str)))
+}
 
 /// The credential must be the name's subject: `list_secret_alerts` returns none.
-static NAMES_CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(&format!(
-        r"(?x)\b(?:{CREDENTIAL}|(?:create|generate|issue|mint|rotate|reset|regenerate)\ (?:token|key)s?)
-          (?:$|\ (?:values?|for|by|from|get|read|list|show|reveal|create|generate|rotate|reset)\b)"
-    ))
-});
+fn names_credential(name: &[String]) -> bool {
+    let after = "value values for by from get read list show reveal create generate rotate reset";
+    credentials(name).any(|(_, next)| next.is_none_or(|next| is_among(next, after)))
+}
 
-static RETURNS_CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(&format!(
-        r"(?x)^(?:get|return|retrieve|fetch|reveal|generate|create|issue|mint|reset|rotate)s?
-          \ (?:(?:an?|the|all)\ )?(?:[a-z'-]+\ ){{0,2}}{CREDENTIAL}(?:$|,|\ (?:for|of|from|to|that|and|as)\b)"
-    ))
-});
+/// "Returns the admin password for a database."
+fn returns_credential(description: &Description) -> bool {
+    let first = description.first_word();
+    let hands_out = conjugated_verb(first).is_some_and(|verb| !verb.mutates())
+        || is_noun(first, "reveal generate create issue mint reset rotate");
+    let clause = description.summary().split(',').next().unwrap_or_default();
+    let words: Vec<_> = words(clause).into_iter().skip_while(|word| word != first).collect();
+    hands_out
+        && credentials(&words).any(|(at, next)| {
+            at <= 5 && next.is_none_or(|next| is_among(next, "for of from to that and as"))
+        })
+}
 
-static NAMES_ACCESS: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?x)\b(?:
-            (?:permission|role|member|membership|collaborator|acl|grant|invite|invitation|privilege
-              |owner|ownership|allowlist|firewall|(?:ssh|deploy)\ key)s?
-          | access | iam | rbac | sharing | ^(?:[a-z]+\ )?share | share$ | unshare | revoke | impersonate
-          | (?:add|create|remove|delete|ban|block|unblock|suspend|activate|deactivate)\ users?$
-        )\b",
-    )
-});
+/// A bare `environment` is usually a place to deploy to, so it does not count.
+fn exposes_environment(name: &[String], description: &Description) -> bool {
+    let mut nouns = name.iter().filter(|word| verb(word).is_none());
+    // "Uses the TOKEN environment variable" is about the server's own setup.
+    let object = description.summary().split(" using ").next().unwrap_or_default();
+    nouns.next_back().is_some_and(|noun| is_noun(noun, "env"))
+        || mentions(&name.join(" "), ENVIRONMENT)
+        || mentions(object, ENVIRONMENT)
+}
 
-/// Why to suggest the privileged mark, given the name's words and the description's summary.
-pub fn reason(name: &[String], summary: &str, risk: Risk) -> Option<String> {
-    let name = name.join(" ");
-    let names_credential = NAMES_CREDENTIAL.is_match(&name);
-    let reason = if risk == Risk::Read {
-        (names_credential || RETURNS_CREDENTIAL.is_match(summary))
-            .then_some("it may return credentials")
-    } else if names_credential || RETURNS_CREDENTIAL.is_match(summary) {
-        Some("it may return or change credentials")
-    } else {
-        NAMES_ACCESS.is_match(&name).then_some("it may change who has access")
-    };
-    reason.map(str::to_owned)
+fn names_access(name: &[String]) -> bool {
+    name.iter().any(|word| is_noun(word, ACCESS))
+        || name.iter().take(2).chain(name.last()).any(|word| word == "share")
+        || name.windows(2).any(|pair| is_among(&pair[0], "ssh deploy") && is_noun(&pair[1], "key"))
+        || matches!(name, [.., verb, user] if is_among(verb, ACCOUNT_CHANGES) && is_noun(user, "user"))
 }

@@ -3,64 +3,103 @@
 use serde_json::Value;
 
 use super::description::Description;
-use super::vocabulary::{verb, words};
+use super::vocabulary::{is_among, mentions, verb, words};
 use super::{Evidence, text};
 use crate::model::Risk;
 
-const FILTER: &[&str] = &["filter"];
 /// Query languages that can also change data.
-const LANGUAGES: &[&str] = &["sql", "cypher", "mutation"];
+const LANGUAGES: &str = "sql, cypher, mutation, mutations";
 /// Phrases that confine a statement to reading.
-const LIMITED: &[&str] = &["read-only", "readonly", "sql-like", "filter expression"];
-const OUTPUT: &[&str] = &["save", "output", "out", "download", "destination"];
+const LIMITED: &str = "read-only, readonly, read only, sql-like, filter expression, where clause, \
+    select query, select statement";
+const FILTER: &str = "filter, filters, filtering, filtered";
+const PLACES: &str = "path file filename filepath dir directory folder";
+const SAVING: &str = "to save, to write, be saved, be written, to download to, to a file, to disk";
+const PAGING: &str = "cursor offset pagesize perpage pagetoken nexttoken sortby orderby maxresults";
+
+/// Which of a caller's statements could take effect.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Runs {
+    Nothing,
+    /// Its queries only read, which says nothing of a command or a script.
+    Commands,
+    Anything,
+}
+
+fn parameters(schema: &Value) -> impl Iterator<Item = (Vec<String>, &Value)> {
+    let properties = schema["properties"].as_object().into_iter().flatten();
+    properties.map(|(name, parameter)| (words(name), parameter))
+}
+
+/// Whether its results come in pages or can be sorted, as those of a listing do.
+pub fn has_paging(schema: &Value) -> bool {
+    parameters(schema).any(|(name, _)| is_among(&name.concat(), PAGING))
+}
 
 /// One piece of evidence for each parameter that tells something.
-/// `may_run` is whether a statement given to the tool could take effect.
-pub fn evidence(schema: &Value, may_run: bool) -> Vec<Evidence> {
+pub fn evidence(schema: &Value, tool_name: &[String], runs: Runs) -> Vec<Evidence> {
     let properties = &schema["properties"];
     let has_target = ["url", "path", "endpoint"].iter().any(|key| properties.get(key).is_some());
+    let makes_file = tool_name.iter().any(|word| is_among(word, "download export screenshot"));
     let write = |reason| Some(Evidence::new(Risk::Write, reason));
-    let parameters = properties.as_object().into_iter().flatten();
-    parameters
+    parameters(schema)
         .filter_map(|(name, parameter)| {
-            let name = words(name);
             let name: Vec<&str> = name.iter().map(String::as_str).collect();
             let about = text(&parameter["description"]).to_lowercase();
-            let mentions = |any: &[&str]| any.iter().any(|phrase| about.contains(phrase));
+            let says = |phrases| mentions(&about, phrases);
             let options = options(parameter);
             match name[..] {
+                // The parameter that it stands for is judged instead.
+                _ if about.starts_with("alias for ") => None,
                 // An audit log's `action` picks records, not what the tool does.
                 ["action" | "operation" | "op" | "method" | "command"]
                 | ["action" | "operation", "type"]
                 | ["http", "method"]
                     if !options.is_empty() =>
                 {
-                    choice(&options).filter(|_| !mentions(FILTER))
+                    choice(&options).filter(|_| !says(FILTER))
                 }
-                ["method"] | ["http", "method"] if has_target && !mentions(FILTER) => {
+                ["method"] | ["http", "method"] if has_target && !says(FILTER) => {
                     write("it takes any request method")
                 }
-                ["sql" | "statement" | "statements" | "command" | "cmd" | "script"]
-                | ["sql", "query" | "statement"]
-                    if may_run && !mentions(LIMITED) =>
-                {
-                    write("it takes a statement or command to run")
+                ["command" | "cmd" | "script"] if runs > Runs::Nothing && !says(LIMITED) => {
+                    write("it takes a command to run")
                 }
-                ["query"] if may_run && mentions(LANGUAGES) && !mentions(LIMITED) => {
+                ["sql" | "statement" | "statements"] | ["sql", "query" | "statement"]
+                    if runs == Runs::Anything && !says(LIMITED) =>
+                {
+                    write("it takes a statement to run")
+                }
+                ["query"] if runs == Runs::Anything && says(LANGUAGES) && !says(LIMITED) => {
                     write("it takes a query that may write")
                 }
                 ["confirm" | "confirmed"] => {
                     Description::new(&about).warning().or_else(|| write("it asks for confirmation"))
                 }
-                [first, .., "path" | "file" | "dir" | "directory"]
-                    if OUTPUT.contains(&first) || mentions(&["to save", "to write"]) =>
-                {
+                _ if names_output_file(&name, &about, makes_file) => {
                     write("it can write to a file")
                 }
                 _ => None,
             }
         })
         .collect()
+}
+
+fn names_output_file(name: &[&str], about: &str, makes_file: bool) -> bool {
+    let is_place = |word| is_among(word, PLACES);
+    match *name {
+        ["save", "to" | "as" | "locally", ..] => true,
+        ["save" | "output" | "out" | "download" | "destination" | "dest", .., last]
+            if is_place(last) =>
+        {
+            true
+        }
+        ["local" | "target", last] if makes_file => is_place(last),
+        [.., last] if is_place(last) || name == ["file", "name"] || last == "output" => {
+            about.starts_with("save ") || mentions(about, SAVING) && !mentions(about, "tokens")
+        }
+        _ => false,
+    }
 }
 
 /// The worst operation on offer; a read only if every option is one.

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use crate::model::Risk;
 
 /// A word that names an operation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Verb {
     pub word: &'static str,
     pub risk: Risk,
@@ -21,39 +21,45 @@ impl Verb {
 }
 
 const READ: &str = "\
-    analyse analyze browse calculate compare derive describe determine diagnose discover \
-    enumerate estimate examine explain explore fetch find get grep identify inspect lookup ls \
-    recognize retrieve show summarise summarize troubleshoot whoami";
+    analyse analyze assess autocomplete browse calculate classify compare decode derive describe detect \
+    determine diagnose discover enumerate estimate examine explain explore fetch find geocode get \
+    grep identify inspect introspect investigate lookup ls parse predict recognize rerank \
+    retrieve show suggest summarise summarize traverse troubleshoot visualise visualize whoami";
 
 const READ_OR_NOUN: &str = "\
-    aggregate check count diff display download head lint list locate look peek poll preview \
-    query read recommend search tail validate view wait";
+    aggregate audit blame check compute count diff display download extract filter forecast head \
+    lint list locate look measure peek ping poll preview query read recommend scan scrape \
+    screenshot search see tail validate view wait";
 
 const WRITE: &str = "\
-    accept acknowledge activate add adjust allocate allow alter amend append apply approve \
-    assign associate attach authenticate authorize bind bump buy change click close compose \
-    configure connect create deactivate decide decline decrement demote deny detach disable \
-    disassociate disconnect dismiss dissociate drag edit emit enable enqueue enroll escalate \
-    exec execute expire fill finalize fix freeze halt hide ignore increment ingest init \
-    initialize initiate insert install instantiate invalidate invoke join launch leave login \
-    logout make manage mark migrate mkdir modify move mutate mute navigate notify operate patch \
-    pause pay perform persist populate prepare prepend press promote protect provision publish \
-    put reassign reboot rebuild recalculate recompute recover recreate redeem redeploy \
-    regenerate register reindex reject remediate remember rename renew reopen reorder repair \
-    replace requeue rerun reschedule resend resize respond restart restore restrict resume retry \
-    revert rollback rotate save sell send set shutdown silence snooze spawn start stop submit \
-    subscribe suppress suspend toggle triage unapprove unarchive unassign unban unbind unblock \
-    undelete undo unflag unfollow unfreeze unhide unlink unlock unmark unmount unmute unpause \
-    unpin unresolve unset unshare unstage unstar unsubscribe unsuspend untag unwatch update \
-    upload upsert withdraw write";
+    accept acknowledge activate add adjust adopt allocate allow alter amend annotate append apply \
+    approve arm assign associate attach authenticate authorize bind broadcast bump buy change \
+    click close compile configure connect create deactivate decide decline decrement delegate \
+    demote deny deposit detach disable disarm disassociate disconnect dismiss dispose dissociate \
+    downvote drag edit emit emulate enable enqueue enrich enroll escalate establish exec execute \
+    expire extend fill finalize fix freeze give halt hibernate hide ignore increment ingest init \
+    initialize initiate inject insert install instantiate invalidate invoke join launch leave \
+    login logout make manage mark migrate mint mkdir moderate modify move mutate mute navigate \
+    notify onboard operate patch pause pay perform persist populate prepare prepend press produce \
+    promote propose protect provision publish put reactivate reassign reboot rebuild recalculate \
+    recompute reconcile reconfigure reconnect recover recreate redeem redeploy regenerate \
+    register reindex reject reload remediate remember rename renew reopen reorder repair replace \
+    replay replicate reprocess requeue rerun reschedule resend reserve resize respond restart \
+    restock restore restrict resume retain retry revert rewrite rollback rotate save scaffold \
+    seed sell send set settle shut shutdown silence snooze spawn squash start stop submit \
+    subscribe suppress suspend synchronize toggle triage turn unapprove unarchive unassign unban \
+    unbind unblock unbookmark undelete undo unflag unfollow unfreeze unhide unlike unlink unlock \
+    unmark unmount unmute unpause unpin unreact unresolve unset unshare unstage unstar \
+    unsubscribe unsuspend untag unwatch update upload upsert upvote withdraw write";
 
 const WRITE_OR_NOUN: &str = "\
-    archive backup block book boot build call capture charge checkout claim clone comment commit \
-    complete confirm control copy deploy dispatch draft duplicate flag follow fork forward grant \
-    handle hover import invite label link lock merge mount new open order pin place post process \
-    pull purchase push react record refresh refund release reply request resolve return review \
-    run scale schedule scroll setup share sign stage star store swap swipe switch sync tag tap \
-    train transfer transition trigger type upgrade vote watch";
+    archive backup block book bookmark boot build call capture charge checkout claim clone \
+    comment commit complete compose confirm continue control copy deploy dispatch draft duplicate \
+    flag follow fork forward grade grant handle hover import invite label link lock merge mount \
+    new open order pair pin place post process pull purchase push react record refresh refund \
+    release reply request resolve return review run scale schedule scroll setup share sign split \
+    stage star store swap swipe switch sync tag tap train transfer transition trigger type \
+    upgrade vote watch";
 
 const DESTRUCTIVE: &str = "\
     abort cancel clear decommission del delete deprovision deregister destroy discard drop eject \
@@ -65,8 +71,15 @@ const DESTRUCTIVE_OR_NOUN: &str = "\
 
 /// Things that can only be looked at: a name that ends in one asks for information.
 const INFORMATION: &str = "\
-    analytics details docs documentation health help history info information insights log logs \
-    metadata metrics overview results statistics stats status summary usage";
+    analysis analytics availability breakdown capabilities changelog detail details diagnostics \
+    docs documentation guidance health help history info information insights instructions log \
+    logs metadata metrics overview ranking recommendations results statistics stats status \
+    statuses summary timeline tree trend trends usage";
+
+/// Verbs of reads and writes alike. They prove nothing, but show that a name is not a plain noun.
+const UNDECIDED: &str = "\
+    ask consume convert crawl do embed evaluate export format generate issue load monitor \
+    optimize play render report select simulate take test track transform translate use verify";
 
 static VERBS: LazyLock<HashMap<&str, Verb>> = LazyLock::new(|| {
     [
@@ -89,25 +102,52 @@ pub fn verb(word: &str) -> Option<Verb> {
     VERBS.get(word).copied()
 }
 
-/// The verb as a sentence may start with it: `delete`, `deletes`, `pushes`, `copies`.
+/// The verb as a sentence may have it: `delete`, `deletes`, `pushes`, `copies`, `deleting`.
 pub fn conjugated_verb(word: &str) -> Option<Verb> {
     // "Returns the…" describes a result, while `return_order` sends goods back.
-    if matches!(word, "return" | "returns") {
-        return Some(Verb { word: "returns", risk: Risk::Read, also_noun: true });
-    }
-    verb(word)
-        .or_else(|| verb(word.strip_suffix('s')?))
-        .or_else(|| verb(word.strip_suffix("es")?))
-        .or_else(|| verb(&format!("{}y", word.strip_suffix("ies")?)))
+    let word = match word {
+        "return" | "returns" | "returning" => "returns",
+        "provide" | "provides" => "provides",
+        _ => return base_forms(word).find_map(|base| verb(&base)),
+    };
+    Some(Verb { word, risk: Risk::Read, also_noun: true })
 }
 
-/// Whether the rules know what this word does as a verb.
-pub fn is_known(word: &str) -> bool {
-    word == "generate" || verb(word).is_some()
+/// The word itself, and what it may be a form of.
+pub fn base_forms(word: &str) -> impl Iterator<Item = String> {
+    let endings = [("", ""), ("s", ""), ("es", ""), ("ies", "y"), ("ing", ""), ("ing", "e")];
+    (endings.into_iter())
+        .filter_map(move |(ending, base)| Some(format!("{}{base}", word.strip_suffix(ending)?)))
+}
+
+pub fn is_undecided(word: &str) -> bool {
+    is_among(word, UNDECIDED)
 }
 
 pub fn is_information(word: &str) -> bool {
-    INFORMATION.split(' ').any(|known| known == word)
+    is_among(word, INFORMATION)
+}
+
+/// Whether `word` is in a list that is separated by spaces.
+pub fn is_among(word: &str, list: &str) -> bool {
+    list.split(' ').any(|known| known == word)
+}
+
+/// Where lowercase `text` has one of the comma-separated `phrases` as whole words, and which.
+pub fn occurrences<'a>(
+    text: &'a str,
+    phrases: &'static str,
+) -> impl Iterator<Item = (usize, &'static str)> + 'a {
+    let continues = |letter: char| letter.is_alphanumeric() || letter == '_';
+    (phrases.split(", ").filter(move |phrase| text.contains(phrase)))
+        .flat_map(move |phrase| text.match_indices(phrase).map(move |(at, _)| (at, phrase)))
+        .filter(move |(at, phrase)| {
+            !text[..*at].ends_with(continues) && !text[at + phrase.len()..].starts_with(continues)
+        })
+}
+
+pub fn mentions(text: &str, phrases: &'static str) -> bool {
+    occurrences(text, phrases).next().is_some()
 }
 
 pub fn is_conjunction(word: &str) -> bool {
@@ -167,5 +207,6 @@ mod tests {
     fn no_verb_is_listed_twice() {
         let lists = [READ, READ_OR_NOUN, WRITE, WRITE_OR_NOUN, DESTRUCTIVE, DESTRUCTIVE_OR_NOUN];
         assert_eq!(lists.join(" ").split(' ').count(), VERBS.len());
+        assert_eq!(UNDECIDED.split(' ').find_map(verb), None);
     }
 }

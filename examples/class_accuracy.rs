@@ -1,0 +1,68 @@
+//! Compares suggested risk classes with the annotations that vendors gave their own tools.
+//!
+//! `cargo run --example class_accuracy -- FOLDER`, where each JSON file is one server's
+//! `tools/list`. Disagreements about reading go to standard error, and the figures to standard output.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use catalog::model::Risk::{self, Destructive, Read, Write};
+use catalog::tools::{self, risk::Classifier};
+use serde_json::Value;
+
+/// The vendor's label, if the tool has a hint that gives one.
+fn label(hints: &Value) -> Option<Risk> {
+    match (hints["readOnlyHint"].as_bool(), hints["destructiveHint"].as_bool()) {
+        (Some(true), _) => Some(Read),
+        (_, Some(true)) => Some(Destructive),
+        _ => hints.is_object().then_some(Write),
+    }
+}
+
+fn main() -> Result<()> {
+    let folder = std::env::args_os().nth(1).context("name a folder of saved tool lists")?;
+    let entries = std::fs::read_dir(&folder).context("cannot read the folder")?;
+    let mut files = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<PathBuf>>>()?;
+    files.retain(|file| file.extension().is_some_and(|extension| extension == "json"));
+    files.sort();
+
+    let mut pairs = Vec::new();
+    for file in &files {
+        let read = || {
+            let saved = serde_json::from_slice(&std::fs::read(file)?)?;
+            tools::from_saved(saved).map_err(|problem| anyhow!(problem))
+        };
+        let definitions = read().with_context(|| format!("cannot read {}", file.display()))?;
+        let classifier = Classifier::new(&definitions);
+        for mut tool in definitions {
+            let Some(label) = label(&tool["annotations"].take()) else { continue };
+            let class = classifier.classify(&tool);
+            if (label == Read) != (class.risk == Read) {
+                let name = tools::name(&tool);
+                eprintln!("{name:?} is labelled {label}, called {}: {}", class.risk, class.reason);
+            }
+            pairs.push((label, class.risk));
+        }
+    }
+    ensure!(!pairs.is_empty(), "the folder has no annotated tools");
+
+    println!("{} annotated tools of {} servers", pairs.len(), files.len());
+    let count = |labels: &[Risk], classes: &[Risk]| {
+        pairs
+            .iter()
+            .filter(|(label, class)| labels.contains(label) && classes.contains(class))
+            .count()
+    };
+    let (all, mutating) = (&[Read, Write, Destructive], &[Write, Destructive]);
+    let found = count(&[Destructive], &[Destructive]);
+    for (figure, part, whole) in [
+        ("Mutating, called read", count(mutating, &[Read]), count(mutating, all)),
+        ("Reads, called mutating", count(&[Read], mutating), count(&[Read], all)),
+        ("Destructive found", found, count(&[Destructive], all)),
+        ("Precision of those", found, count(all, &[Destructive])),
+    ] {
+        let percent = 100.0 * part as f64 / whole.max(1) as f64;
+        println!("{figure}: {part} of {whole} ({percent:.1}%)");
+    }
+    Ok(())
+}
