@@ -100,6 +100,12 @@ impl<'a> Access<'a> {
             return Err(Unbound::MissingOneOf(self.at_least_one_of.to_vec()));
         }
 
+        let mut sent = supplied.token.iter().chain(supplied.variables.iter().map(|(_, v)| v));
+        if sent.any(|value| secrets::is_packed_grant(value)) {
+            let why = "the line from `login --for-ci` is no token or key, and only `refresh` and \
+                `check --online` can use it; unset its variable, and run `catalog login`";
+            return Err(Unbound::Invalid(why.to_owned()));
+        }
         let mut secrets: Vec<_> = supplied.token.iter().cloned().collect();
         let mut transport = match (self.address, &supplied.secret_url) {
             (Address::Command { words, .. }, _) => {

@@ -28,6 +28,8 @@ words!(
         Token = "CATALOG_TOKEN",
         Url = "CATALOG_URL",
         Fields = "CATALOG_FIELDS",
+        ClientId = "CATALOG_CLIENT_ID",
+        ClientSecret = "CATALOG_CLIENT_SECRET",
     }
 );
 

@@ -217,6 +217,14 @@ impl Context {
         Ok(Vault::at(&self.state_folder()?, key))
     }
 
+    /// A run that only reads can do without a state folder, unless it was given a key to one.
+    pub fn vault_if_any(&self) -> Result<Option<Vault>> {
+        match variable(StateKey::VARIABLE) {
+            Some(_) => self.vault().map(Some),
+            None => Ok(self.vault().ok()),
+        }
+    }
+
     /// The day in UTC.
     pub fn today(&self) -> Date {
         jiff::tz::Offset::UTC.to_datetime(jiff::Timestamp::now()).date().into()

@@ -7,14 +7,15 @@ use dialoguer::console::Term;
 use serde_json::json;
 use url::Url;
 
+use super::console::Format;
 use super::context::{environment, variable};
 use super::{Context, Exit, inputs};
-use crate::access::{Access, Credential, Given, Supplied};
+use crate::access::{Access, Credential, Given, Supplied, Variable};
 use crate::model::{MethodKey, Slug};
 use crate::review::{MethodStatus, Use};
 use crate::signin::{
     self, Binding, Callback, CallbackHost, ClientChoice, Confirmed, Failure, Grant, Granted,
-    LOCAL_USER, Vault,
+    LOCAL_USER, StateKey, Vault,
 };
 use crate::store::MethodEntry;
 use crate::text;
@@ -27,6 +28,8 @@ use crate::text;
 #[command(after_help = "Examples:
   catalog login linear
   CATALOG_CLIENT_SECRET=… catalog login box --client-id 8h2k1 --port 8976
+  CATALOG_CLIENT_SECRET=… catalog login box --client-id 8h2k1 --client-credentials
+  catalog login linear --for-ci | gh secret set CATALOG_TOKEN_LINEAR__MCP_OAUTH
   CATALOG_TOKEN=… catalog login neon --method mcp-api-key --user U1042")]
 pub struct Args {
     /// The provider
@@ -41,6 +44,12 @@ pub struct Args {
     /// a client ID metadata document [default: register a client]
     #[arg(long, value_name = "ID", value_parser = inputs::words)]
     client_id: Option<String>,
+    /// Sign in as the client itself, with no user and no browser
+    #[arg(long, requires = "client_id", conflicts_with_all = ["port", "callback_host"])]
+    client_credentials: bool,
+    /// Store nothing, and print one secret line with which a scheduled job can list the tools
+    #[arg(long, conflicts_with_all = ["user", "client_credentials"])]
+    for_ci: bool,
     /// Have the browser return to http://127.0.0.1:PORT/callback [default: a free port]
     #[arg(long)]
     port: Option<u16>,
@@ -69,16 +78,25 @@ impl Args {
         let method = context.method(entry, self.method.as_ref())?;
         let admitted = MethodStatus::of(method).admit(Use::Login { features: &self.features });
         admitted.map_err(|refused| Exit::Findings.because(refused.to_string()))?;
-        context.block_on(self.sign_in(context, method, &context.vault()?))?.map_err(with_status)?;
+        context.block_on(self.sign_in(context, method))?.map_err(with_status)?;
         Ok(Exit::Fine)
     }
 
-    async fn sign_in(
-        &self,
-        context: &Context,
-        method: MethodEntry<'_>,
-        vault: &Vault,
-    ) -> Result<()> {
+    /// Where the credential is to be kept, once that is known to work; nowhere for CI.
+    async fn vault(&self, context: &Context) -> Result<Option<Vault>> {
+        if self.for_ci {
+            let prints_text = context.out.format == Format::Human;
+            ensure!(prints_text, "`--for-ci` prints one line, and takes no `--format`");
+            return Ok(None);
+        }
+        let vault = context.vault()?;
+        vault.check_key()?;
+        vault.encrypt_all().await?;
+        Ok(Some(vault))
+    }
+
+    async fn sign_in(&self, context: &Context, method: MethodEntry<'_>) -> Result<()> {
+        let vault = self.vault(context).await?;
         let status = MethodStatus::of(method);
         let cannot = || format!("cannot sign in to {method}");
         let access = Access::of(method).with_context(cannot)?;
@@ -103,24 +121,34 @@ impl Args {
                 }
                 tried => Some(tried.context("nothing was stored")?),
             };
-            vault.store(&binding, granted.grant.clone()).await?;
-            self.report(context, method, &granted, tools);
-            Ok(())
+            warn_of_scopes(context, method, &granted);
+            match &vault {
+                Some(vault) => {
+                    vault.store(&binding, granted.grant.clone()).await?;
+                    self.report(context, method, &granted, tools);
+                    Ok(())
+                }
+                None => print_for_ci(context, method, &binding, granted.grant),
+            }
         };
         if matches!(access.credential, Credential::Key(_)) {
             ensure!(self.client_id.is_none(), "{method} takes a key, and no `--client-id`");
+            let own = Variable::Token.name_for(method.slug(), &method.key);
+            ensure!(!self.for_ci, "{method} takes a key, so store the key itself as {own}");
             let scopes = method.scopes().iter().cloned().collect();
             return keep(Granted { grant: Grant::key(key(context, method)?), scopes }).await;
         }
 
         let server = (access.public_url(&supplied.fields))
             .with_context(|| format!("{method} has no public URL to request a token for"))?;
+        let confirmed = Confirmed::probe(&client, &status, &binding, &server);
+        if let Some(id) = self.client_id.as_ref().filter(|_| self.client_credentials) {
+            let secret = client_secret().with_context(|| lacks_secret(method))?;
+            return keep(confirmed.await?.sign_in_as_client(id, &secret).await?).await;
+        }
         let callback = Callback::listen(self.callback_host, self.port.unwrap_or_default()).await?;
         let choice = self.client_choice(method)?;
-        let attempt = Confirmed::probe(&client, &status, &binding, &server)
-            .await?
-            .ask_user(choice, callback)
-            .await?;
+        let attempt = confirmed.await?.ask_user(choice, callback).await?;
         self.direct(context, method, &attempt.url);
         attempt.finish(Duration::from_secs(self.wait.into()), keep).await
     }
@@ -131,11 +159,8 @@ impl Args {
             ensure!(url.path() != "/", "a URL as `--client-id` needs a path, such as /client.json");
             return Ok(ClientChoice::Document(id));
         }
-        let secret = variable("CATALOG_CLIENT_SECRET");
-        ensure!(
-            secret.is_some() || method.oauth_client_secret_required != Some(true),
-            "{method} needs the client's secret; set CATALOG_CLIENT_SECRET"
-        );
+        let (secret, is_needed) = (client_secret(), method.oauth_client_secret_required);
+        ensure!(secret.is_some() || is_needed != Some(true), lacks_secret(method));
         Ok(ClientChoice::Registered { id, secret })
     }
 
@@ -164,15 +189,7 @@ impl Args {
     ) {
         let (out, user) = (&context.out, &self.user);
         let requested: BTreeSet<_> = method.scopes().iter().cloned().collect();
-        let (extra, withheld) = (&granted.scopes - &requested, &requested - &granted.scopes);
-        if !extra.is_empty() {
-            let extra = text::quoted(&extra);
-            out.warn(format!("more scopes were granted than were requested or reviewed: {extra}"));
-        }
-        if !withheld.is_empty() {
-            out.warn(format!("some scopes were not granted: {}", text::quoted(&withheld)));
-        }
-        if granted.grant.lapses_in().is_some() {
+        if granted.grant.days_left().is_some() {
             out.note("The issuer gave no refresh token, so sign in again when this one ends.");
         }
         out.line(format!("Signed in to {method} as `{user}`."));
@@ -187,11 +204,51 @@ impl Args {
                 "user": user,
                 "requestedScopes": requested,
                 "grantedScopes": granted.scopes,
-                "extraScopes": extra,
+                "extraScopes": &granted.scopes - &requested,
                 "tools": tools,
             })
         });
     }
+}
+
+fn warn_of_scopes(context: &Context, method: MethodEntry, granted: &Granted) {
+    if let Some(excess) = granted.grant.excess() {
+        context.out.warn(excess);
+    }
+    let withheld = text::quoted(method.scopes().iter().filter(|s| !granted.scopes.contains(*s)));
+    if !withheld.is_empty() {
+        context.out.warn(format!("some scopes were not granted: {withheld}"));
+    }
+}
+
+/// Standard output gets the line and nothing else, so that it can be piped.
+fn print_for_ci(
+    context: &Context,
+    method: MethodEntry,
+    binding: &Binding,
+    grant: Grant,
+) -> Result<()> {
+    let (out, days) = (&context.out, grant.days_left());
+    let line = signin::pack(binding, grant)?;
+    if let Some(days) = days {
+        out.warn(format!("the issuer gave no refresh token, so this sign-in ends in {days} days"));
+    }
+    out.note(format!("Signed in to {method}. Nothing is kept here; the secret line is for:"));
+    out.note(format!("  {}", signin::command_for_ci(method)));
+    out.note(format!(
+        "The job also needs {}, and the same state folder each run.",
+        StateKey::VARIABLE
+    ));
+    out.verbatim(&(line + "\n"));
+    Ok(())
+}
+
+fn client_secret() -> Option<String> {
+    variable(&Variable::ClientSecret.to_string())
+}
+
+fn lacks_secret(method: MethodEntry) -> String {
+    format!("{method} needs the client's secret; set {}", Variable::ClientSecret)
 }
 
 /// A method's own variable is not read: it holds a key that everyone shares.

@@ -12,7 +12,7 @@ use crate::model::{MethodKey, Slug, ToolList};
 use crate::oauth::Documents;
 use crate::observe::{self, Plan, Sighting};
 use crate::review::{MethodStatus, Use};
-use crate::signin::Login;
+use crate::signin::{Finder, Login, Origin};
 use crate::store::{Catalog, Entry, MethodEntry};
 use crate::text;
 
@@ -23,6 +23,7 @@ pub struct Round<'a> {
     pub not_probed: Vec<(MethodEntry<'a>, String)>,
     /// Left alone, since a credential would have gone to an unreviewed endpoint.
     pub withheld: Vec<MethodEntry<'a>>,
+    has_state_error: bool,
 }
 
 pub struct Targets<'a> {
@@ -69,7 +70,10 @@ async fn survey<'a>(
     connecting: &Connecting,
 ) -> Result<Round<'a>> {
     let (mut round, mut plans, mut logins) = (Round::default(), Vec::new(), Vec::new());
-    let (environment, vault) = (environment(), context.vault().ok());
+    let (environment, vault) = (environment(), context.vault_if_any()?);
+    if let Some(vault) = &vault {
+        vault.encrypt_all().await?;
+    }
     let given = match targets.named {
         true => Given::Alone { fields: connecting.fields.iter().cloned().collect() },
         false => Given::AmongOthers,
@@ -85,17 +89,15 @@ async fn survey<'a>(
                 return Ok(None);
             }
         };
-        let mut supplied = environment.supplied(method, &access, &given)?;
-        supplied.token = supplied.token.or(login.token());
+        let supplied = login.fill(environment.supplied(method, &access, &given)?);
         let planned = plan(context, method, &access, connecting, supplied, round);
         planned.with_context(|| format!("cannot connect to {method}"))
     };
+    let (client, vault) = (&documents.client, vault.as_ref());
+    let finder = Finder { client, environment: &environment, given: &given, vault };
     for &method in &targets.methods {
-        let login = match (&targets.saved, &vault, Access::of(method)) {
-            (None, Some(vault), Ok(access)) => {
-                let supplied = environment.supplied(method, &access, &given)?;
-                Login::find(vault, &documents.client, method, &access, &supplied).await
-            }
+        let login = match (&targets.saved, Access::of(method)) {
+            (None, Ok(access)) => finder.find(method, &access).await,
             _ => Login::None,
         };
         if let Some(planned) = plan(method, &login, &mut round)? {
@@ -120,9 +122,17 @@ async fn survey<'a>(
         {
             sighting = observe::survey(documents, &[again], &today, || ()).await.remove(0);
         }
+        if let Some(excess) = login.excess() {
+            context.out.warn(format!("{method}: {excess}"));
+        }
+        round.has_state_error |= matches!(login, Login::StateError(_));
         match login {
-            Login::Unused(why) => context.out.warn(format!("{method}: {why}")),
-            Login::Failed(why) => drop(sighting.trouble.get_or_insert(why)),
+            Login::Refused(Origin::Stored, why) | Login::Unreviewed(why) => {
+                context.out.warn(format!("{method}: {why}"));
+            }
+            Login::Refused(_, why) | Login::Outage(why) | Login::StateError(why) => {
+                sighting.trouble.get_or_insert(why);
+            }
             Login::None | Login::Live(..) => {}
         }
         round.sightings.push((method, sighting));
@@ -183,7 +193,9 @@ impl Round<'_> {
     pub fn exit(&self) -> Exit {
         if !self.withheld.is_empty() {
             Exit::Findings
-        } else if self.sightings.iter().any(|(_, sighting)| sighting.refusal.is_some()) {
+        } else if self.has_state_error
+            || self.sightings.iter().any(|(_, sighting)| sighting.refusal.is_some())
+        {
             Exit::CouldNotRun
         } else if self.troubles().next().is_some() {
             Exit::Inconclusive

@@ -20,6 +20,8 @@ pub struct SignedOut(String);
 pub struct Stored {
     pub binding: Binding,
     token: String,
+    /// The warning for a token that has unreviewed scopes.
+    excess: Option<String>,
 }
 
 pub struct Link {
@@ -74,7 +76,7 @@ impl Gate {
         user: &str,
     ) -> Result<Option<Stored>> {
         let Some(binding) = binding else { return Ok(None) };
-        let token = self.vault.access_token(&self.client, &binding).await?.ok_or_else(|| {
+        let grant = self.vault.live(&self.client, &binding).await?.ok_or_else(|| {
             let (method, login) = (policy.method(), policy.method().command("login"));
             SignedOut(match (user, self.settings.listening) {
                 (LOCAL_USER, false) => {
@@ -86,10 +88,13 @@ impl Gate {
                 ),
             })
         })?;
-        Ok(Some(Stored { binding, token }))
+        Ok(Some(Stored { binding, excess: grant.excess(), token: grant.token }))
     }
 
     pub(super) async fn connect(&self, policy: &Policy, stored: Option<Stored>) -> Result<Link> {
+        if let Some(excess) = stored.as_ref().and_then(|stored| stored.excess.as_ref()) {
+            (self.settings.warn)(format!("{}: {excess}", policy.method()));
+        }
         let mut session = Session::open(&self.client, policy.endpoint(stored.as_ref())?).await?;
         session.subscribe();
         Ok(Link { session, destination: policy.destination.clone(), stored })

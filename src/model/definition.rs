@@ -34,8 +34,15 @@ const DEFAULTS: [(&str, &str); 12] = [
 
 /// Keys that only the catalog has a use for.
 const PROVIDER_ONLY: [&str; 2] = ["hidden", "page"];
-const METHOD_ONLY: [&str; 6] =
-    ["generatedUrl", "command", "env", "unprobeable", "unwatched", "toolRules"];
+const METHOD_ONLY: [&str; 7] = [
+    "generatedUrl",
+    "command",
+    "env",
+    "unprobeable",
+    "unwatched",
+    "oauthOmitResource",
+    "toolRules",
+];
 
 /// Tables whose own keys are the same on both sides.
 const VERBATIM: [&str; 3] =

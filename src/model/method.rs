@@ -61,6 +61,9 @@ pub struct Method {
     /// Exactly the OAuth scopes to request.
     pub scopes: Option<Vec<String>>,
     pub oauth_authorization_params: Option<AuthorizationParams>,
+    /// Leaves `resource` out of OAuth requests, for an issuer that refuses it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub oauth_omit_resource: bool,
     /// Arguments added to every call. `{ "$null" = true }` stands for null.
     pub tool_argument_defaults: Option<Map<String, Value>>,
     pub mcp_session_required: Option<bool>,
@@ -120,6 +123,7 @@ classes!(Method {
     metadata_url: Route,
     scopes: Apart,
     oauth_authorization_params: Access,
+    oauth_omit_resource: Route,
     tool_argument_defaults: Access,
     mcp_session_required: Access,
     when_to_use: Copy,

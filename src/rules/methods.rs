@@ -86,6 +86,8 @@ pub fn oauth(method: MethodEntry, found: &mut Found) {
     demand(method, found, &[
         (method.oauth_strategy.is_some() && !oauth, "oauth_strategy",
             "`oauth_strategy` needs `auth = \"oauth\"`"),
+        (method.oauth_omit_resource && !oauth, "oauth_omit_resource",
+            "`oauth_omit_resource` needs `auth = \"oauth\"`"),
         (method.oauth_strategy.is_some() != method.connector_profile.is_some(), "connector_profile",
             "`oauth_strategy` and `connector_profile` need each other"),
         (method.oauth_client_registration.is_some() && !registers, "oauth_client_registration",

@@ -17,7 +17,7 @@ use std::ops::Range;
 pub use held::{Redactor, credentials_in};
 pub use labelled::{redact_document, redact_strictly};
 pub use names::is_secret_name;
-pub use shapes::{find, find_all, looks_secret, redact};
+pub use shapes::{PACKED_GRANT, find, find_all, is_packed_grant, looks_secret, redact};
 
 /// What stands in for a secret.
 pub const REDACTED: &str = "[redacted]";

@@ -11,12 +11,20 @@ use super::{is_secret_name, is_word_byte, leading, replace, word_ranges};
 /// How the tokens of well-known issuers start.
 const TOKEN_PREFIXES: &str = "ATATT GOCSPX- PMAK- dop_v1_ gho_ ghp_ ghr_ ghs_ ghu_ github_pat_ \
     glpat- hf_ lin_api_ m0sk_ npm_ ntn_ phx_ pypi- rk_live_ rk_test_ sbp_ shpat_ sk- sk_ sntrys_ \
-    sntryu_ tvly- whsec_ xapp- xoxa- xoxb- xoxp- xoxr-";
+    sntryu_ tvly- whsec_ xapp- xoxa- xoxb- xoxp- xoxr- catalog_grant_";
+/// How the line from `login --for-ci` starts.
+pub const PACKED_GRANT: &str = "catalog_grant_";
 /// Text that people write in place of a secret.
 const STAND_INS: &str = "... … *** xxxx 000000000000 changeme example placeholder redacted your";
 
 /// The fewest letters and digits in which randomness can be told from words.
 const MIN_OPAQUE: usize = 16;
+
+/// Whether `text` holds the line from `login --for-ci`, be it cut short or in quotes. That is never
+/// a token: a server that was sent it would learn the refresh token and the client's secret.
+pub fn is_packed_grant(text: &str) -> bool {
+    text.contains(PACKED_GRANT)
+}
 
 /// Whether one token, such as a path segment or an argument, is random enough to be a secret.
 ///

@@ -11,6 +11,7 @@ use url::form_urlencoded;
 use super::{Failure, error_in_words};
 use crate::json;
 use crate::net::{self, Client, Request};
+use crate::secrets::Redactor;
 
 const MAX_ANSWER_BYTES: usize = 1 << 20;
 
@@ -46,7 +47,7 @@ pub(super) async fn post(
     endpoint: &str,
     headers: HeaderMap,
     body: Vec<u8>,
-    secrets: &[String],
+    secrets: &Redactor,
 ) -> Result<Value, Failure> {
     let failed = |error: net::Error| match error.is_outage() {
         true => Failure::Outage(format!("{endpoint}: {error}")),
@@ -68,7 +69,7 @@ pub(super) async fn post(
         return Ok(answer);
     }
     let failure = classify(status, speaker, answer["error"].as_str());
-    json::rewrite_strings(&mut answer, &|text| conceal(text, secrets));
+    secrets.redact_value(&mut answer);
     let says = match answer["error"].as_str() {
         Some(code) => error_in_words(code, answer["error_description"].as_str()),
         None if status.is_redirection() => "with a redirect, which is not followed".to_owned(),
@@ -112,13 +113,6 @@ fn parse(body: &[u8]) -> Value {
         let is_oauth = form.get("access_token").or(form.get("error")).is_some();
         if is_oauth { form } else { Value::Null }
     })
-}
-
-fn conceal(text: &mut String, secrets: &[String]) {
-    for secret in secrets.iter().filter(|secret| !secret.is_empty()) {
-        let as_sent: String = form_urlencoded::byte_serialize(secret.as_bytes()).collect();
-        *text = text.replace(secret, "[redacted]").replace(&as_sent, "[redacted]");
-    }
 }
 
 /// A token answer as RFC 6749 would have it, with the slips forgiven that cannot mislead.

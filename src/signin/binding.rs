@@ -55,6 +55,10 @@ impl Binding {
             scopes: method.scopes().iter().cloned().collect(),
         })
     }
+
+    pub(super) fn authority(&self) -> Result<&Authority, Failure> {
+        self.authority.as_ref().ok_or_else(|| Failure::Refused("the method takes a key".into()))
+    }
 }
 
 fn authority(status: &MethodStatus) -> Result<Authority, Failure> {

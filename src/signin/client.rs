@@ -7,6 +7,7 @@ use serde_json::json;
 use super::{Failure, answer};
 use crate::net::Client;
 use crate::oauth::{Abilities, ClientAuthentication};
+use crate::secrets::Redactor;
 
 /// It has no `Debug`, since it holds a secret.
 #[derive(Clone, Serialize, Deserialize)]
@@ -91,7 +92,9 @@ pub(super) async fn register(
     }
     let headers = [ACCEPT, CONTENT_TYPE].map(|h| (h, HeaderValue::from_static("application/json")));
     let body = request.to_string().into_bytes();
-    let answer = answer::post(http, endpoint, HeaderMap::from_iter(headers), body, &[]).await?;
+    let answer =
+        answer::post(http, endpoint, HeaderMap::from_iter(headers), body, &Redactor::default())
+            .await?;
 
     let given = |key: &str| answer[key].as_str().filter(|text| !text.is_empty());
     let id = given("client_id")

@@ -9,11 +9,14 @@ use oauth2::{
     HttpResponse, PkceCodeVerifier, RefreshToken, RequestTokenError, Scope, TokenResponse,
     TokenUrl,
 };
+use url::Url;
 
 use super::client::{Candidates, OauthClient, SecretPlace};
 use super::grant::{Means, Renewal};
 use super::{Binding, Failure, Grant, answer};
+use crate::model::{Method, SignIn};
 use crate::net::Client;
+use crate::secrets::Redactor;
 
 /// What a token is asked for with.
 #[derive(Clone, Copy)]
@@ -31,8 +34,13 @@ pub struct Granted {
 pub(super) struct Exchange<'a> {
     pub http: &'a Client,
     pub binding: &'a Binding,
-    /// As the server spells it: an issuer may not forgive an added slash.
     pub resource: Option<&'a str>,
+}
+
+/// What tokens are requested for, as the server spells it: an issuer may not forgive an added slash.
+pub(super) fn resource(method: &Method, seen: Option<&SignIn>, server: &Url) -> Option<String> {
+    let named = seen.and_then(|sign_in| sign_in.resource.clone());
+    (!method.oauth_omit_resource).then(|| named.unwrap_or_else(|| server.to_string()))
 }
 
 impl Exchange<'_> {
@@ -78,13 +86,14 @@ impl Exchange<'_> {
                 SecretPlace::HeaderWithIdInForm => further.push(("client_id", &client.id)),
             }
         }
-        let mut secrets = Vec::from_iter(client.secret.clone());
+        let mut secrets = Redactor::new(&client.secret);
         match proof {
             Proof::Code { code, verifier, redirect_uri } => {
-                secrets.extend([code, verifier].map(str::to_owned));
+                secrets.add(code);
+                secrets.add(verifier);
                 further.push(("redirect_uri", redirect_uri));
             }
-            Proof::RefreshToken(token) => secrets.push(token.to_owned()),
+            Proof::RefreshToken(token) => secrets.add(token),
             Proof::ClientCredentials => {}
         }
         let courier = Courier { http: self.http.clone(), endpoint: endpoint.clone(), secrets };
@@ -153,7 +162,7 @@ impl Exchange<'_> {
 struct Courier {
     http: Client,
     endpoint: String,
-    secrets: Vec<String>,
+    secrets: Redactor,
 }
 
 impl<'c> AsyncHttpClient<'c> for Courier {

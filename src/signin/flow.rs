@@ -12,7 +12,7 @@ use url::Url;
 use super::binding::{Authority, without_parameters};
 use super::callback::Parameters;
 use super::client::{self, Candidates};
-use super::exchange::{Exchange, Proof};
+use super::exchange::{Exchange, Proof, resource};
 use super::{Binding, Callback, Failure, Granted, error_in_words};
 use crate::finding::Code;
 use crate::model::{Issuer, Method, Ownership};
@@ -78,8 +78,8 @@ impl<'a> Confirmed<'a> {
         let reviewed = binding.authority()?.issuer.as_deref();
         let probe = observe::probe_again(&Documents::new(http.clone()), server, reviewed).await?;
         confirm(status, &probe)?;
-        let (issuer, named) = probe.sign_in.map_or((None, None), |s| (s.issuer, s.resource));
-        let resource = Some(named.unwrap_or_else(|| server.to_string()));
+        let resource = resource(&status.method, probe.sign_in.as_ref().ok(), server);
+        let issuer = probe.sign_in.ok().and_then(|sign_in| sign_in.issuer);
         Ok(Self { http, status, binding, issuer, abilities: probe.abilities, resource })
     }
 
@@ -261,10 +261,4 @@ fn check_issuer(
         _ => return Ok(()),
     };
     Err(Failure::Unreviewed(format!("the answer should come from {expected}, and {problem}")))
-}
-
-impl Binding {
-    pub(super) fn authority(&self) -> Result<&Authority, Failure> {
-        self.authority.as_ref().ok_or_else(|| Failure::Refused("the method takes a key".into()))
-    }
 }

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::client::OauthClient;
+use crate::text;
 
 /// A token is given up this much early at most, so that it outlives its request.
 const LONGEST_MARGIN: Duration = Duration::from_secs(30);
@@ -18,7 +19,7 @@ pub struct Grant {
     pub token: String,
     /// What the issuer granted beyond the reviewed scopes.
     #[serde(default)]
-    pub extra_scopes: BTreeSet<String>,
+    pub(super) extra_scopes: BTreeSet<String>,
     /// In seconds since 1970. Absent when no end was named.
     pub(super) usable_until: Option<i64>,
     pub(super) renewal: Option<Renewal>,
@@ -66,10 +67,16 @@ impl Grant {
         self.usable_until.is_none_or(|end| now() < end)
     }
 
-    /// How long it has left, if it ends at a known time with no way to get another.
-    pub fn lapses_in(&self) -> Option<Duration> {
+    /// A warning, if the token can do more than was reviewed.
+    pub fn excess(&self) -> Option<String> {
+        let extra = Some(&self.extra_scopes).filter(|extra| !extra.is_empty()).map(text::quoted)?;
+        Some(format!("more scopes were granted than were requested or reviewed: {extra}"))
+    }
+
+    /// How many whole days it has left, if it ends at a known time with no way to get another.
+    pub fn days_left(&self) -> Option<i64> {
         let end = self.usable_until.filter(|_| self.renewal.is_none())?;
-        Some(Duration::from_secs(end.saturating_sub(now()).try_into().unwrap_or_default()))
+        Some(end.saturating_sub(now()) / (24 * 60 * 60))
     }
 }
 

@@ -20,10 +20,10 @@ pub use exchange::Granted;
 pub use flow::{ClientChoice, Confirmed};
 pub use grant::Grant;
 pub use key::StateKey;
-pub use record::{is_packed, pack};
-pub use stored::Login;
+pub use record::pack;
+pub use stored::{Finder, Live, Login, Origin, command_for_ci};
 pub use trial::try_out;
-pub use vault::{Held, Vault};
+pub use vault::Vault;
 
 /// Whom tokens and approvals belong to when nobody is named.
 pub const LOCAL_USER: &str = "local";

@@ -8,11 +8,11 @@ use serde_json::{Value, json};
 use super::client::SecretPlace;
 use super::{Binding, Grant};
 use crate::json;
+use crate::secrets::PACKED_GRANT;
 
 pub(super) const VERSION: u64 = 2;
-
-/// How a packed grant starts.
-const PACKED: &str = "catalog_grant_";
+/// How long a packed grant that cannot be refreshed has to last.
+const FEWEST_DAYS: i64 = 2;
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -46,9 +46,8 @@ impl Record {
         serde_json::from_value(document).map_err(|_| Unreadable::Damaged)
     }
 
-    #[expect(dead_code, reason = "nothing reads a packed grant yet")]
     pub fn unpack(line: &str) -> Result<Self, Unreadable> {
-        let encoded = line.strip_prefix(PACKED).ok_or(Unreadable::Damaged)?;
+        let encoded = line.strip_prefix(PACKED_GRANT).ok_or(Unreadable::Damaged)?;
         Self::parse(&BASE64_URL_SAFE_NO_PAD.decode(encoded).map_err(|_| Unreadable::Damaged)?)
     }
 }
@@ -66,13 +65,12 @@ fn migrate_first_format(document: &mut Value) -> Option<()> {
 }
 
 /// One word that a CI secret can hold. It is not encrypted.
-pub fn pack(binding: &Binding, grant: Grant) -> String {
+pub fn pack(binding: &Binding, grant: Grant) -> anyhow::Result<String> {
+    anyhow::ensure!(
+        grant.days_left().is_none_or(|days| days >= FEWEST_DAYS),
+        "the issuer gave no refresh token, and this token ends too soon for a daily job; if the \
+         issuer wants the scope `offline_access` for one, add that to the method and review it"
+    );
     let record = json!(Record::new(binding, grant)).to_string();
-    format!("{PACKED}{}", BASE64_URL_SAFE_NO_PAD.encode(record))
-}
-
-/// Whether `text` holds a packed grant, be it cut short or in quotes. Such text is never a token:
-/// a server that was sent it would learn the refresh token and the client's secret.
-pub fn is_packed(text: &str) -> bool {
-    text.contains(PACKED)
+    Ok(format!("{PACKED_GRANT}{}", BASE64_URL_SAFE_NO_PAD.encode(record)))
 }

@@ -8,7 +8,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 
 use super::exchange::Exchange;
 use super::slot::Slot;
@@ -29,7 +29,7 @@ pub struct Vault {
 }
 
 /// What the vault has for one binding.
-pub enum Held {
+pub(super) enum Held {
     /// Nothing is stored under this very binding.
     Nothing,
     Live(Box<Grant>),
@@ -44,8 +44,12 @@ impl Vault {
         Self { folder: state_folder.join("tokens"), key: key.map(Arc::new), seed: None }
     }
 
+    pub(super) fn encrypts(&self) -> bool {
+        self.key.is_some()
+    }
+
     /// The grant, refreshed if need be. An error is about the state folder or its key.
-    pub async fn held(&self, client: &Client, binding: &Binding) -> Result<Held> {
+    pub(super) async fn held(&self, client: &Client, binding: &Binding) -> Result<Held> {
         let slot = self.slot(binding);
         if slot.awaits_encryption()? {
             self.encrypt_all().await?;
@@ -58,10 +62,10 @@ impl Vault {
         }
     }
 
-    /// A live access token; `None` if the user has not signed in, or has to do so again.
-    pub async fn access_token(&self, client: &Client, binding: &Binding) -> Result<Option<String>> {
+    /// A live grant; `None` if the user has not signed in, or has to do so again.
+    pub async fn live(&self, client: &Client, binding: &Binding) -> Result<Option<Grant>> {
         match self.held(client, binding).await? {
-            Held::Live(grant) => Ok(Some(grant.token)),
+            Held::Live(grant) => Ok(Some(*grant)),
             Held::Nothing | Held::Ended(_) => Ok(None),
             Held::Outage(why) => bail!(why),
         }
@@ -89,13 +93,7 @@ impl Vault {
     ///
     /// Each line has a slot of its own. So what was rotated from a line wins over that line, a new
     /// line starts afresh, and neither touches anyone's own sign-in.
-    pub async fn seeded(&self, line: &str, binding: &Binding, grant: Grant) -> Result<Self> {
-        ensure!(
-            self.key.is_some(),
-            "{} is not set, so the token that a refresh brings could not be kept; set it, and \
-             keep the state folder between runs",
-            StateKey::VARIABLE
-        );
+    pub(super) async fn seeded(&self, line: &str, binding: &Binding, grant: Grant) -> Result<Self> {
         let vault = Self { seed: Some(line.to_owned()), ..self.clone() };
         let slot = vault.slot(binding).lock().await?;
         if slot.read(binding)?.is_none() {
@@ -112,7 +110,7 @@ impl Vault {
 
     /// With a key, leaves nothing in the clear. With a wrong one, changes nothing.
     pub async fn encrypt_all(&self) -> Result<()> {
-        if self.key.is_none() {
+        if !self.encrypts() {
             return Ok(());
         }
         self.check_key()?;
@@ -125,7 +123,7 @@ impl Vault {
     }
 
     /// Whether anything is stored for `user` at this method, whatever it is bound to.
-    pub fn has(&self, slug: &Slug, method: &MethodKey, user: &str) -> Result<bool> {
+    pub(super) fn has(&self, slug: &Slug, method: &MethodKey, user: &str) -> Result<bool> {
         Ok(!self.slots_in(&[self.owner_folder(slug, user)], Some(method))?.is_empty())
     }
 

@@ -67,6 +67,9 @@ async function connect(): Promise<void> {
   const { auth, issuer } = observed();
   const client = credentials.client_id ?? (issuer?.cimd ? CLIENT_DOCUMENT : undefined);
   const login = ["login", "mock", "--wait", "10", ...(client ? ["--client-id", client] : [])];
+  if (process.env.MCP_CONFORMANCE_SCENARIO?.includes("client-credentials")) {
+    login.push("--client-credentials");
+  }
   const failure = auth === "none" ? undefined : await catalog(...login).catch((error) => error);
   await catalog("refresh", "mock");
   if (observed().issuer?.id !== issuer?.id) return connect();

@@ -15,7 +15,8 @@ in_scope='initialize|request-metadata|http-standard-headers|json-schema-ref-no-d
 known_to_fail='auth/scope-step-up auth/2025-03-26-oauth-endpoint-fallback'
 
 scenarios=$(conformance list --client | grep -E "^  - ($in_scope) \[20" | tr '[],' ' ')
-echo "${scenarios:?the suite lists no scenario}" | {
+extension='- auth/client-credentials-basic 2025-11-25'
+printf '%s\n' "${scenarios:?the suite lists no scenario}" "$extension" | {
   status=0
   while read -r _ scenario revisions; do
     case " $known_to_fail " in *" $scenario "*) expected=fails ;; *) expected=passes ;; esac

@@ -82,6 +82,7 @@ impl Args {
             listening: listening.address.is_some(),
             warn: Box::new(warn),
         };
+        context.block_on(settings.vault.encrypt_all())??;
         let client = context.client()?;
         let gate = Gate::new(target, client.clone(), settings)?;
         match listening.address {

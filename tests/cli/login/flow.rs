@@ -81,6 +81,20 @@ fn the_resource_is_sent_as_the_server_spells_it() {
 }
 
 #[test]
+fn a_reviewed_setting_leaves_the_resource_out() {
+    let (issuer, sandbox) = reviewed();
+    add_to_method(&sandbox, "oauth_omit_resource = true");
+    sandbox.exits(1, "login notes").says("oauth_omit_resource");
+    sandbox.approve("");
+    issuer.state().token_answer = json!({"expires_in": 0});
+    login(&sandbox, 0, "");
+    sandbox.ok("refresh");
+    assert!(!form(&issuer.requests("/authorize")[0].query).contains_key("resource"));
+    let sent = issuer.requests("/token").into_iter().map(|r| form(&r.body).remove("resource"));
+    assert_eq!(Vec::from_iter(sent), [None, None]);
+}
+
+#[test]
 fn a_grant_that_differs_from_the_request_is_reported() {
     let (issuer, sandbox) = reviewed();
     issuer.state().token_answer =

@@ -12,6 +12,9 @@ use url::Url;
 use crate::support::provider::RESOURCE;
 use crate::support::{Provider, Reply, Request};
 
+/// The secret of the client `machine`, which has to post it.
+pub const CLIENT_SECRET: &str = "the machine's secret";
+
 pub type Form = BTreeMap<String, String>;
 
 pub fn form(text: &str) -> Form {
@@ -27,6 +30,8 @@ pub struct State {
     pub registration_answer: Value,
     /// Added to the address that the browser returns to.
     pub iss: Option<String>,
+    /// The token endpoint answers 503.
+    pub is_down: bool,
     authorization: Form,
     issued: usize,
 }
@@ -76,6 +81,7 @@ impl State {
                 overlaid(json!({"client_id": "dynamic"}), &self.registration_answer),
             ),
             "/authorize" => self.authorize(form(&request.query)),
+            "/token" if self.is_down => Reply::status(503),
             "/token" => self.token(&form(&request.body)),
             "/mcp" if !self.access_tokens.contains(token) => {
                 let challenge =
@@ -98,6 +104,14 @@ impl State {
     fn token(&mut self, sent: &Form) -> Reply {
         let valid = match sent.get("refresh_token") {
             Some(token) => self.refresh_tokens.remove(token),
+            None if sent["grant_type"] == "client_credentials" => {
+                let secret = sent.get("client_secret").map_or("", String::as_str);
+                if secret != CLIENT_SECRET || sent["client_id"] != "machine" {
+                    let echo = json!({"error": "invalid_client", "error_description": secret});
+                    return Reply::json(401, echo);
+                }
+                true
+            }
             None => {
                 let challenge =
                     BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(&sent["code_verifier"]));

@@ -52,9 +52,9 @@ fn a_file_that_cannot_be_read_is_named_and_never_quoted() {
     let (issuer, sandbox) = reviewed();
     let (path, sample) = plant_sample(&issuer, &sandbox);
     fs::write(&path, sample.replace("\"version\": 1", "\"version\": 3")).unwrap();
-    sandbox.exits(3, "refresh").says("has format 3").says("upgrade it");
+    sandbox.exits(2, "refresh").says("has format 3").says("upgrade it");
     fs::write(&path, sample.replace("1700000000", "\"old-access\"")).unwrap();
-    assert!(!sandbox.exits(3, "refresh").says("is damaged").printed().contains("old-access"));
+    assert!(!sandbox.exits(2, "refresh").says("is damaged").printed().contains("old-access"));
     login(&sandbox, 0, "");
     sandbox.ok("refresh");
 }
@@ -97,7 +97,7 @@ fn tasks_that_race_share_one_refresh_even_if_the_first_gives_up() {
         let (vault, client, binding) = (vault.clone(), client.clone(), binding.clone());
         RUNTIME.spawn(async move {
             vault.expire(&binding, "access-1").await.unwrap();
-            vault.access_token(&client, &binding).await.unwrap()
+            vault.live(&client, &binding).await.unwrap().map(|grant| grant.token)
         })
     };
 
