@@ -215,7 +215,10 @@ fn warn_of_scopes(context: &Context, method: MethodEntry, granted: &Granted) {
     if let Some(excess) = granted.grant.excess() {
         context.out.warn(excess);
     }
-    let withheld = text::quoted(method.scopes().iter().filter(|s| !granted.scopes.contains(*s)));
+    // Issuers seldom list `offline_access`, and the lack of a refresh token is reported by itself.
+    let is_withheld =
+        |scope: &&String| *scope != "offline_access" && !granted.scopes.contains(*scope);
+    let withheld = text::quoted(method.scopes().iter().filter(is_withheld));
     if !withheld.is_empty() {
         context.out.warn(format!("some scopes were not granted: {withheld}"));
     }

@@ -190,6 +190,10 @@ async fn open(
         }
         Held::Nothing => origin.needs_sign_in(method, "was for another endpoint, issuer or scopes"),
         Held::Ended(None) => origin.needs_sign_in(method, "has ended"),
+        Held::Ended(Some(why)) if origin != Origin::Stored => {
+            let causes = "perhaps because the state folder was lost or the line is used elsewhere";
+            origin.needs_sign_in(method, &format!("has ended ({why}), {causes}"))
+        }
         Held::Ended(Some(why)) => origin.needs_sign_in(method, &format!("has ended ({why})")),
         Held::Outage(why) => Login::Outage(why),
     })

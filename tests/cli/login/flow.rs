@@ -106,6 +106,15 @@ fn a_grant_that_differs_from_the_request_is_reported() {
 }
 
 #[test]
+fn offline_access_need_not_be_listed_as_granted() {
+    let (issuer, sandbox) = reviewed();
+    sandbox.replace(PROVIDER, "notes:write", "offline_access");
+    sandbox.approve("");
+    issuer.state().token_answer = json!({"scope": "notes:read"});
+    assert!(!login(&sandbox, 0, "").printed().contains("not granted"));
+}
+
+#[test]
 fn a_token_is_read_from_a_form_and_from_under_its_user() {
     let (issuer, sandbox) = reviewed();
     issuer.state().access_tokens.insert("a+b".to_owned());

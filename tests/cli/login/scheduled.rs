@@ -91,7 +91,7 @@ fn lost_state_is_reported_until_a_new_sign_in() {
     let mut job = Job::new();
     job.sees_the_tools();
     fs::remove_dir_all(job.sandbox.beside("state")).unwrap();
-    job.fails().says("has ended").says("`invalid_grant`").says("--for-ci | gh secret set");
+    job.fails().says("has ended").says("state folder was lost").says("--for-ci | gh secret set");
     job.fails().says("has ended");
     assert_eq!(job.spent(), ["refresh-1", "refresh-1"]);
     job.sign_in();
@@ -127,6 +127,20 @@ fn no_refresh_token_is_spent_where_the_next_could_not_be_kept() {
     assert!(job.spent().is_empty());
     fs::remove_file(job.sandbox.beside("state")).unwrap();
     job.sees_the_tools();
+}
+
+#[cfg(unix)]
+#[test]
+fn no_refresh_token_is_spent_on_a_full_disk() {
+    let job = Job::new();
+    job.sees_the_tools();
+    let mut limited = std::process::Command::new("sh");
+    limited.args(["-c", "trap '' XFSZ; ulimit -f 1; exec \"$0\" refresh"]);
+    limited.arg(env!("CARGO_BIN_EXE_catalog")).current_dir(job.sandbox.root());
+    let output = limited.env_clear().envs(&job.sandbox.env).output().unwrap();
+    assert_eq!(output.status.code(), Some(2));
+    job.sees_the_tools();
+    assert_eq!(job.spent(), ["refresh-1", "refresh-2"]);
 }
 
 #[test]
