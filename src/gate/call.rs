@@ -195,13 +195,19 @@ impl Gate {
     async fn dispatch(&self, call: &Call, judged: &Judged, entry: EntryId) -> (Reply, bool) {
         let link = &judged.view.link;
         let outgoing = mcp::Call {
-            definition: &judged.tool.definition,
-            arguments: &judged.arguments,
+            action: mcp::Action::Tool {
+                definition: &judged.tool.definition,
+                arguments: &crate::json::raw(&judged.arguments),
+                parsed: &judged.arguments,
+            },
+            continuation: Default::default(),
+            turn: link.session.turn().await,
             timeout: self.settings.call_timeout,
             on_progress: call.on_progress.as_deref(),
         };
         let failure = match link.session.call(outgoing, call.cancelled.cancelled()).await {
             Ok(result) => {
+                let result = crate::json::parse(result.get().as_bytes()).unwrap_or_default();
                 self.conclude(entry, outcome_of_result(&result));
                 return (Reply::Result(result), false);
             }

@@ -246,7 +246,8 @@ fn relayed(result: Value) -> Result<CallToolResult, String> {
 /// Passes the server's progress reports on under the client's token, if it gave one.
 fn progress_relay(context: &Context) -> Option<Box<OnProgress>> {
     let (token, peer) = (context.meta.get_progress_token()?, context.peer.clone());
-    Some(Box::new(move |mut report| {
+    Some(Box::new(move |report| {
+        let mut report: Value = serde_json::from_str(report.get()).unwrap_or_default();
         report["progressToken"] = json!(token);
         let peer = peer.clone();
         let relaying = async move {

@@ -74,7 +74,7 @@ impl Gate {
         let policy = LivePolicy::load(target)?;
         let gate = Self {
             policy,
-            client,
+            client: client.without_budget(),
             vault: settings.vault.clone(),
             upstreams: Mutex::default(),
             changes: broadcast::Sender::new(64),

@@ -1,39 +1,89 @@
-//! Calls one tool, once: with the headers that 2026-07-28 asks for, progress and cancellation.
+//! Sends a call that may have an effect: once, in its turn, with progress and cancellation.
 
 use std::pin::pin;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use futures::future::BoxFuture;
-use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
-use serde_json::{Value, json};
+use reqwest::header::HeaderMap;
+use serde_json::Value;
+use serde_json::value::RawValue;
+use tokio::sync::OwnedSemaphorePermit;
 
-use super::{Era, Extras, Failure, Session, Wire, http};
+use super::{Era, Failure, Outgoing, Session, Wire, headers, message};
+use crate::json::{self, Object, Raw};
 use crate::tools;
 
-const NAME: HeaderName = HeaderName::from_static("mcp-name");
-
-/// How long a server may take to accept a cancellation.
-const CANCELLING_TIME: Duration = Duration::from_secs(2);
-
 /// Takes the parameters of one progress notification.
-pub type OnProgress = dyn Fn(Value) -> BoxFuture<'static, ()> + Send + Sync;
+pub type OnProgress = dyn Fn(Raw) -> BoxFuture<'static, ()> + Send + Sync;
+
+/// The right to send one call without any further wait.
+pub type Turn = OwnedSemaphorePermit;
+
+#[derive(Clone, Copy)]
+pub enum Action<'a> {
+    /// `arguments` are sent as they are spelled. Headers are made from the `parsed` ones.
+    Tool {
+        definition: &'a Value,
+        arguments: &'a RawValue,
+        parsed: &'a Value,
+    },
+    Read {
+        uri: &'a str,
+    },
+}
 
 pub struct Call<'a> {
-    pub definition: &'a Value,
-    pub arguments: &'a Value,
+    pub action: Action<'a>,
+    /// What the server asked to get back in this round of the call, if it is not the first.
+    pub continuation: Continuation,
+    pub turn: Turn,
     pub timeout: Duration,
     pub on_progress: Option<&'a OnProgress>,
 }
 
+#[derive(Default)]
+pub struct Continuation {
+    state: Option<Raw>,
+    responses: Option<Raw>,
+}
+
+/// Counts a call for as long as it lives.
+struct Running<'a>(&'a AtomicUsize);
+
+impl Drop for Running<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
 impl Session {
-    fn mirrors_headers(&self) -> bool {
+    pub(super) fn mirrors_headers(&self) -> bool {
         self.era == Some(Era::Stateless) && matches!(self.wire, Wire::Streamable(_))
     }
 
     /// Why this session could not call the tool, if it could not.
     pub fn obstacle(&self, definition: &Value) -> Option<String> {
-        self.mirrors_headers().then(|| mirrored(definition).err())?
+        self.mirrors_headers().then(|| headers::mirrored(definition, &Value::Null).err())?
+    }
+
+    /// Whether a call awaits its answer, so that the server may have no time for anything else.
+    pub fn is_busy(&self) -> bool {
+        self.running_calls.load(Ordering::Relaxed) > 0
+    }
+
+    /// A turn, if there is one to be had at once.
+    pub fn free_turn(&self) -> Option<Turn> {
+        let is_answered = *self.inbox.open_questions.borrow() == 0;
+        self.turns.clone().try_acquire_owned().ok().filter(|_| is_answered)
+    }
+
+    /// Waits behind other calls. It also lets the server hear its answers first, since the
+    /// client's roots may narrow what a call can reach.
+    pub async fn turn(&self) -> Turn {
+        let mut questions = self.inbox.open_questions.subscribe();
+        let _ = tokio::time::timeout(self.timeout, questions.wait_for(|open| *open == 0)).await;
+        self.turns.clone().acquire_owned().await.expect("it is never closed")
     }
 
     /// Sends the call, and awaits its result until `cancelled`.
@@ -41,138 +91,99 @@ impl Session {
         &self,
         call: Call<'_>,
         cancelled: impl Future<Output = ()>,
-    ) -> Result<Value, Failure> {
-        let params = json!({"name": tools::name(call.definition), "arguments": call.arguments});
-        let (id, mut message) =
-            self.message("tools/call", params, self.era == Some(Era::Stateless));
-        let mut extras = Extras { timeout: Some(call.timeout), ..Extras::default() };
-        if self.mirrors_headers() {
-            extras.headers = headers(call.definition, call.arguments).map_err(Failure::Broken)?;
-        }
-        let mut progress = call.on_progress.map(|report| {
-            message["params"]["_meta"]["progressToken"] = id.into();
-            (self.inbox.progress(id), report)
-        });
+    ) -> Result<Raw, Failure> {
+        let (id, on_progress) = (self.next_id(), call.on_progress);
+        let outgoing = self.outgoing_call(id, call)?;
+        self.running_calls.fetch_add(1, Ordering::Relaxed);
+        let _running = Running(&self.running_calls);
 
         let mut answer = pin!(async {
             tokio::select! {
-                answer = self.round_trip(id, &message, extras) => Some(answer),
-                () = cancelled => None,
+                biased;
+                answer = self.round_trip(outgoing) => answer,
+                () = cancelled => {
+                    self.cancel(id);
+                    Err(Failure::Broken("the call was cancelled".to_owned()))
+                }
             }
         });
-        let answer = match &mut progress {
-            None => answer.await,
-            Some((reports, report)) => {
-                let answer = loop {
-                    tokio::select! {
-                        answer = &mut answer => break answer,
-                        Some(params) = reports.recv() => report(self.without_secrets(params)).await,
-                    }
-                };
-                reports.close();
-                while let Ok(params) = reports.try_recv() {
-                    report(self.without_secrets(params)).await;
-                }
-                answer
+        let Some(report) = on_progress else { return answer.await };
+        let mut reports = self.inbox.progress(id);
+        let answer = loop {
+            tokio::select! {
+                answer = &mut answer => break answer,
+                Some(params) = reports.recv() => report(self.redacted(params)).await,
             }
         };
-        match answer {
-            Some(answer) => answer,
-            None => Err(self.cancel(id).await),
+        reports.close();
+        while let Ok(params) = reports.try_recv() {
+            report(self.redacted(params)).await;
+        }
+        answer
+    }
+
+    fn outgoing_call(&self, id: u64, call: Call) -> Result<Outgoing, Failure> {
+        let (mut params, mut mirrored) = (Object::default(), HeaderMap::new());
+        let (method, name) = match call.action {
+            Action::Read { uri } => {
+                params.set("uri", json::raw(&uri));
+                ("resources/read", uri)
+            }
+            Action::Tool { definition, arguments, parsed } => {
+                params.set("name", json::raw(&tools::name(definition)));
+                params.set("arguments", arguments.to_owned());
+                if self.mirrors_headers() {
+                    let named = headers::mirrored(definition, parsed).map_err(Failure::Broken)?;
+                    let given = named.into_iter().filter_map(|(name, text)| Some((name, text?)));
+                    mirrored.extend(given.map(|(name, text)| (name, headers::encode(&text))));
+                }
+                ("tools/call", tools::name(definition))
+            }
+        };
+        let Continuation { state, responses } = call.continuation;
+        state.into_iter().for_each(|state| params.set("requestState", state));
+        responses.into_iter().for_each(|responses| params.set("inputResponses", responses));
+
+        let mut meta = Object::default();
+        if call.on_progress.is_some() {
+            meta.set("progressToken", json::raw(&id));
+        }
+        let mut outgoing = self.outgoing(id, method, params, meta);
+        if self.mirrors_headers() {
+            outgoing.headers.extend(mirrored);
+            outgoing.headers.insert(headers::NAME, headers::encode(name));
+        }
+        Ok(Outgoing { timeout: call.timeout, turn: Some(call.turn), ..outgoing })
+    }
+
+    /// What to send with the next round of a call whose `result` is `input_required`, or why the
+    /// call cannot go on.
+    pub async fn continuation(&self, result: &Object<'_>) -> Result<Continuation, String> {
+        let questions: serde_json::Map<_, _> = result.read("inputRequests").unwrap_or_default();
+        let mut responses = Object::default();
+        for (key, question) in &questions {
+            let method = question["method"].as_str().unwrap_or_default();
+            let unanswered =
+                |_| format!("it needs an answer to `{}`", crate::text::shorten(method, 60));
+            responses.set(key, self.inbox.answer(method).await.map_err(unanswered)?);
+        }
+        let state = result.get("requestState").map(ToOwned::to_owned);
+        let responses = (!responses.is_empty()).then(|| json::raw(&responses));
+        match (&state, &responses) {
+            // Sending the same again would be a second call.
+            (None, None) => Err("it asks for input, and does not say which".to_owned()),
+            _ => Ok(Continuation { state, responses }),
         }
     }
 
-    async fn cancel(&self, id: u64) -> Failure {
+    /// Tells the server, in the background, that nobody awaits request `id` any more.
+    pub(super) fn cancel(&self, id: u64) {
         // Without sessions, hanging up has already cancelled it.
         if !self.mirrors_headers() {
-            let (method, params) = ("notifications/cancelled", json!({"requestId": id}));
-            let notice = json!({"jsonrpc": "2.0", "method": method, "params": params});
-            let _ = tokio::time::timeout(CANCELLING_TIME, self.wire.deliver(&notice)).await;
-        }
-        Failure::Broken("the call was cancelled".to_owned())
-    }
-}
-
-fn headers(definition: &Value, arguments: &Value) -> Result<HeaderMap, String> {
-    let mut headers = http::stateless_headers("tools/call");
-    headers.insert(NAME, header_value(tools::name(definition)));
-    for (path, name) in mirrored(definition)? {
-        let value = match path.iter().fold(arguments, |value, key| &value[key]) {
-            Value::Null => continue,
-            Value::String(text) => header_value(text),
-            other => header_value(&String::from_utf8_lossy(&crate::json::canonical(other))),
-        };
-        headers.insert(name, value);
-    }
-    Ok(headers)
-}
-
-/// The arguments that `x-mcp-header` asks to see in headers too, by their path.
-fn mirrored(definition: &Value) -> Result<Vec<(Vec<&str>, HeaderName)>, String> {
-    let (mut found, mut schemas) = (Vec::new(), vec![(Vec::new(), &definition["inputSchema"])]);
-    while let Some((path, schema)) = schemas.pop() {
-        for (key, property) in schema["properties"].as_object().into_iter().flatten() {
-            schemas.push(([path.as_slice(), &[key.as_str()]].concat(), property));
-        }
-        let Some(annotation) = schema.get("x-mcp-header") else { continue };
-        let is_plain = matches!(schema["type"].as_str(), Some("string" | "integer" | "boolean"));
-        let name = (annotation.as_str().filter(|name| is_plain && !name.is_empty()))
-            .and_then(|name| HeaderName::try_from(format!("mcp-param-{name}")).ok())
-            .filter(|name| found.iter().all(|(_, taken)| taken != name))
-            .ok_or_else(|| format!("the `x-mcp-header` of `{}` is invalid", path.join(".")))?;
-        found.push((path, name));
-    }
-    Ok(found)
-}
-
-/// `text` as it is where a header can carry it, else in the specification's Base64 wrapper.
-fn header_value(text: &str) -> HeaderValue {
-    let is_plain = text.bytes().all(|byte| matches!(byte, b' '..=b'~'))
-        && text.trim() == text
-        && !(text.starts_with("=?base64?") && text.ends_with("?="));
-    let text = match is_plain {
-        true => text.to_owned(),
-        false => format!("=?base64?{}?=", BASE64_STANDARD.encode(text)),
-    };
-    HeaderValue::try_from(text).expect("it is printable ASCII")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn tool(properties: Value) -> Value {
-        json!({"name": "café", "inputSchema": {"type": "object", "properties": properties}})
-    }
-
-    #[test]
-    fn annotated_arguments_are_mirrored() {
-        let marked = |kind, name| json!({"type": kind, "x-mcp-header": name});
-        let definition = tool(json!({
-            "place": {"properties": {"region": marked("string", "Region")}},
-            "count": marked("integer", "Count"),
-            "note": marked("string", "Note"),
-            "absent": marked("boolean", "Absent"),
-        }));
-        let arguments = json!({"place": {"region": "eu"}, "count": 2.0, "note": "a\r\nb"});
-        let headers = headers(&definition, &arguments).unwrap();
-        assert_eq!(headers["mcp-name"], "=?base64?Y2Fmw6k=?=");
-        assert_eq!(headers["mcp-param-region"], "eu");
-        assert_eq!(headers["mcp-param-count"], "2");
-        assert_eq!(headers["mcp-param-note"], "=?base64?YQ0KYg==?=");
-        assert!(!headers.contains_key("mcp-param-absent"));
-    }
-
-    #[test]
-    fn invalid_annotations_are_refused() {
-        let marked = |name| json!({"type": "string", "x-mcp-header": name});
-        for properties in [
-            json!({"a": marked("")}),
-            json!({"a": marked("two words")}),
-            json!({"a": marked("Same"), "b": marked("same")}),
-            json!({"a": {"type": "object", "x-mcp-header": "A"}}),
-        ] {
-            assert!(mirrored(&tool(properties.clone())).is_err(), "{properties}");
+            const METHOD: &str = "notifications/cancelled";
+            let params = json::raw(&serde_json::json!({"requestId": id}));
+            let (wire, notice) = (self.wire.clone(), message::notification(METHOD, Some(params)));
+            tokio::spawn(async move { wire.deliver(notice, METHOD).await });
         }
     }
 }

@@ -2,11 +2,17 @@
 
 use std::fmt::{self, Display};
 
-use serde_json::Value;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
+use super::message::{Message, UNSUPPORTED_VERSION, Unreadable};
 use super::{HANDSHAKE_VERSIONS, STATELESS_VERSION, lists};
+use crate::json::{self, Object, Raw};
 use crate::secrets::Redactor;
 use crate::{net, text};
+
+/// The most memory that is spent on a refusal.
+pub(super) const MAX_REFUSAL_BYTES: usize = 512 << 10;
 
 /// How servers say "sign in" when they do not say 401.
 const CREDENTIAL_WORDS: &str = "unauthori,authenticat,authorization,auth required,credential,bearer,\
@@ -37,13 +43,26 @@ pub struct Rejection {
     pub challenges: Vec<(String, String)>,
     /// The JSON-RPC error, if there was one.
     pub error: Option<Value>,
-    /// The body, unless it is a web page.
+    /// The JSON-RPC error as it was spelled, else the body, unless that is a web page.
     pub body: String,
     pub web_page: bool,
     pub outage: bool,
 }
 
 impl Rejection {
+    /// Of an error that is too large to keep, only the code and the start of the message stay.
+    pub(super) fn with_error(self, error: &RawValue) -> Self {
+        let whole = (json::weight(error.get()) <= MAX_REFUSAL_BYTES).then(|| error.get());
+        if let Some((Ok(parsed), spelled)) = whole.map(|text| (serde_json::from_str(text), text)) {
+            return Self { error: Some(parsed), body: spelled.to_owned(), ..self };
+        }
+        let parts = Object::of(error).unwrap_or_default();
+        let message: String = parts.read("message").unwrap_or_default();
+        let brief =
+            json!({"code": parts.read::<i64>("code"), "message": text::shorten(&message, 50_000)});
+        Self { body: brief.to_string(), error: Some(brief), ..self }
+    }
+
     fn is_challenge(&self) -> bool {
         !self.outage && (self.status == Some(401) || !self.challenges.is_empty())
     }
@@ -54,7 +73,7 @@ impl Rejection {
 
     /// The words in which it refuses, without whatever else a JSON body holds.
     fn complaint(&self) -> String {
-        let body = || crate::json::parse(self.body.as_bytes()).ok();
+        let body = || json::parse(self.body.as_bytes()).ok();
         let Some(document) = self.error.clone().or_else(body).filter(Value::is_object) else {
             return self.body.trim().to_lowercase();
         };
@@ -119,7 +138,17 @@ impl From<Rejection> for Failure {
     }
 }
 
+impl From<Unreadable> for Failure {
+    fn from(unreadable: Unreadable) -> Self {
+        Self::Broken(format!("its answer is not usable JSON: {}", unreadable.why))
+    }
+}
+
 impl Failure {
+    pub fn is_timeout(&self) -> bool {
+        matches!(self, Self::Net(net::Error::Timeout))
+    }
+
     pub fn rejection(&self) -> Option<&Rejection> {
         match self {
             Self::Rejected(rejection) => Some(rejection),
@@ -139,17 +168,18 @@ impl Failure {
         self.rejection()?.error.as_ref()?["code"].as_i64()
     }
 
-    /// Whether an older era would fare no better. Old servers do crash on a new request.
+    /// Whether an older era would fare no better. Old servers do crash on a new request, or
+    /// never answer it.
     pub(super) fn ends_negotiation(&self) -> bool {
         match self {
-            Self::Net(net::Error::Broken(_)) | Self::Broken(_) => false,
+            Self::Net(net::Error::Broken(_) | net::Error::Timeout) | Self::Broken(_) => false,
             Self::Net(_) => true,
             Self::Rejected(rejection) => rejection.is_challenge() || rejection.status == Some(429),
         }
     }
 
     pub(super) fn suggests_legacy_transport(&self) -> bool {
-        self.rpc_code() != Some(-32022)
+        self.rpc_code() != Some(UNSUPPORTED_VERSION)
             && self.rejection().is_some_and(|rejection| {
                 matches!(rejection.status, Some(400 | 404 | 405)) && !rejection.wants_credentials()
             })
@@ -173,7 +203,10 @@ impl Failure {
             Self::Net(_) => {}
             Self::Broken(text) => rewrite(text),
             Self::Rejected(rejection) => {
-                rewrite(&mut rejection.body);
+                rejection.body = match rejection.error {
+                    Some(_) => redactor.redact_json(&rejection.body).into_owned(),
+                    None => redactor.redact(&rejection.body).into_owned(),
+                };
                 rejection.challenges.iter_mut().for_each(|(_, value)| rewrite(value));
                 rejection.error.iter_mut().for_each(|error| redactor.redact_value(error));
             }
@@ -182,18 +215,15 @@ impl Failure {
 }
 
 /// The result in a JSON-RPC response, or its error with what else is `known` of the reply.
-pub(super) fn result_of(mut response: Value, known: Rejection) -> Result<Value, Failure> {
-    if response["error"].is_object() {
-        return Err(Rejection { error: Some(response["error"].take()), ..known }.into());
+pub(super) fn result_of(response: Message, known: Rejection) -> Result<Raw, Failure> {
+    match response {
+        Message { error: Some(error), .. } if error.get().starts_with('{') => {
+            Err(known.with_error(&error).into())
+        }
+        Message { result: Some(result), .. } => Ok(result),
+        Message { error: Some(error), .. } if error.get().len() <= MAX_REFUSAL_BYTES => {
+            Err(Rejection { body: error.get().to_owned(), ..known }.into())
+        }
+        _ => Err(Failure::Broken("its answer has neither a result nor an error".to_owned())),
     }
-    match response.get_mut("result") {
-        Some(result) => Ok(result.take()),
-        None => Err(Rejection { body: response.to_string(), ..known }.into()),
-    }
-}
-
-/// The request that a response answers. Some servers hand a number back as a string.
-pub(super) fn answered_id(response: &Value) -> Option<u64> {
-    let id = &response["id"];
-    id.as_u64().or_else(|| id.as_str()?.parse().ok()).filter(|_| response["method"].is_null())
 }

@@ -1,24 +1,32 @@
 //! The HTTP transports: Streamable HTTP, and the HTTP+SSE that came before it.
 
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use reqwest::Method;
-use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
-use serde_json::Value;
+use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderValue};
+use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
+use tokio::time::{Instant, sleep_until};
 use url::Url;
 
-use super::{
-    Extras, Failure, Inbox, MAX_MESSAGE_BYTES, Rejection, STATELESS_VERSION, Trace, failure,
-};
-use crate::net::{Client, Events, Reply, Request};
-use crate::{json, text};
+use super::cookies::Cookies;
+use super::failure::{self, MAX_REFUSAL_BYTES};
+use super::headers::{SESSION, VERSION};
+use super::message::Message;
+use super::{Failure, Inbox, MAX_MESSAGE_BYTES, Outgoing, Rejection, Trace, Turn, Wire};
+use crate::json::{Object, Raw};
+use crate::net::{self, Client, Events, Lane, Reply, Request};
+use crate::text;
 
-const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
-const VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
-const METHOD: HeaderName = HeaderName::from_static("mcp-method");
 const EVENT_STREAM: &str = "text/event-stream";
-const MAX_REFUSAL_BYTES: usize = 1 << 20;
+/// How much is kept of a body that is not MCP.
+const MAX_BODY_TEXT: usize = 16 << 10;
+
+/// The wait before a stream is taken up again, unless the server names one.
+const RESUMING_WAIT: Duration = Duration::from_millis(250);
+const SHORTEST_RESUMING_WAIT: Duration = Duration::from_millis(10);
+const RESUMING_ATTEMPTS: usize = 3;
 
 pub struct Http {
     client: Client,
@@ -33,11 +41,7 @@ struct Route {
     /// Where an HTTP+SSE server takes messages.
     mailbox: Option<Url>,
     headers: HeaderMap,
-}
-
-pub fn stateless_headers(method: &str) -> HeaderMap {
-    let method = HeaderValue::from_str(method).expect("method names are ASCII");
-    HeaderMap::from_iter([(VERSION, HeaderValue::from_static(STATELESS_VERSION)), (METHOD, method)])
+    cookies: Cookies,
 }
 
 impl Http {
@@ -48,7 +52,7 @@ impl Http {
         anonymous: bool,
         trace: Trace,
     ) -> Self {
-        let route = Mutex::new(Route { url, mailbox: None, headers });
+        let route = Mutex::new(Route { url, mailbox: None, headers, cookies: Cookies::default() });
         Self { client: client.clone(), anonymous, trace, route }
     }
 
@@ -66,22 +70,38 @@ impl Http {
         }
     }
 
-    fn request(&self, method: Method, message: Option<&Value>) -> Request {
+    fn request(&self, method: Method, body: Option<String>) -> Request {
         let route = self.route();
-        // A call may have an effect, so it goes once, to exactly the reviewed address.
-        let harmless = message.is_none_or(|message| message["method"] != "tools/call");
-        let request = Request {
+        let mut request = Request {
             headers: route.headers.clone(),
-            body: message.map(|message| message.to_string().into_bytes()),
-            follow_redirects: harmless && self.trace.is_recording() && self.anonymous,
-            repeatable: harmless,
+            body: body.map(String::into_bytes),
+            follow_redirects: self.trace.is_recording() && self.anonymous,
+            repeatable: true,
             ..Request::once(method, route.mailbox.as_ref().unwrap_or(&route.url).clone())
         };
-        match message {
+        route.cookies.add_to(&mut request);
+        match request.body {
             Some(_) => (request.header(CONTENT_TYPE, "application/json"))
                 .header(ACCEPT, "application/json, text/event-stream"),
             None => request.header(ACCEPT, EVENT_STREAM),
         }
+    }
+
+    fn post(&self, text: String, turn: Option<&Turn>) -> Request {
+        let request = self.request(Method::POST, Some(text));
+        match turn {
+            // A call may have an effect, so it goes once, to exactly the reviewed address.
+            Some(_) => {
+                Request { follow_redirects: false, repeatable: false, lane: Lane::Calls, ..request }
+            }
+            None => request,
+        }
+    }
+
+    async fn send(&self, request: Request) -> Result<Reply, net::Error> {
+        let reply = self.client.send(request).await?;
+        self.route().cookies.keep(&reply);
+        Ok(reply)
     }
 
     /// Sends `request` and reads its reply with `read`, keeping the trace and the route.
@@ -93,7 +113,7 @@ impl Http {
         describe: impl FnOnce(&T) -> String,
     ) -> Result<T, Failure> {
         let (verb, mut url, mut status) = (request.method.clone(), self.url(), None);
-        let outcome = match self.client.send(request).await {
+        let outcome = match self.send(request).await {
             Err(error) => Err(error.into()),
             Ok(reply) => {
                 self.trace.hops(verb.as_str(), &reply.hops);
@@ -133,49 +153,92 @@ impl Http {
     }
 
     pub async fn round_trip(
-        &self,
-        message: &Value,
-        extras: Extras,
-        inbox: &Inbox,
-    ) -> Result<Value, Failure> {
-        let mut request = self.request(Method::POST, Some(message));
-        request.headers.extend(extras.headers);
-        request.timeout = extras.timeout;
-        let read = async |reply: Reply| {
+        self: &Arc<Self>,
+        outgoing: Outgoing,
+        inbox: &Arc<Inbox>,
+    ) -> Result<Raw, Failure> {
+        let Outgoing { id, method, text, headers, timeout, turn } = outgoing;
+        let mut request = self.post(text, turn.as_ref());
+        request.headers.extend(headers);
+        request.timeout = Some(timeout);
+        let read = async move |reply: Reply| {
+            drop(turn);
             let known = bare_rejection(&reply);
             let response = match reply.is(EVENT_STREAM) {
-                true => self.await_response(reply, &message["id"], inbox).await?,
+                true => self.await_response(reply.events(MAX_MESSAGE_BYTES), id, inbox).await?,
                 false => whole_response(reply).await?,
             };
             failure::result_of(response, known)
         };
-        let method = message["method"].as_str().unwrap_or_default();
-        self.traced(request, method, read, describe_result).await
+        self.traced(request, method, read, |result| describe_result(result)).await
     }
 
+    /// A server may close the stream at any time after an event with an id, and keep the answer.
     async fn await_response(
-        &self,
-        reply: Reply,
-        id: &Value,
-        inbox: &Inbox,
-    ) -> Result<Value, Failure> {
-        let mut events = reply.events(MAX_MESSAGE_BYTES);
-        while let Some(event) = events.next().await? {
-            let Ok(message) = json::parse(&event.data) else { continue };
-            let is_unaddressed_error = message["id"].is_null() && message["error"].is_object();
-            if failure::answered_id(&message) == id.as_u64() || is_unaddressed_error {
-                return Ok(message);
-            }
-            if let Some(reply) = inbox.accept(message) {
-                self.client.send(self.request(Method::POST, Some(&reply))).await?;
+        self: &Arc<Self>,
+        mut events: Events,
+        id: u64,
+        inbox: &Arc<Inbox>,
+    ) -> Result<Message, Failure> {
+        loop {
+            let interruption =
+                match events.next().await.map(|event| Some(Message::read(event?.data))) {
+                    Ok(Some(Ok(message))) => {
+                        let is_unaddressed_error = message.id.is_none() && message.error.is_some();
+                        if message.answered() == Some(id) || is_unaddressed_error {
+                            return Ok(message);
+                        }
+                        inbox.accept(message, &Wire::Streamable(self.clone()));
+                        continue;
+                    }
+                    Ok(Some(Err(cut_off))) if events.has_ended() => cut_off.into(),
+                    Ok(Some(Err(unreadable))) if unreadable.is_response => {
+                        return Err(unreadable.into());
+                    }
+                    Ok(Some(Err(_))) => continue,
+                    Ok(None) => {
+                        Failure::Broken("its event stream ended without an answer".to_owned())
+                    }
+                    Err(error @ net::Error::Broken(_)) => error.into(),
+                    Err(error) => return Err(error.into()),
+                };
+            events = self.resume(&events).await?.ok_or(interruption)?;
+        }
+    }
+
+    /// The rest of an interrupted stream, if the server has it. This repeats no request.
+    async fn resume(&self, earlier: &Events) -> Result<Option<Events>, net::Error> {
+        let bookmark = earlier.bookmark();
+        let last_id = bookmark.last_id.as_ref().and_then(|id| HeaderValue::try_from(id).ok());
+        let Some((last_id, deadline)) = last_id.zip(earlier.deadline) else { return Ok(None) };
+        let wait = bookmark.retry.unwrap_or(RESUMING_WAIT).max(SHORTEST_RESUMING_WAIT);
+        for _ in 0..RESUMING_ATTEMPTS {
+            sleep_until(deadline.min(Instant::now() + wait)).await;
+            let mut request = self.request(Method::GET, None);
+            request.headers.insert("last-event-id", last_id.clone());
+            // The request that it continues has had its turn.
+            request.lane = Lane::Calls;
+            request.timeout =
+                Some(deadline.checked_duration_since(Instant::now()).ok_or(net::Error::Timeout)?);
+            match self.send(request).await {
+                Ok(reply) if reply.status().is_success() && reply.is(EVENT_STREAM) => {
+                    return Ok(Some(reply.events(MAX_MESSAGE_BYTES).following(earlier)));
+                }
+                Ok(reply) if !reply.is_outage() => break,
+                Err(net::Error::Timeout) => return Err(net::Error::Timeout),
+                Ok(_) | Err(_) => {}
             }
         }
-        Err(Failure::Broken("its event stream ended without an answer".to_owned()))
+        Ok(None)
     }
 
-    pub async fn deliver(&self, message: &Value) -> Result<(), Failure> {
-        let request = self.request(Method::POST, Some(message));
-        let method = message["method"].as_str().unwrap_or_default();
+    pub async fn deliver(
+        &self,
+        text: String,
+        method: &str,
+        turn: Option<Turn>,
+    ) -> Result<(), Failure> {
+        let request = self.post(text, turn.as_ref());
         self.traced(request, method, async |_| Ok(()), |()| "accepted".to_owned()).await
     }
 
@@ -202,12 +265,11 @@ impl Http {
     }
 
     /// The stream on which the server announces changes, if it offers one.
-    pub async fn open_announcements(&self, listen: Option<&Value>) -> Option<Events> {
-        let mut request = self.request(listen.map_or(Method::GET, |_| Method::POST), listen);
-        if listen.is_some() {
-            request.headers.extend(stateless_headers("subscriptions/listen"));
-        }
-        let reply = self.client.send(request).await.ok()?;
+    pub async fn open_announcements(&self, listen: Option<&Outgoing>) -> Option<Events> {
+        let verb = listen.map_or(Method::GET, |_| Method::POST);
+        let mut request = self.request(verb, listen.map(|listen| listen.text.clone()));
+        request.headers.extend(listen.map(|listen| listen.headers.clone()).unwrap_or_default());
+        let reply = self.send(request).await.ok()?;
         (reply.status().is_success() && reply.is(EVENT_STREAM))
             .then(|| reply.events(MAX_MESSAGE_BYTES))
     }
@@ -225,17 +287,15 @@ impl Http {
     }
 }
 
-async fn whole_response(reply: Reply) -> Result<Value, Failure> {
+async fn whole_response(reply: Reply) -> Result<Message, Failure> {
     let mut unusable = bare_rejection(&reply);
     let body = reply.bytes(MAX_MESSAGE_BYTES).await?;
-    json::parse(&body).map_err(|error| {
-        if unusable.web_page || !body.trim_ascii_start().starts_with(b"{") {
-            unusable.body = body_text(&unusable, &body);
-            unusable.into()
-        } else {
-            Failure::Broken(format!("its answer is not usable JSON: {error}"))
-        }
-    })
+    unusable.body = body_text(&unusable, &body);
+    match Message::read(body) {
+        Ok(message) if message.result.is_some() || message.error.is_some() => Ok(message),
+        Err(unreadable) if unusable.body.trim_start().starts_with('{') => Err(unreadable.into()),
+        _ => Err(unusable.into()),
+    }
 }
 
 fn bare_rejection(reply: &Reply) -> Rejection {
@@ -256,30 +316,32 @@ async fn rejection(reply: Reply) -> Rejection {
     let mut rejection = bare_rejection(&reply);
     let body = reply.bytes(MAX_REFUSAL_BYTES).await.unwrap_or_default();
     rejection.web_page |= body.trim_ascii_start().starts_with(b"<");
-    rejection.error = (json::parse(&body).ok())
-        .and_then(|mut response| response.get_mut("error").map(Value::take))
-        .filter(|error| error["code"].is_i64());
     rejection.body = body_text(&rejection, &body);
-    rejection
+    let has_code = |error: &Raw| Object::of(error).is_some_and(|e| e.read::<i64>("code").is_some());
+    match Message::read(body).ok().and_then(|response| response.error).filter(has_code) {
+        Some(error) => rejection.with_error(&error),
+        None => rejection,
+    }
 }
 
 fn body_text(rejection: &Rejection, body: &[u8]) -> String {
     match rejection.web_page {
         true => String::new(),
-        false => String::from_utf8_lossy(body).into_owned(),
+        false => String::from_utf8_lossy(&body[..body.len().min(MAX_BODY_TEXT)]).into_owned(),
     }
 }
 
-fn describe_result(result: &Value) -> String {
-    if let Some(tools) = result["tools"].as_array() {
-        let more = if result["nextCursor"].is_string() { ", and a cursor for more" } else { "" };
+fn describe_result(result: &RawValue) -> String {
+    let result = Object::of(result).unwrap_or_default();
+    if let Some(tools) = result.read::<Vec<IgnoredAny>>("tools") {
+        let more = result.read::<String>("nextCursor").map_or("", |_| ", and a cursor for more");
         return text::count(tools.len(), "tool") + more;
     }
-    match (result["protocolVersion"].as_str(), result["supportedVersions"].as_array()) {
+    let versions = result.get("supportedVersions").filter(|all| all.get().len() <= MAX_BODY_TEXT);
+    let versions = versions.and_then(|all| serde_json::from_str::<Vec<&str>>(all.get()).ok());
+    match (result.read::<&str>("protocolVersion"), versions) {
         (Some(version), _) => format!("protocol {}", text::shorten(version, 40)),
-        (_, Some(all)) => {
-            format!("protocol {}", text::listed(all.iter().filter_map(Value::as_str), 5))
-        }
+        (_, Some(all)) => format!("protocol {}", text::listed(all, 5)),
         _ => "a result".to_owned(),
     }
 }

@@ -1,39 +1,53 @@
 //! An MCP client for all three protocol eras. It keeps JSON raw, and never repeats a call.
 
 mod call;
+mod cookies;
 mod failure;
+pub mod headers;
 mod http;
 mod inbox;
 mod listing;
+pub mod message;
 mod negotiation;
 mod stdio;
 mod trace;
 
+use std::borrow::Cow;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use reqwest::header::HeaderMap;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
+use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use url::Url;
 
-pub use call::{Call, OnProgress};
+pub use call::{Action, Call, Continuation, OnProgress, Turn};
 pub use failure::{Failure, Rejection};
+pub use inbox::RootSource;
 pub use listing::Incomplete;
 pub use trace::Trace;
 
 use crate::access::{Endpoint, Transport};
-use crate::net;
+use crate::json::{self, Object, Raw};
+use crate::net::{self, Budget, Lane};
 use crate::secrets::Redactor;
 use http::Http;
 use inbox::Inbox;
 
-const STATELESS_VERSION: &str = "2026-07-28";
-const HANDSHAKE_VERSIONS: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
+pub const STATELESS_VERSION: &str = "2026-07-28";
+pub const HANDSHAKE_VERSIONS: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
+
+/// The keys of `_meta` in which each stateless request says what a handshake used to.
+pub const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
+pub const CAPABILITIES_KEY: &str = "io.modelcontextprotocol/clientCapabilities";
+pub const CLIENT_KEY: &str = "io.modelcontextprotocol/clientInfo";
 
 /// The most bytes in one message.
 const MAX_MESSAGE_BYTES: usize = 32 << 20;
+const MAX_PROGRESS_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Era {
@@ -63,20 +77,42 @@ enum Wire {
 }
 
 impl Wire {
-    /// Sends a message and waits for no answer to it.
-    async fn deliver(&self, message: &Value) -> Result<(), Failure> {
+    /// Sends a message and waits for no answer to it. A trace names it by its `method`.
+    async fn deliver(&self, text: String, method: &'static str) -> Result<(), Failure> {
+        self.deliver_in_turn(text, method, None).await
+    }
+
+    async fn deliver_in_turn(
+        &self,
+        text: String,
+        method: &'static str,
+        turn: Option<Turn>,
+    ) -> Result<(), Failure> {
         match self {
-            Self::Streamable(http) | Self::Legacy(http) => http.deliver(message).await,
-            Self::Stdio(pipe) => pipe.deliver(message).await,
+            Self::Streamable(http) | Self::Legacy(http) => {
+                Box::pin(http.deliver(text, method, turn)).await
+            }
+            Self::Stdio(pipe) => pipe.deliver(text, turn).await,
         }
     }
 }
 
-/// What differs between one request and the next.
-#[derive(Default)]
-pub struct Extras {
-    pub headers: HeaderMap,
-    pub timeout: Option<Duration>,
+/// A request that is ready to be sent.
+struct Outgoing {
+    id: u64,
+    method: &'static str,
+    text: String,
+    headers: HeaderMap,
+    timeout: Duration,
+    /// Only a call has one.
+    turn: Option<Turn>,
+}
+
+/// What the server said that it has.
+#[derive(Clone, Copy)]
+pub struct Offers {
+    pub tools: bool,
+    pub resources: bool,
 }
 
 pub struct Session {
@@ -85,36 +121,50 @@ pub struct Session {
     /// Knows the credentials that this session sends.
     pub redactor: Redactor,
     timeout: Duration,
+    budget: Budget,
+    turns: Arc<Semaphore>,
+    running_calls: AtomicUsize,
     next_id: AtomicU64,
-    /// Readers of long streams, which end with the session.
-    readers: JoinSet<()>,
+    /// The tasks that serve long streams, which end with the session.
+    tasks: JoinSet<()>,
     /// Known as soon as the server has shown that it speaks MCP.
     pub era: Option<Era>,
     pub instructions: Option<String>,
-    offers_tools: bool,
+    pub offers: Offers,
 }
 
 impl Session {
     /// A session that has said nothing yet. A stdio server is started here.
     pub fn new(client: &net::Client, endpoint: Endpoint, trace: Trace) -> Result<Self, Failure> {
-        let (inbox, mut readers) = (Arc::new(Inbox::default()), JoinSet::new());
-        let wire = match endpoint.transport {
+        let (inbox, mut tasks) = (Arc::new(Inbox::default()), JoinSet::new());
+        let budget = client.budget().clone();
+        let (turns, wire) = match endpoint.transport {
             Transport::Http { url, headers } => {
-                let anonymous = endpoint.secrets.is_empty();
-                Wire::Streamable(Arc::new(Http::new(client, url, headers, anonymous, trace)))
+                let (anonymous, turns) =
+                    (endpoint.secrets.is_empty(), client.turns(&url, Lane::Calls));
+                (
+                    turns,
+                    Wire::Streamable(Arc::new(Http::new(client, url, headers, anonymous, trace))),
+                )
             }
-            Transport::Stdio(launch) => Wire::Stdio(stdio::start(&launch, &inbox, &mut readers)?),
+            Transport::Stdio(launch) => {
+                let pipe = stdio::start(&launch, &inbox, budget.claim(), &mut tasks)?;
+                (Arc::new(Semaphore::new(1)), Wire::Stdio(pipe))
+            }
         };
         Ok(Self {
             wire,
             inbox,
             redactor: Redactor::new(&endpoint.secrets),
             timeout: client.timeout(),
+            budget,
+            turns,
+            running_calls: AtomicUsize::new(0),
             next_id: AtomicU64::new(1),
-            readers,
+            tasks,
             era: None,
             instructions: None,
-            offers_tools: true,
+            offers: Offers { tools: true, resources: true },
         })
     }
 
@@ -124,58 +174,78 @@ impl Session {
         Ok(session)
     }
 
-    /// Sends one request, once, and returns its result.
-    pub async fn request(
-        &self,
-        method: &str,
-        params: Value,
-        extras: Extras,
-    ) -> Result<Value, Failure> {
-        self.exchange(method, params, self.era == Some(Era::Stateless), extras).await
+    /// Lets the server ask for roots. It must come before [`negotiate`](Self::negotiate).
+    pub fn offer_roots(&self, source: Arc<RootSource>) {
+        let _ = self.inbox.roots.set(source);
     }
 
-    fn message(&self, method: &str, mut params: Value, stateless: bool) -> (u64, Value) {
-        if stateless {
-            params["_meta"] = json!({
-                "io.modelcontextprotocol/protocolVersion": STATELESS_VERSION,
-                "io.modelcontextprotocol/clientCapabilities": {},
-                "io.modelcontextprotocol/clientInfo": client_info(),
-            });
+    /// Tells the server to ask for its roots again. One without sessions asks at each call.
+    pub async fn announce_roots(&self) {
+        const METHOD: &str = "notifications/roots/list_changed";
+        if self.era != Some(Era::Stateless) && self.inbox.roots.get().is_some() {
+            let _ = self.wire.deliver(message::notification(METHOD, None), METHOD).await;
         }
-        let id = self.next_id.fetch_add(1, Ordering::Relaxed);
-        let mut message = json!({"jsonrpc": "2.0", "id": id, "method": method});
-        message["params"] = params;
-        (id, message)
     }
 
-    async fn exchange(
-        &self,
-        method: &str,
-        params: Value,
-        stateless: bool,
-        mut extras: Extras,
-    ) -> Result<Value, Failure> {
-        let (id, message) = self.message(method, params, stateless);
-        if stateless {
-            extras.headers.extend(http::stateless_headers(method));
+    fn capabilities(&self) -> Value {
+        match (self.inbox.roots.get(), &self.era) {
+            (None, _) => json!({}),
+            (Some(_), Some(Era::Stateless)) => json!({"roots": {}}),
+            (Some(_), _) => json!({"roots": {"listChanged": true}}),
         }
-        self.round_trip(id, &message, extras).await
     }
 
-    async fn round_trip(&self, id: u64, message: &Value, extras: Extras) -> Result<Value, Failure> {
+    fn next_id(&self) -> u64 {
+        self.next_id.fetch_add(1, Ordering::Relaxed)
+    }
+
+    /// Sends a request that has no effect, and returns its result.
+    async fn request(&self, method: &'static str, params: Object<'_>) -> Result<Raw, Failure> {
+        self.round_trip(self.outgoing(self.next_id(), method, params, Object::default())).await
+    }
+
+    fn outgoing(
+        &self,
+        id: u64,
+        method: &'static str,
+        mut params: Object,
+        mut meta: Object,
+    ) -> Outgoing {
+        let mut headers = HeaderMap::new();
+        if self.era == Some(Era::Stateless) || method == negotiation::DISCOVER {
+            meta.set(VERSION_KEY, json::raw(&STATELESS_VERSION));
+            meta.set(CAPABILITIES_KEY, json::raw(&self.capabilities()));
+            meta.set(CLIENT_KEY, json::raw(&client_info()));
+            headers = headers::stateless(method);
+        }
+        if !meta.is_empty() {
+            params.set("_meta", json::raw(&meta));
+        }
+        let text = message::request(id, method, &params);
+        Outgoing { id, method, text, headers, timeout: self.timeout, turn: None }
+    }
+
+    async fn round_trip(&self, outgoing: Outgoing) -> Result<Raw, Failure> {
+        let (id, is_call) = (outgoing.id, outgoing.turn.is_some());
         let answer = match &self.wire {
-            Wire::Streamable(http) => http.round_trip(message, extras, &self.inbox).await,
+            // The futures of HTTP are large, and unboxed would slow a stdio server's calls.
+            Wire::Streamable(http) => Box::pin(http.round_trip(outgoing, &self.inbox)).await,
             wire => {
-                let timeout = extras.timeout.unwrap_or(self.timeout);
-                self.inbox.round_trip(id, wire.deliver(message), timeout).await
+                let sending = wire.deliver_in_turn(outgoing.text, outgoing.method, outgoing.turn);
+                self.inbox.round_trip(id, sending, outgoing.timeout).await
             }
         };
-        answer.map(|result| self.without_secrets(result)).map_err(|failure| self.scrubbed(failure))
+        if is_call && answer.as_ref().is_err_and(Failure::is_timeout) {
+            self.cancel(id);
+        }
+        answer.map(|result| self.redacted(result)).map_err(|failure| self.scrubbed(failure))
     }
 
-    fn without_secrets(&self, mut value: Value) -> Value {
-        self.redactor.redact_value(&mut value);
-        value
+    fn redacted(&self, json: Raw) -> Raw {
+        match self.redactor.redact_json(json.get()) {
+            Cow::Borrowed(_) => json,
+            Cow::Owned(text) => RawValue::from_string(text).expect("only strings were changed"),
+        }
     }
 
     fn scrubbed(&self, mut failure: Failure) -> Failure {
@@ -186,11 +256,13 @@ impl Session {
     /// Starts listening for the server's announcements, where they need a stream of their own.
     pub fn subscribe(&mut self) {
         let Wire::Streamable(http) = self.wire.clone() else { return };
-        let filter = json!({"notifications": {"toolsListChanged": true}});
-        let listen = (self.era == Some(Era::Stateless))
-            .then(|| self.message("subscriptions/listen", filter, true).1);
+        let listen = (self.era == Some(Era::Stateless)).then(|| {
+            let mut params = Object::default();
+            params.set("notifications", json::raw(&json!({"toolsListChanged": true})));
+            self.outgoing(self.next_id(), "subscriptions/listen", params, Object::default())
+        });
         let (inbox, wire) = (self.inbox.clone(), self.wire.clone());
-        self.readers.spawn(async move {
+        self.tasks.spawn(async move {
             while let Some(events) = http.open_announcements(listen.as_ref()).await {
                 inbox.follow(events, &wire).await;
                 tokio::time::sleep(Duration::from_secs(5)).await;

@@ -1,10 +1,20 @@
 //! Finds out which era of the protocol a server speaks, and greets it accordingly.
 
-use serde_json::{Value, json};
+use std::time::Duration;
 
+use serde_json::Value;
+
+use super::message::{self, HEADER_MISMATCH, MISSING_CAPABILITY};
 use super::{
-    Era, Extras, Failure, HANDSHAKE_VERSIONS, STATELESS_VERSION, Session, Wire, client_info, lists,
+    Era, Failure, HANDSHAKE_VERSIONS, Offers, Outgoing, STATELESS_VERSION, Session, Wire,
+    client_info,
 };
+use crate::json::{self, Object, Raw};
+
+pub const DISCOVER: &str = "server/discover";
+
+/// The most memory that a greeting, with its instructions, may take once parsed.
+const MAX_GREETING_WEIGHT: usize = 1 << 20;
 
 impl Session {
     /// Finds the newest era that the server speaks.
@@ -13,20 +23,31 @@ impl Session {
         if matches!(self.wire, Wire::Stdio(_)) {
             return match self.handshake(None).await {
                 Err(refusal) if refusal.rpc_code().is_some() => {
-                    self.discover().await.or(Err(refusal))
+                    self.discover(self.timeout).await.or(Err(refusal))
                 }
                 settled => settled,
             };
         }
-        let mut discovered = self.discover().await;
+        // Some older servers never answer this, so it gets only a part of the time.
+        let mut discovered = self.discover(self.timeout / 3).await;
         if discovered.as_ref().is_err_and(Failure::offers_stateless) {
-            discovered = self.discover().await;
+            discovered = self.discover(self.timeout).await;
         }
         let stateless = match discovered {
             Err(failure) if !failure.ends_negotiation() => failure,
             settled => return settled,
         };
         let handshake = match self.handshake(stateless.offered_version()).await {
+            Err(failure)
+                if stateless.is_timeout()
+                    && failure.rejection().is_some()
+                    && !failure.wants_credentials() =>
+            {
+                match self.discover(self.timeout).await {
+                    Err(_) if failure.suggests_legacy_transport() => failure,
+                    discovered => return discovered.or(Err(failure)),
+                }
+            }
             Err(failure) if failure.suggests_legacy_transport() => failure,
             settled => return settled,
         };
@@ -48,47 +69,51 @@ impl Session {
         }
     }
 
-    async fn discover(&mut self) -> Result<(), Failure> {
-        match self.exchange("server/discover", json!({}), true, Extras::default()).await {
-            Ok(result) if lists(&result["supportedVersions"], STATELESS_VERSION) => {
-                self.greeted(Era::Stateless, &result);
-                Ok(())
-            }
-            Ok(_) => Err(Failure::Broken(format!("it does not offer {STATELESS_VERSION}"))),
-            Err(failure) if matches!(failure.rpc_code(), Some(-32021 | -32020)) => {
+    async fn discover(&mut self, timeout: Duration) -> Result<(), Failure> {
+        let outgoing =
+            self.outgoing(self.next_id(), DISCOVER, Object::default(), Object::default());
+        let greeting = match self.round_trip(Outgoing { timeout, ..outgoing }).await {
+            Err(failure)
+                if matches!(failure.rpc_code(), Some(MISSING_CAPABILITY | HEADER_MISMATCH)) =>
+            {
                 self.era = Some(Era::Stateless);
-                Ok(())
+                return Ok(());
             }
-            Err(failure) => Err(failure),
+            answer => greeting(answer?)?,
+        };
+        if !super::lists(&greeting["supportedVersions"], STATELESS_VERSION) {
+            return Err(Failure::Broken(format!("it does not offer {STATELESS_VERSION}")));
         }
+        self.greeted(Era::Stateless, greeting);
+        Ok(())
     }
 
     async fn initialize(&mut self, version: Option<&str>) -> Result<(), Failure> {
-        let hello = json!({
-            "protocolVersion": version.unwrap_or(HANDSHAKE_VERSIONS[0]),
-            "capabilities": {},
-            "clientInfo": client_info(),
-        });
-        let result = self.exchange("initialize", hello, false, Extras::default()).await?;
-        let Some(version) = result["protocolVersion"].as_str() else {
+        const DONE: &str = "notifications/initialized";
+        let mut hello = Object::default();
+        hello.set("protocolVersion", json::raw(&version.unwrap_or(HANDSHAKE_VERSIONS[0])));
+        hello.set("capabilities", json::raw(&self.capabilities()));
+        hello.set("clientInfo", json::raw(&client_info()));
+        let greeting = greeting(self.request("initialize", hello).await?)?;
+        let Some(version) = greeting["protocolVersion"].as_str() else {
             return Err(Failure::Broken("its answer to `initialize` names no version".to_owned()));
         };
         if let Wire::Streamable(http) = &self.wire {
             http.agree_on(version);
         }
-        self.greeted(self.era.clone().unwrap_or(Era::Handshake(version.to_owned())), &result);
-        let done = json!({"jsonrpc": "2.0", "method": "notifications/initialized"});
-        match self.wire.deliver(&done).await {
+        self.greeted(self.era.clone().unwrap_or(Era::Handshake(version.to_owned())), greeting);
+        match self.wire.deliver(message::notification(DONE, None), DONE).await {
             // Whatever else is wrong shows in the next request.
             Err(failure) if failure.wants_credentials() => Err(self.scrubbed(failure)),
             _ => Ok(()),
         }
     }
 
-    fn greeted(&mut self, era: Era, greeting: &Value) {
+    fn greeted(&mut self, era: Era, greeting: Value) {
+        let offers = |what: &str| !greeting["capabilities"][what].is_null();
         self.era = Some(era);
         self.instructions = greeting["instructions"].as_str().map(str::to_owned);
-        self.offers_tools = !greeting["capabilities"]["tools"].is_null();
+        self.offers = Offers { tools: offers("tools"), resources: offers("resources") };
     }
 
     async fn open_legacy_stream(&mut self) -> Result<(), Failure> {
@@ -99,10 +124,21 @@ impl Session {
         self.era = Some(Era::LegacySse);
         self.wire = Wire::Legacy(http);
         let (inbox, wire) = (self.inbox.clone(), self.wire.clone());
-        self.readers.spawn(async move {
+        self.tasks.spawn(async move {
             inbox.follow(events, &wire).await;
             inbox.close();
         });
         Ok(())
     }
+}
+
+fn greeting(result: Raw) -> Result<Value, Failure> {
+    if json::weight(result.get()) > MAX_GREETING_WEIGHT {
+        let limit = MAX_GREETING_WEIGHT >> 20;
+        return Err(Failure::Broken(format!(
+            "its greeting is larger than the limit of {limit} MiB"
+        )));
+    }
+    serde_json::from_str(result.get())
+        .map_err(|error| Failure::Broken(format!("its greeting is not usable JSON: {error}")))
 }

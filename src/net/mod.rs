@@ -1,21 +1,25 @@
 //! The only outbound HTTP client. Every hop passes the guard, and every reply has limits.
 
+mod budget;
+mod events;
 mod guard;
 mod reply;
 mod resolver;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use reqwest::header::{self, HeaderMap};
-use reqwest::{Method, StatusCode};
+use reqwest::{Certificate, Method, StatusCode};
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout_at};
 use url::Url;
 
+pub use budget::{Budget, Claim};
+pub use events::{Event, Events};
 pub use guard::{Guard, Refusal};
-pub use reply::{Event, Events, Reply};
+pub use reply::Reply;
 use resolver::Resolver;
 
 const CONNECT_TIME: Duration = Duration::from_secs(10);
@@ -35,6 +39,11 @@ pub enum Error {
     Timeout,
     #[error("the reply is larger than {} MiB", .0 >> 20)]
     TooLarge(usize),
+    #[error(
+        "the large replies of this run are over their shared limit of {} MiB; name fewer providers",
+        budget::SHARED_BYTES >> 20
+    )]
+    OverBudget,
     #[error("more than {MAX_REDIRECTS} redirects in a row")]
     RedirectLoop,
     #[error("the connection failed: {0}")]
@@ -44,7 +53,7 @@ pub enum Error {
 impl Error {
     /// Whether the same request might succeed later.
     pub fn is_outage(&self) -> bool {
-        matches!(self, Self::Connect(_) | Self::Timeout | Self::Broken(_))
+        matches!(self, Self::Connect(_) | Self::Timeout | Self::OverBudget | Self::Broken(_))
     }
 }
 
@@ -104,6 +113,16 @@ pub struct Request {
     pub repeatable: bool,
     /// Replaces the client's time limit.
     pub timeout: Option<Duration>,
+    pub lane: Lane,
+}
+
+/// Each host has two queues, so that slow calls hold up nothing else.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Lane {
+    /// The request waits for its turn when it is sent.
+    Ordinary,
+    /// Its sender has already taken one of the [`turns`](Client::turns).
+    Calls,
 }
 
 impl Request {
@@ -117,6 +136,7 @@ impl Request {
             follow_redirects: false,
             repeatable: false,
             timeout: None,
+            lane: Lane::Ordinary,
         }
     }
 
@@ -141,13 +161,48 @@ pub struct Hop {
 
 /// Clones share their connections and their limits.
 #[derive(Clone)]
-pub struct Client(Arc<Shared>);
+pub struct Client {
+    shared: Arc<Shared>,
+    budget: Budget,
+}
+
+type Queues = HashMap<(url::Origin, Lane), Arc<Semaphore>>;
 
 struct Shared {
-    http: reqwest::Client,
+    /// Built on first use, since that reads the system's certificates.
+    http: OnceLock<Result<reqwest::Client, Error>>,
+    extra_roots: Vec<Certificate>,
     resolver: Resolver,
     settings: Settings,
-    hosts: Mutex<HashMap<url::Origin, Arc<Semaphore>>>,
+    queues: Mutex<Queues>,
+}
+
+impl Shared {
+    fn http(&self) -> Result<&reqwest::Client, Error> {
+        let build = || {
+            let roots = || self.extra_roots.iter().cloned();
+            // A machine with no certificates of its own can still speak plain HTTP.
+            (self.builder().tls_certs_merge(roots()).build())
+                .or_else(|_| self.builder().tls_certs_only(roots()).build())
+                .map_err(|error| Error::Connect(Error::from(error).to_string()))
+        };
+        self.http.get_or_init(build).as_ref().map_err(Error::clone)
+    }
+
+    fn builder(&self) -> reqwest::ClientBuilder {
+        let builder = reqwest::Client::builder()
+            .user_agent(concat!("catalog/", env!("CARGO_PKG_VERSION")))
+            .redirect(reqwest::redirect::Policy::none())
+            .retry(reqwest::retry::never())
+            .connect_timeout(CONNECT_TIME)
+            .pool_idle_timeout(Duration::from_secs(4))
+            .dns_resolver(self.resolver.clone())
+            .no_proxy();
+        let Some(proxy) = self.settings.proxy.clone() else { return builder };
+        let guard = self.settings.guard.clone();
+        builder
+            .proxy(reqwest::Proxy::custom(move |url| (!guard.allows(url)).then(|| proxy.clone())))
+    }
 }
 
 impl Client {
@@ -158,34 +213,40 @@ impl Client {
     }
 
     fn with_resolver(settings: Settings, resolver: Resolver) -> anyhow::Result<Self> {
-        let mut builder = reqwest::Client::builder()
-            .user_agent(concat!("catalog/", env!("CARGO_PKG_VERSION")))
-            .redirect(reqwest::redirect::Policy::none())
-            .retry(reqwest::retry::never())
-            .connect_timeout(CONNECT_TIME)
-            .pool_idle_timeout(Duration::from_secs(4))
-            .dns_resolver(resolver.clone())
-            .no_proxy();
-        if let Some(proxy) = settings.proxy.clone() {
-            let guard = settings.guard.clone();
-            let route = move |url: &Url| (!guard.allows(url)).then(|| proxy.clone());
-            builder = builder.proxy(reqwest::Proxy::custom(route));
-        }
-        if let Some(pem) = &settings.extra_roots {
-            let roots = reqwest::Certificate::from_pem_bundle(pem)?;
-            anyhow::ensure!(!roots.is_empty(), "`--ca-file` holds no PEM certificate");
-            builder = builder.tls_certs_merge(roots);
-        }
-        let (http, hosts) = (builder.build()?, Mutex::default());
-        Ok(Self(Arc::new(Shared { http, resolver, settings, hosts })))
+        let pem = settings.extra_roots.as_deref();
+        let extra_roots = pem.map(Certificate::from_pem_bundle).transpose()?.unwrap_or_default();
+        anyhow::ensure!(
+            pem.is_none() || !extra_roots.is_empty(),
+            "`--ca-file` holds no PEM certificate"
+        );
+        let (http, queues) = Default::default();
+        let shared = Arc::new(Shared { http, extra_roots, resolver, settings, queues });
+        Ok(Self { shared, budget: Budget::limited() })
+    }
+
+    /// The same client for a process that runs on and keeps no reply, so that only the limit on
+    /// each reply applies.
+    pub fn without_budget(self) -> Self {
+        Self { budget: Budget::default(), ..self }
+    }
+
+    pub fn budget(&self) -> &Budget {
+        &self.budget
+    }
+
+    /// The queue of those who await the start of an answer from `url`'s host.
+    pub fn turns(&self, url: &Url, lane: Lane) -> Arc<Semaphore> {
+        let mut queues = self.shared.queues.lock().expect("nothing panics under this lock");
+        let queue = queues.entry((url.origin(), lane));
+        queue.or_insert_with(|| Arc::new(Semaphore::new(self.shared.settings.per_host))).clone()
     }
 
     pub fn guard(&self) -> &Guard {
-        &self.0.settings.guard
+        &self.shared.settings.guard
     }
 
     pub fn timeout(&self) -> Duration {
-        self.0.settings.timeout
+        self.shared.settings.timeout
     }
 
     /// Sends `request`, and returns once the final reply's headers are in.
@@ -199,6 +260,9 @@ impl Client {
                 redirects += 1;
                 if redirects > MAX_REDIRECTS {
                     return Err(Error::RedirectLoop);
+                }
+                if next.origin() != request.url.origin() {
+                    request.headers.remove(header::COOKIE);
                 }
                 request.url = next;
                 "redirected".to_owned()
@@ -218,7 +282,7 @@ impl Client {
     }
 
     async fn exchange(&self, request: &Request) -> Result<Reply, Error> {
-        let Shared { http, resolver, settings, hosts } = &*self.0;
+        let Shared { resolver, settings, .. } = &*self.shared;
         settings.guard.check(&request.url)?;
         // A proxy resolves the name itself, so look first. Where only it can, it is the guard.
         if let (Some(_), Some(name)) = (&settings.proxy, request.url.domain())
@@ -228,24 +292,23 @@ impl Client {
             return Err(refusal.clone().into());
         }
 
-        let turn = (hosts.lock().expect("nothing panics under this lock"))
-            .entry(request.url.origin())
-            .or_insert_with(|| Arc::new(Semaphore::new(settings.per_host)))
-            .clone();
-        let _turn = turn.acquire().await;
+        let _turn = match request.lane {
+            Lane::Ordinary => self.turns(&request.url, request.lane).acquire_owned().await.ok(),
+            Lane::Calls => None,
+        };
 
         let deadline = Instant::now() + request.timeout.unwrap_or(settings.timeout);
         let mut outgoing = reqwest::Request::new(request.method.clone(), request.url.clone());
         *outgoing.headers_mut() = request.headers.clone();
         *outgoing.body_mut() = request.body.clone().map(Into::into);
-        let sent = timeout_at(deadline, http.execute(outgoing)).await;
+        let sent = timeout_at(deadline, self.shared.http()?.execute(outgoing)).await;
         match sent.map_err(|_| Error::Timeout)?.map_err(Error::from) {
             Err(Error::Connect(why))
                 if settings.proxy.is_some() && !settings.guard.allows(&request.url) =>
             {
                 Err(Error::Connect(format!("through `--proxy`, {why}")))
             }
-            response => Ok(Reply::new(response?, deadline)),
+            response => Ok(Reply::new(response?, deadline, self.budget.claim())),
         }
     }
 }

@@ -7,6 +7,7 @@ mod discovery;
 mod drift;
 mod durability;
 mod files;
+mod floods;
 mod gate;
 mod ingest;
 mod journey;

@@ -1,11 +1,14 @@
 //! JSON values: their canonical form, their digest, and how two of them differ.
 
+mod raw;
+
 use std::fmt::Write;
-use std::ops::Range;
 
 use serde::Serialize;
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
+
+pub use raw::{Object, Raw, characters, mended, raw, strings, tokens, weight};
 
 /// The most bytes in one JSON document.
 pub const MAX_BYTES: usize = 64 << 20;
@@ -20,38 +23,12 @@ pub fn parse(bytes: &[u8]) -> serde_json::Result<Value> {
 }
 
 pub fn require_within_limits(bytes: &[u8]) -> serde_json::Result<()> {
-    let openers = || bytes.iter().filter(|b| matches!(b, b',' | b'[' | b'{'));
+    let openers = || tokens(bytes).filter(|token| matches!(bytes[token.start], b',' | b'[' | b'{'));
     if bytes.len() > MAX_VALUES && openers().count() > MAX_VALUES {
         let problem = format!("it holds more than {MAX_VALUES} values");
         return Err(serde::de::Error::custom(problem));
     }
     Ok(())
-}
-
-/// Where the inside of each string and key of a JSON text is.
-pub fn strings(json: &[u8]) -> impl Iterator<Item = Range<usize>> {
-    let mut quotes = memchr::memchr_iter(b'"', json);
-    let is_escaped =
-        |at: usize| json[..at].iter().rev().take_while(|b| **b == b'\\').count() % 2 == 1;
-    std::iter::from_fn(move || {
-        let start = quotes.next()? + 1;
-        Some(start..quotes.find(|at| !is_escaped(*at)).unwrap_or(json.len()))
-    })
-}
-
-/// Where each character or escape of one of the [`strings`] is.
-pub fn characters(json: &str, mut string: Range<usize>) -> impl Iterator<Item = Range<usize>> {
-    std::iter::from_fn(move || {
-        let length = match json.as_bytes()[string.clone()] {
-            [] => return None,
-            [b'\\', b'u', ..] => 6,
-            [b'\\', ..] => 2,
-            _ => 1,
-        };
-        let start = string.start;
-        string.start = json.ceil_char_boundary(start + length).min(string.end);
-        Some(start..string.start)
-    })
 }
 
 /// `value` as JSON, without the keys that are `None`.
