@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::message::{self, HEADER_MISMATCH, MISSING_CAPABILITY};
 use super::{
     Era, Failure, HANDSHAKE_VERSIONS, Offers, Outgoing, STATELESS_VERSION, Session, Wire,
     client_info,
 };
-use crate::json::{self, Object, Raw};
+use crate::json::{self, Object};
 
 pub const DISCOVER: &str = "server/discover";
 
@@ -79,7 +80,7 @@ impl Session {
                 self.era = Some(Era::Stateless);
                 return Ok(());
             }
-            answer => greeting(answer?)?,
+            answer => greeting(&answer?)?,
         };
         if !super::lists(&greeting["supportedVersions"], STATELESS_VERSION) {
             return Err(Failure::Broken(format!("it does not offer {STATELESS_VERSION}")));
@@ -94,7 +95,7 @@ impl Session {
         hello.set("protocolVersion", json::raw(&version.unwrap_or(HANDSHAKE_VERSIONS[0])));
         hello.set("capabilities", json::raw(&self.capabilities()));
         hello.set("clientInfo", json::raw(&client_info()));
-        let greeting = greeting(self.request("initialize", hello).await?)?;
+        let greeting = greeting(&self.request("initialize", hello).await?)?;
         let Some(version) = greeting["protocolVersion"].as_str() else {
             return Err(Failure::Broken("its answer to `initialize` names no version".to_owned()));
         };
@@ -132,7 +133,7 @@ impl Session {
     }
 }
 
-fn greeting(result: Raw) -> Result<Value, Failure> {
+fn greeting(result: &RawValue) -> Result<Value, Failure> {
     if json::weight(result.get()) > MAX_GREETING_WEIGHT {
         let limit = MAX_GREETING_WEIGHT >> 20;
         return Err(Failure::Broken(format!(

@@ -12,15 +12,15 @@ use crate::support::{DRAFT, Provider, Reply, Request, Sandbox};
 
 type Answer = fn(&Request) -> Reply;
 
-/// What `catalog` says, once it has ended with the status of an inconclusive run.
+/// What `catalog` says, once it has ended with `status`.
 #[track_caller]
-fn capped(sandbox: &Sandbox, line: &str) -> String {
+fn capped(sandbox: &Sandbox, status: i32, line: &str) -> String {
     let script = format!("ulimit -v 1048576; exec \"$0\" --timeout 120 {line}");
     let mut shell = Command::new("sh");
     shell.args(["-c", &script, env!("CARGO_BIN_EXE_catalog")]);
     let output = shell.current_dir(sandbox.root()).env_clear().envs(&sandbox.env).output().unwrap();
     let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-    assert_eq!(output.status.code(), Some(3), "{said}");
+    assert_eq!(output.status.code(), Some(status), "{said}");
     said
 }
 
@@ -58,7 +58,7 @@ fn dense_or_endless_pages_end_with_their_limit() {
     ];
     for (answer, limit) in cases {
         flood(&provider, answer);
-        let said = capped(&sandbox, "refresh");
+        let said = capped(&sandbox, 3, "refresh");
         assert!(said.contains(limit), "{limit}: {said}");
     }
     assert!(sandbox.contents() == before);
@@ -73,7 +73,7 @@ fn many_floods_share_one_limit_and_spare_an_ordinary_server() {
     let sandbox = Sandbox::new();
     let config = json!({"mcpServers": servers.collect::<serde_json::Value>()});
     sandbox.write("../config.json", config.to_string());
-    let said = capped(&sandbox, "probe ../config.json");
+    let said = capped(&sandbox, 0, "probe ../config.json");
     assert!(said.contains("shared limit of 160 MiB") && said.contains("get_note"), "{said}");
 }
 
@@ -84,6 +84,6 @@ fn a_commands_endless_line_ends_with_its_limit() {
     let config = json!({"mcpServers": {"notes": {"command": "sh", "args": ["../server.sh"]}}});
     sandbox.write("../config.json", config.to_string());
     sandbox.ok(&format!("ingest ../config.json {DRAFT}"));
-    let said = capped(&sandbox, "refresh notes --allow-command");
+    let said = capped(&sandbox, 3, "refresh notes --allow-command");
     assert!(said.contains("larger than 32 MiB"), "{said}");
 }
