@@ -1,8 +1,6 @@
-//! The two formats that a logo may have, and telling them from what people save by mistake.
+//! The two formats that a logo is stored in, and telling them from what people save by mistake.
 
-use super::Defect;
-
-const PNG_SIGNATURE: &[u8] = b"\x89PNG\r\n\x1a\n";
+use super::{Defect, Raster};
 
 /// The format of an artwork file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -30,12 +28,13 @@ impl Format {
 
     /// The format to try on bytes that have no trustworthy name, such as a download.
     pub fn of_bytes(bytes: &[u8]) -> Self {
-        if bytes.starts_with(PNG_SIGNATURE) { Self::Png } else { Self::Svg }
+        if Raster::of(bytes) == Some(Raster::Png) { Self::Png } else { Self::Svg }
     }
 
     /// Refuses bytes that are plainly something else, which a decoder would only call malformed.
     pub(super) fn confirm(self, bytes: &[u8]) -> Result<(), Defect> {
-        const CONVERT: &str = "get the logo as SVG or PNG, or convert it to PNG";
+        const ADD: &str = "run `catalog brand add SLUG FILE`, which converts it to PNG";
+        const CONVERT: &str = "get the logo as SVG, PNG, JPEG or WebP, or convert it to PNG";
         const DOWNLOAD: &str =
             "download the image itself again: this may be an error or sign-in page";
         const RENAME: &str = "give the file the extension of its content";
@@ -43,16 +42,16 @@ impl Format {
         let head = String::from_utf8_lossy(&bytes[..bytes.len().min(1024)]).to_ascii_lowercase();
         let head = head.trim_start_matches('\u{feff}').trim_start();
         let (found, help) = match bytes {
-            _ if Self::of_bytes(bytes) == Self::Png => match self {
-                Self::Png => return Ok(()),
-                Self::Svg => ("a PNG image", RENAME),
+            _ if let Some(raster) = Raster::of(bytes) => match raster {
+                Raster::Png if self == Self::Png => return Ok(()),
+                Raster::Png => ("a PNG image", RENAME),
+                Raster::Jpeg => ("a JPEG image", ADD),
+                Raster::WebP => ("a WebP image", ADD),
             },
             [] => ("nothing", DOWNLOAD),
-            [0xff, 0xd8, 0xff, ..] => ("a JPEG image", CONVERT),
             [0, 0, 1, 0, ..] => ("an ICO icon", CONVERT),
             [0x1f, 0x8b, ..] => ("gzip data", "decompress it first"),
             _ if bytes.starts_with(b"GIF8") => ("a GIF image", CONVERT),
-            _ if bytes.get(8..12) == Some(b"WEBP") => ("a WebP image", CONVERT),
             _ if bytes.get(4..12) == Some(b"ftypavif") => ("an AVIF image", CONVERT),
             _ if bytes.starts_with(b"%PDF") => ("a PDF document", CONVERT),
             _ if head.starts_with("version https://git-lfs") => {
@@ -74,6 +73,8 @@ impl Format {
 mod tests {
     use super::*;
     use crate::brand::{MAX_BYTES, inspect};
+
+    const PNG_SIGNATURE: &[u8] = b"\x89PNG\r\n\x1a\n";
 
     #[test]
     fn names_and_bytes_give_a_format() {

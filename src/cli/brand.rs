@@ -4,7 +4,7 @@ use anyhow::{Context as _, Result, ensure};
 use serde_json::json;
 
 use super::{Context, Exit, inputs};
-use crate::brand::{Format, MAX_BYTES};
+use crate::brand::{self, Accepted, Format, MAX_BYTES};
 use crate::finding::{self, Code, Finding, human};
 use crate::model::{ArtworkName, Brand, Date, Logo, Slug};
 use crate::net::Request;
@@ -33,6 +33,7 @@ enum Action {
     /// Copy a logo into the catalog, and record its source, date and SHA-256
     Add {
         slug: Slug,
+        /// An SVG or a PNG, which is kept as it is, or a JPEG or a WebP, which becomes a PNG
         #[arg(value_name = "FILE|URL")]
         logo: String,
         /// It is the variant for dark backgrounds
@@ -65,7 +66,12 @@ fn check(context: &Context, files: &[PathBuf]) -> Result<Exit> {
             }
             bytes => bytes.with_context(|| format!("cannot read {path}"))?,
         };
-        Ok(match artwork::judge(&path, &bytes, format_of(&path, &bytes)) {
+        // A name that a catalog could store must be true to the content.
+        let judged = match Format::of_name(&path) {
+            Some(format) => artwork::judge(&path, &bytes, format),
+            None => accept(&path, &bytes).map(|accepted| accepted.artwork),
+        };
+        Ok(match judged {
             Ok(art) => artwork::visibility(&(path, art), None),
             Err(refusal) => Some(*refusal),
         })
@@ -83,14 +89,13 @@ fn check(context: &Context, files: &[PathBuf]) -> Result<Exit> {
     Ok(Exit::failing_if(findings.iter().any(Finding::fails)))
 }
 
-fn format_of(name: &str, bytes: &[u8]) -> Format {
-    Format::of_name(name).unwrap_or_else(|| Format::of_bytes(bytes))
+fn accept(name: &str, bytes: &[u8]) -> Result<Accepted, Box<Finding>> {
+    brand::accept(name, bytes).map_err(|defect| artwork::refusal(name, bytes, defect))
 }
 
-/// Artwork that passed, byte for byte as it came.
+/// Artwork that passed, and where it came from.
 pub struct NewLogo {
-    bytes: Vec<u8>,
-    format: Format,
+    file: Accepted,
     source: Option<String>,
     retrieved: Date,
 }
@@ -122,25 +127,26 @@ pub fn fetch(context: &Context, logo: &str, source: Option<String>) -> Result<Ne
             .with_context(|| format!("cannot read {logo}"))?;
         (logo, bytes, None)
     };
-    let format = format_of(name, &bytes);
-    if let Err(refusal) = artwork::judge(name, &bytes, format) {
+    let file = accept(name, &bytes).map_err(|refusal| {
         context.out.findings(std::slice::from_ref(&refusal), true);
         context.out.json(|| json!({"findings": [refusal]}));
-        return Err(Exit::Findings.because("the logo is refused, so nothing was changed"));
-    }
-    Ok(NewLogo { bytes, format, source: source.or(origin), retrieved: context.today() })
+        Exit::Findings.because("the logo is refused, so nothing was changed")
+    })?;
+    Ok(NewLogo { file, source: source.or(origin), retrieved: context.today() })
 }
 
 impl NewLogo {
     /// Adds the file to `batch`, and gives its record.
     pub fn file_under(self, batch: &mut Batch, slug: &Slug, dark: bool) -> Logo {
-        let name = format!("{slug}{}.{}", if dark { "-dark" } else { "" }, self.format.extension());
+        let name =
+            format!("{slug}{}.{}", if dark { "-dark" } else { "" }, self.file.format.extension());
         let logo = Logo {
             source: self.source,
+            original_sha256: self.file.original_sha256,
             retrieved: Some(self.retrieved.to_string()),
-            ..Logo::new(name.parse().expect("a slug makes a file name"), Some(&self.bytes))
+            ..Logo::new(name.parse().expect("a slug makes a file name"), Some(&self.file.bytes))
         };
-        batch.write(paths::artwork(slug, &logo.file), self.bytes);
+        batch.write(paths::artwork(slug, &logo.file), self.file.bytes);
         logo
     }
 }
@@ -170,7 +176,7 @@ fn add(context: &Context, slug: &Slug, new: NewLogo, dark: bool) -> Result<Exit>
 
             let keys = json::compact(&logo);
             let set = |text: String, key| toml_style::set(&text, Some(theme), key, &keys[key]);
-            let text = ["file", "placeholder", "source", "retrieved", "sha256"]
+            let text = ["file", "placeholder", "source", "retrieved", "sha256", "original_sha256"]
                 .into_iter()
                 .fold(brand.text.clone(), set);
             batch.edit(&lock, brand, text)?;
@@ -179,9 +185,9 @@ fn add(context: &Context, slug: &Slug, new: NewLogo, dark: bool) -> Result<Exit>
     let written = batch.paths();
     lock.commit(batch)?;
     super::generate::after_change(context, &lock, [slug])?;
-    context
-        .out
-        .line(format!("Added {}. Next: `catalog check {slug}`.", paths::artwork(slug, &logo.file)));
-    context.out.json(|| json!({"written": written, "sha256": logo.sha256}));
+    let path = paths::artwork(slug, &logo.file);
+    let how = if logo.original_sha256.is_some() { ", converted to PNG" } else { "" };
+    context.out.line(format!("Added {path}{how}. Next: `catalog check {slug}`."));
+    context.out.json(|| json!({"written": written, "sha256": logo.sha256, "originalSha256": logo.original_sha256}));
     Ok(Exit::Fine)
 }

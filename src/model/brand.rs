@@ -41,6 +41,8 @@ pub struct Logo {
     pub source: Option<String>,
     pub retrieved: Option<String>,
     pub sha256: Option<String>,
+    /// The SHA-256 of the JPEG or WebP that the file was converted from.
+    pub original_sha256: Option<String>,
 }
 
 impl Logo {
@@ -52,6 +54,7 @@ impl Logo {
             source: None,
             retrieved: None,
             sha256: bytes.map(crate::json::sha256),
+            original_sha256: None,
         }
     }
 }

@@ -129,11 +129,13 @@ fn branding(subject: &Subject, found: &mut Found) {
 
 /// Accepts a file as artwork, or says why not.
 pub fn judge(path: &str, bytes: &[u8], format: Format) -> Result<Artwork, Box<Finding>> {
-    brand::inspect(bytes, format).map_err(|defect| {
-        let mut finding = Finding::new(Code::LogoInvalid, defect.message).help(defect.help);
-        finding.line = defect.line;
-        Box::new(finding.file(path).about(format_args!("sha256:{}", sha256(bytes))))
-    })
+    brand::inspect(bytes, format).map_err(|defect| refusal(path, bytes, defect))
+}
+
+pub fn refusal(path: &str, bytes: &[u8], defect: brand::Defect) -> Box<Finding> {
+    let mut finding = Finding::new(Code::LogoInvalid, defect.message).help(defect.help);
+    finding.line = defect.line;
+    Box::new(finding.file(path).about(format_args!("sha256:{}", sha256(bytes))))
 }
 
 /// Whether each theme's variant, given with its path, can be seen. `light` stands in for `dark`.

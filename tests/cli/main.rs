@@ -3,6 +3,7 @@
 mod support;
 
 mod artwork;
+mod classes;
 mod discovery;
 mod drift;
 mod durability;

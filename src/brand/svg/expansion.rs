@@ -150,7 +150,7 @@ impl<'a> Unfolding<'a> {
             }
             let mut inherited = Inherited::default();
             inherited.paints.extend(paints);
-            for ancestor in resource.ancestors().skip(1) {
+            for ancestor in resource.ancestors().skip(1).filter(Node::is_element) {
                 inherited.add(&self.declarations(ancestor, 1)?);
             }
             self.visit(resource, inherited, copies)?;

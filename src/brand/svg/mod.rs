@@ -4,6 +4,10 @@
 //! 2. `allowlist`, with `css`, admits only still, self-contained drawing.
 //! 3. `expansion`, with `cascade` and `geometry`, bounds what the references unfold into.
 //! 4. `painting` bounds the work of painting the unfolded tree.
+//!
+//! Counting nodes or points cannot replace the last two stages. Real logos have hundreds of shapes
+//! and paths of 40,000 points, while one circle with a large pattern tile or a skewed filter makes
+//! the renderer ask for gigabytes. A failed allocation ends the process, and cannot be caught.
 
 mod allowlist;
 mod cascade;
@@ -14,8 +18,6 @@ mod painting;
 #[cfg(test)]
 mod tests;
 mod xml;
-
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use resvg::tiny_skia::{Pixmap, Transform};
 use resvg::usvg::{ImageHrefResolver, Options, Resolvers, Tree};
@@ -39,9 +41,7 @@ pub(super) fn thumbnail(bytes: &[u8]) -> Result<Vec<Pixel>, Defect> {
     let document = xml::parse(&text)?;
     allowlist::check(&document)?;
     expansion::check(&document)?;
-    // The renderer asserts on some degenerate geometry.
-    catch_unwind(AssertUnwindSafe(|| render(&document)))
-        .unwrap_or_else(|_| Err(undrawable("its geometry is out of range")))
+    render(&document)
 }
 
 fn render(document: &Document) -> Result<Vec<Pixel>, Defect> {
