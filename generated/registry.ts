@@ -14,19 +14,22 @@ import app_supabase from "./app-definitions/supabase.json" with { type: "json" }
 import app_superagent from "./app-definitions/superagent.json" with { type: "json" };
 import app_zapier from "./app-definitions/zapier.json" with { type: "json" };
 
+type Loosened<T> = T extends string | number ? any : { [Key in keyof T]: Loosened<T[Key]> };
+const loosened = <T>(definition: T) => definition as Loosened<T>;
+
 export const APP_DEFINITIONS = [
-  app_airtable,
-  app_api_key_generic,
-  app_bitly,
-  app_context7,
-  app_neon,
-  app_oauth_generic,
-  app_paperclip_notebook,
-  app_planetscale,
-  app_posthog,
-  app_postman,
-  app_shopify,
-  app_supabase,
-  app_superagent,
-  app_zapier,
+  loosened(app_airtable),
+  loosened(app_api_key_generic),
+  loosened(app_bitly),
+  loosened(app_context7),
+  loosened(app_neon),
+  loosened(app_oauth_generic),
+  loosened(app_paperclip_notebook),
+  loosened(app_planetscale),
+  loosened(app_posthog),
+  loosened(app_postman),
+  loosened(app_shopify),
+  loosened(app_supabase),
+  loosened(app_superagent),
+  loosened(app_zapier),
 ];

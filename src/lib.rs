@@ -4,10 +4,11 @@
 
 pub mod git;
 pub mod links;
-pub mod secrets;
 pub mod text;
 
 pub mod json;
+
+pub mod secrets;
 
 pub mod finding;
 
@@ -29,12 +30,13 @@ pub mod observe;
 pub mod render;
 pub mod rules;
 
+pub mod signin;
+pub mod targets;
+
 pub mod diff;
 pub mod pipeline;
-pub mod signin;
 pub mod site;
 pub mod sources;
-pub mod targets;
 pub mod workflows;
 
 pub mod gate;

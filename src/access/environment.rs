@@ -67,6 +67,12 @@ fn comparable(name: String) -> String {
 }
 
 impl Environment {
+    /// Our own variables hold the state's key and other servers' credentials, so no provider file
+    /// may ask for one.
+    pub fn is_ours(name: &str) -> bool {
+        name.to_uppercase().starts_with("CATALOG_")
+    }
+
     /// A variable's value, unless it is blank.
     pub fn get(&self, name: &str) -> Option<String> {
         self.0.get(&comparable(name.to_owned())).filter(|value| !value.is_empty()).cloned()
@@ -110,11 +116,14 @@ impl Environment {
         }
         if let Address::Command { variables, .. } = access.address {
             let listed = variables.iter().map(String::as_str);
-            supplied.variables = self.pick(listed.filter(|name| !BASIC_VARIABLES.contains(name)));
+            supplied.variables = self.pick(
+                listed.filter(|name| !BASIC_VARIABLES.contains(name) && !Self::is_ours(name)),
+            );
             supplied.basic_variables = self.pick(BASIC_VARIABLES);
         }
         if let Credential::Key(key) = access.credential
             && key.carrier == Carrier::Variable
+            && !Self::is_ours(key.name)
         {
             let own = || Some(self.get(key.name)?.trim_start_matches(key.prefix).to_owned());
             supplied.token = supplied.token.or_else(own);

@@ -79,7 +79,7 @@ pub enum Unusable {
     KeyOutsideEnvironment,
     #[error("it requires the field `{0}`, which only its own product's form can fill")]
     UnfillableField(String),
-    #[error("its `pass_through` replaces `{0}` with a value that this program does not know")]
+    #[error("it is reached in a way that this program does not know (`{0}` in `pass_through`)")]
     UnknownValue(String),
 }
 
@@ -90,6 +90,9 @@ impl<'a> Access<'a> {
 
     /// The access of a method whose provider has `url_patterns`.
     pub fn resolve(method: &'a Method, url_patterns: &'a [String]) -> Result<Self, Unusable> {
+        if let Some(place) = method.unknown_route() {
+            return Err(Unusable::UnknownValue(place.to_owned()));
+        }
         if !method.speaks_mcp() {
             return Err(Unusable::NotMcp);
         }

@@ -68,7 +68,7 @@ fn a_method_and_what_is_supplied_make_one_endpoint() {
         ("none", "generated_url = true\n".to_owned(), "CATALOG_URL=https://other.example/s", "", "the URL in the environment matches none of the provider's `url_patterns`"),
         ("none", "generated_url = true\n".to_owned() + PROJECT, "CATALOG_URL=https://mcp.example.com/s?ref=all", "project=a", "https://mcp.example.com/s?ref=a"),
         ("none", URL.to_owned() + COMMAND, "", "", "it needs exactly one URL or command"),
-        ("none", COMMAND.to_owned() + "env = ['MODE']\n", "PATH=/bin;MODE=ro;OTHER=x", "", "PATH=/bin MODE=ro srv --quiet"),
+        ("none", COMMAND.to_owned() + "env = ['MODE', 'CATALOG_STATE_KEY']\n", "PATH=/bin;MODE=ro;OTHER=x;CATALOG_STATE_KEY=k", "", "PATH=/bin MODE=ro srv --quiet"),
         ("none", COMMAND.to_owned() + PROJECT, "", "project=a", "the value for `ref` cannot be sent to a command"),
         ("api_key", COMMAND.to_owned() + &key("env"), "K=own", "", "K=own srv --quiet"),
         ("api_key", COMMAND.to_owned() + &key("env"), "K=own;CATALOG_TOKEN=t", "", "K=t srv --quiet"),

@@ -6,7 +6,7 @@ use super::observing::{self, Round, Targets};
 use super::{Context, Exit, Format};
 use crate::finding::{Finding, github, human, sarif};
 use crate::model::{MethodKey, Slug};
-use crate::pipeline::Check;
+use crate::pipeline::{Check, Extent};
 use crate::rules::online;
 use crate::store::{Catalog, Entry, Source, paths};
 use crate::{git, json, observe, text};
@@ -40,8 +40,9 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, guard, out) = (context.store()?, context.guard()?, &context.out);
         let catalog = context.load(&store, &self.slugs)?;
-        let mut check =
-            Check { partial: !self.slugs.is_empty(), ..Check::new(&store, &catalog, &guard) };
+        let extent =
+            if self.slugs.is_empty() { Extent::CatalogAndCopies } else { Extent::SomeEntries };
+        let mut check = Check::new(&store, &catalog, &guard, extent);
         let round = self.online.then(|| self.observe(context, &catalog, &mut check)).transpose()?;
         let findings = check.run();
 

@@ -11,7 +11,6 @@ use url::{Host, Url};
 
 use super::{Console, Exit, Format};
 use crate::access::Environment;
-use crate::finding::Code;
 use crate::model::{Date, MethodKey, Slug};
 use crate::net::{Client, Guard, Settings};
 use crate::signin::{StateKey, Vault};
@@ -153,8 +152,7 @@ impl Context {
     pub fn intact(&self, catalog: Catalog) -> Result<Catalog> {
         let is_masked = |slug: &String| catalog.entry(slug).is_some_and(|entry| entry.is_masked);
         let credentials = catalog.findings.iter().filter(|finding| {
-            matches!(finding.code, Code::SecretCommitted | Code::CredentialInvalid)
-                && finding.provider.as_ref().is_some_and(is_masked)
+            finding.holds_credential() && finding.provider.as_ref().is_some_and(is_masked)
         });
         let errors: Vec<_> = catalog.load_errors().chain(credentials).cloned().collect();
         let Some(first) = errors.first() else { return Ok(catalog) };

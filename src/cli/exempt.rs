@@ -3,10 +3,10 @@ use std::collections::BTreeSet;
 use anyhow::{Result, ensure};
 use serde_json::json;
 
-use super::{Context, Exit, inputs};
+use super::{Context, Exit, generate, inputs};
 use crate::finding::{Code, Finding};
 use crate::model::{Exemption, Exemptions, Slug};
-use crate::pipeline::Check;
+use crate::pipeline::{Check, Extent};
 use crate::render::stored;
 use crate::rules::exemptions::unused_index;
 use crate::store::{Batch, Entry, Store, toml_style};
@@ -32,7 +32,7 @@ pub struct Args {
     #[arg(long)]
     prune: bool,
     /// Why this is acceptable for now
-    #[arg(long, value_name = "TEXT", value_parser = inputs::words)]
+    #[arg(long, value_name = "TEXT", conflicts_with = "prune", value_parser = inputs::words)]
     reason: Option<String>,
 }
 
@@ -46,22 +46,23 @@ impl Args {
             );
         }
         let catalog = context.load(&lock, self.slug.as_slice())?;
-        let findings =
-            Check { partial: self.slug.is_some(), ..Check::new(&lock, &catalog, &guard) }.run();
+        let extent = if self.slug.is_some() { Extent::SomeEntries } else { Extent::Catalog };
+        let findings = Check::new(&lock, &catalog, &guard, extent).run();
         if self.prune {
             let (batch, pruned) = prune(&lock, &catalog.entries, &findings)?;
             lock.commit(batch)?;
-            out.line(format!(
-                "Removed {}. Next: `catalog generate`.",
-                text::count(pruned, "unused exemption")
-            ));
+            let exempting = catalog.entries.iter().filter(|entry| entry.exemptions.is_some());
+            generate::after_change(context, &lock, exempting.map(|entry| &entry.slug))?;
+            out.line(format!("Removed {}.", text::count(pruned, "unused exemption")));
             out.json(|| json!({"removed": pruned}));
             return Ok(Exit::Fine);
         }
 
         let (mut chosen, remaining): (Vec<_>, Vec<_>) = findings.iter().partition(|finding| {
+            // Accepting a credential lets it be copied, so each is accepted by name or not at all.
+            let is_routine = finding.fails() && !finding.holds_credential();
             let wanted =
-                self.code.map_or(finding.fails(), |code| finding.code == code && !finding.exempt);
+                self.code.map_or(is_routine, |code| finding.code == code && !finding.exempt);
             wanted && finding.code.is_exemptable() && finding.provider.is_some()
         });
         if let (Some(code), Some(slug)) = (self.code, &self.slug) {
@@ -90,6 +91,8 @@ impl Args {
             }
         }
         lock.commit(batch)?;
+        let changed = chosen.iter().filter_map(|f| catalog.entry(f.provider.as_ref()?));
+        generate::after_change(context, &lock, changed.map(|entry| &entry.slug))?;
 
         for finding in &chosen {
             out.line(format!(
@@ -99,17 +102,17 @@ impl Args {
                 finding.message
             ));
         }
-        out.line(format!(
-            "Exempted {}. Next: `catalog generate`.",
-            text::count(chosen.len(), "finding")
-        ));
-        let binding: BTreeSet<_> = remaining
+        out.line(format!("Exempted {}.", text::count(chosen.len(), "finding")));
+        let left: BTreeSet<_> = remaining
             .iter()
-            .filter(|f| f.fails() && f.code.is_binding() && f.code != Code::GeneratedStale)
+            .filter(|f| f.fails() && f.code != Code::GeneratedStale)
             .map(|f| f.code)
             .collect();
-        if !binding.is_empty() {
-            out.line(format!("Still failing, and never exempted: {}.", text::quoted(binding)));
+        if !left.is_empty() && self.all {
+            out.line(format!(
+                "Still failing, and not exempted by `--all`: {}.",
+                text::quoted(left)
+            ));
         }
         out.json(|| json!({"exempted": chosen}));
         Ok(Exit::Fine)

@@ -1,70 +1,149 @@
 use std::path::PathBuf;
 
-use anyhow::Result;
-use serde_json::json;
+use anyhow::{Context as _, Result, anyhow, ensure};
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use serde::Serialize;
 
 use super::{Context, Exit};
-use crate::finding::Finding;
-use crate::model::words;
-use crate::pipeline::Check;
-use crate::store::Store;
-use crate::targets::{Export, paperclip, registry};
+use crate::finding::{self, Finding};
+use crate::model::TargetSettings;
+use crate::pipeline::{Check, Copy, Extent};
+use crate::store::{Catalog, Store};
+use crate::targets::{self, Target};
 use crate::text;
 
-words!(Layout {
-    /// Definitions, registry, ledgers, manifest and artwork, at Paperclip's paths
-    Paperclip = "paperclip",
-    /// servers.json, a list in the official MCP registry's format, with the reviews under `_meta`
-    Registry = "registry",
-});
-
-/// Write the catalog in a consumer's layout
+/// Write the catalog in a consumer's layout, or compare the consumer's copy with it
 ///
-/// It refuses while `check` fails.
+/// It refuses while `check` fails. With no DIR, it goes by `export` under `[targets]` in
+/// catalog.toml.
 #[derive(clap::Args)]
-#[command(
-    after_help = "Examples:\n  catalog export paperclip ../paperclip\n  catalog export registry ../out --namespace com.example"
-)]
+#[command(after_help = "Examples:
+  catalog export paperclip ../paperclip
+  catalog export registry ../out --namespace com.example
+  catalog export --check")]
 pub struct Args {
-    layout: Layout,
+    #[arg(value_parser = target())]
+    target: Option<&'static dyn Target>,
     #[arg(value_name = "DIR")]
-    target: PathBuf,
-    /// What precedes each slug in a registry's server names
-    #[arg(long, value_name = "NAME", default_value = "local.catalog", value_parser = registry::namespace)]
-    namespace: String,
+    destination: Option<PathBuf>,
+    /// Write nothing, and exit 1 if the copy differs
+    #[arg(long)]
+    check: bool,
+    /// What precedes each slug in a registry's server names [default: local.catalog]
+    #[arg(long, value_name = "NAME", requires = "destination")]
+    namespace: Option<String>,
+}
+
+fn target() -> impl TypedValueParser<Value = &'static dyn Target> {
+    let names = targets::ALL.iter().map(|t| PossibleValue::new(t.name()).help(t.summary()));
+    PossibleValuesParser::new(names).map(|name| targets::named(&name).expect("it is one of them"))
+}
+
+#[derive(Default, Serialize)]
+struct Exported {
+    written: Vec<String>,
+    removed: Vec<String>,
+    notes: Vec<String>,
+    findings: Vec<Finding>,
 }
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, guard, out) = (context.store()?, context.guard()?, &context.out);
         let catalog = store.load();
-        let mut errors = Check::new(&store, &catalog, &guard).run();
-        errors.retain(Finding::fails);
-        if !errors.is_empty() {
-            out.findings(&errors, false);
-            out.json(|| json!({"findings": errors}));
-            let errors = text::count(errors.len(), "error");
+        let copies = self.copies(&store, &catalog)?;
+        let mut check = Check::new(&store, &catalog, &guard, Extent::Catalog);
+        for copy in &copies {
+            check.targets.retain(|known| known.name() != copy.target.name());
+            check.targets.push(copy.target);
+        }
+        let mut report = Exported { findings: check.run(), ..Exported::default() };
+        report.findings.retain(Finding::fails);
+        if !report.findings.is_empty() {
+            out.findings(&report.findings, false);
+            out.json(|| &report);
+            let errors = text::count(report.findings.len(), "error");
             return Err(Exit::Findings
                 .because(format!("nothing was exported, since `catalog check` finds {errors}")));
         }
+        let unset = "name a target and a folder, or set `export` under `[targets.NAME]`";
+        ensure!(!copies.is_empty(), "there is nothing to export: {unset} in catalog.toml");
 
-        let target = context.lock_folder(&Store::at(&self.target))?;
-        let Export { batch, providers, notes } = match self.layout {
-            Layout::Paperclip => paperclip::export(&store, &catalog, &target, &context.today())?,
-            Layout::Registry => registry::export(&catalog, &target, &self.namespace)?,
-        };
-        let (written, removed) = (batch.paths(), batch.removals.clone());
-        target.commit(batch)?;
-        out.line(format!(
-            "Exported {} to {}.",
-            text::count(providers, "provider"),
-            self.target.display()
-        ));
-        removed
-            .iter()
-            .for_each(|path| out.line(format!("Removed {path}, which an earlier export wrote.")));
-        notes.iter().for_each(|note| out.line(note));
-        out.json(|| json!({"written": written, "removed": removed, "notes": notes}));
-        Ok(Exit::Fine)
+        for copy in &copies {
+            match self.check {
+                true => compare(context, copy, (&store, &catalog), &mut report)?,
+                false => write(context, copy, (&store, &catalog), &mut report)?,
+            }
+        }
+        out.json(|| &report);
+        Ok(Exit::failing_if(!report.findings.is_empty()))
     }
+
+    /// A setting that is not valid is left for `check` to report.
+    fn copies(&self, store: &Store, catalog: &Catalog) -> Result<Vec<Copy>> {
+        let (Some(target), Some(folder)) = (self.target, &self.destination) else {
+            let copies = Copy::configured(store, &catalog.config).into_iter().flatten();
+            let is_named = |copy: &Copy| self.target.is_none_or(|t| t.name() == copy.target.name());
+            return Ok(copies.filter(is_named).collect());
+        };
+        let listed = catalog.config.targets.as_ref().and_then(|all| all.get(target.name()));
+        let namespace = self.namespace.clone().or(listed.and_then(|own| own.namespace.clone()));
+        let settings = TargetSettings { export: None, namespace };
+        target
+            .validate(&settings)
+            .map_err(|why| anyhow!(why))
+            .context("`--namespace` is refused")?;
+        let shown = folder.display().to_string();
+        Ok(vec![Copy { target, settings, folder: Store::at(folder), shown }])
+    }
+}
+
+fn compare(
+    context: &Context,
+    copy: &Copy,
+    (store, catalog): (&Store, &Catalog),
+    report: &mut Exported,
+) -> Result<()> {
+    let comparison = copy.compare(store, catalog)?.comparison;
+    let mut findings = copy.findings(&comparison, "run the same export without `--check`");
+    finding::sort(&mut findings);
+    context.out.findings(&findings, false);
+    context.out.line(match findings.len() {
+        0 => format!("The copy in {} is up to date.", copy.shown),
+        files => format!("The copy in {} differs in {}.", copy.shown, text::count(files, "file")),
+    });
+    report.findings.extend(findings);
+    Ok(())
+}
+
+fn write(
+    context: &Context,
+    copy: &Copy,
+    (store, catalog): (&Store, &Catalog),
+    report: &mut Exported,
+) -> Result<()> {
+    let (folder, out) = (context.lock_folder(&copy.folder)?, &context.out);
+    let compared = copy.compare(store, catalog)?;
+    ensure!(
+        compared.comparison.foreign.is_empty(),
+        "{}/{} was not written by an export; move it, or name another folder",
+        copy.shown,
+        text::listed(&compared.comparison.foreign, 5)
+    );
+    let batch = compared.comparison.into_batch();
+    let (written, removed) = (batch.paths(), batch.removals.clone());
+    folder.commit(batch)?;
+    out.line(format!(
+        "Exported {} to {}.",
+        text::count(compared.providers, "provider"),
+        copy.shown
+    ));
+    removed
+        .iter()
+        .for_each(|path| out.line(format!("Removed {path}, which an earlier export wrote.")));
+    compared.notes.iter().for_each(|note| out.line(note));
+    report.written.extend(written);
+    report.removed.extend(removed);
+    report.notes.extend(compared.notes);
+    Ok(())
 }

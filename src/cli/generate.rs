@@ -36,13 +36,13 @@ impl Args {
     }
 }
 
-/// Generates as the last step of another command, whose status a broken file does not change.
+/// Generates the files of the `changed` entries, as the last step of another command, whose status a broken file does not change.
 pub fn after_change<'a>(
     context: &Context,
     lock: &Lock,
-    _changed: impl IntoIterator<Item = &'a Slug>,
+    changed: impl IntoIterator<Item = &'a Slug>,
 ) -> Result<()> {
-    let errors = pipeline::generate(lock)?.errors;
+    let errors = pipeline::regenerate(lock, changed.into_iter().cloned().collect())?.errors;
     if !errors.is_empty() {
         let files = text::listed(errors.iter().filter_map(|error| error.file.as_ref()), 5);
         context.out.warn(format!(

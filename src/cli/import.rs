@@ -59,7 +59,7 @@ impl Args {
         };
         let mut taken_paths: Vec<_> =
             batch.writes.iter().filter(differs).map(|(path, _)| path.clone()).collect();
-        if providers.iter().all(|slug| lock.has(&paths::provider(slug))) {
+        if batch.writes.iter().all(|(path, _)| lock.has(path)) {
             taken_paths.extend(providers.iter().map(paths::provider));
         }
         ensure!(
@@ -76,7 +76,7 @@ impl Args {
             batch.writes.rotate_right(1);
         }
         lock.commit(batch)?;
-        generate::after_change(context, &lock, &providers)?;
+        generate::after_change(context, &lock, &lock.slugs().0)?;
 
         let parts = [text::count(providers.len(), "provider")].into_iter().chain(taken);
         out.line(format!("Imported {}.", text::listed(parts, usize::MAX)));

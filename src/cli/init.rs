@@ -2,7 +2,7 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 
 use super::{Context, Exit, generate, inputs};
-use crate::model::words;
+use crate::model::{Config, words};
 use crate::render::stored;
 use crate::store::{Batch, Store, paths};
 use crate::{git, workflows};
@@ -19,9 +19,9 @@ words!(Ci {
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  catalog init --product Paperclip\n  catalog init --ci github")]
 pub struct Args {
-    /// The product that offers the providers, as drafts and pages name it
-    #[arg(long, value_name = "NAME", default_value = "Paperclip", value_parser = inputs::words)]
-    product: String,
+    /// The product that offers the providers, as drafts and pages name it [default: Paperclip]
+    #[arg(long, value_name = "NAME", value_parser = inputs::words)]
+    product: Option<String>,
     /// Also set up CI, at the root of the repository; in an existing catalog, do only that
     #[arg(long, value_name = "SERVICE")]
     ci: Option<Ci>,
@@ -30,7 +30,15 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, mut written) = match context.store() {
-            Ok(existing) if self.ci.is_some() => (existing, Vec::new()),
+            Ok(existing) if self.ci.is_some() => {
+                let is_kept = self.product.is_none()
+                    || self.product == Some(context.settings(&existing)?.config.value.product);
+                ensure!(
+                    is_kept,
+                    "there is a catalog here already; set `product` in its catalog.toml"
+                );
+                (existing, Vec::new())
+            }
             _ => self.start(context)?,
         };
         let mut kept = Vec::new();
@@ -55,7 +63,7 @@ impl Args {
         }
         batch.write(".gitattributes", ATTRIBUTES);
         batch.writes.retain(|(path, _)| !lock.has(path));
-        stored::config(&mut batch, &self.product)?;
+        stored::config(&mut batch, self.product.as_ref().unwrap_or(&Config::default().product))?;
         let written = batch.paths();
         lock.commit(batch)?;
         generate::after_change(context, &lock, [])?;

@@ -163,7 +163,10 @@ fn plan<'a>(
     let endpoint = match access.bind(&supplied) {
         Ok(endpoint) => endpoint,
         Err(invalid @ Unbound::Invalid(_)) => return Err(invalid.into()),
-        Err(_) if url.is_some() => {
+        Err(missing) if url.is_some() => {
+            if supplied.is_confidential() {
+                context.out.warn(format!("{method}: {missing}"));
+            }
             return Ok(Some(Plan { method, url, endpoint: None, saved: None }));
         }
         Err(missing) => return skip(&missing.to_string()),

@@ -66,6 +66,13 @@ impl Args {
             }
         }
         lock.commit(batch)?;
+        if !changed.is_empty() {
+            super::generate::after_change(
+                context,
+                &lock,
+                changed.iter().map(|(method, _)| method.slug()),
+            )?;
+        }
 
         for (method, changes) in &changed {
             out.styled(BOLD, method.to_string());
@@ -77,10 +84,9 @@ impl Args {
         round.summarize(context);
         out.line(match changed.len() {
             0 => "Nothing new was recorded.".to_owned(),
-            n => format!(
-                "Recorded changes to {}. Next: `catalog review`, then `catalog generate`.",
-                text::count(n, "method")
-            ),
+            n => {
+                format!("Recorded changes to {}. Next: `catalog review`.", text::count(n, "method"))
+            }
         });
         out.json(|| {
             let changed = changed.iter().map(|(a, changes)| json!({"provider": a.slug(), "method": a.key, "changes": changes}));

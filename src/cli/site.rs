@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::{Context, Exit};
 use crate::finding::Finding;
-use crate::pipeline::Check;
+use crate::pipeline::{Check, Extent};
 use crate::site::{self, Site};
 use crate::store::Store;
 use crate::text;
@@ -25,7 +25,7 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, guard, out) = (context.store()?, context.guard()?, &context.out);
         let catalog = store.load();
-        let findings = Check::new(&store, &catalog, &guard).run();
+        let findings = Check::new(&store, &catalog, &guard, Extent::CatalogAndCopies).run();
         let Site { files, providers, awaiting } = site::render(&store, &catalog, &findings)
             .map_err(|error| {
                 let errors = [*error];

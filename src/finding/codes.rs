@@ -55,7 +55,9 @@ impl Code {
             ReviewMissing | ReviewStale | ScopesDiffer | SafetyUnreviewed | ToolUnreviewed
         );
         // Edited output reaches consumers unreviewed, and only a flag may allow a private host.
-        self.stops_loading() || is_unreviewed || matches!(self, GeneratedStale | UrlUnsafe)
+        self.stops_loading()
+            || is_unreviewed
+            || matches!(self, GeneratedStale | ExportStale | UrlUnsafe)
     }
 
     /// An outage is no state of the catalog.
@@ -115,6 +117,14 @@ codes! {
             "A generated file is missing, edited or left over."
             "Consumers read `generated/`, so it must say what the sources say."
             "catalog generate";
+        ExportStale "export-stale" Error
+            "A file of a consumer's copy is missing, edited or left over."
+            "The copy is what the consumer ships, so it must say what was reviewed."
+            "catalog export";
+        NameReserved "name-reserved" Error
+            "A slug, a method's key or an artwork file has a name that Windows keeps for a device, such as `aux`."
+            "Git cannot check the repository out on Windows."
+            "choose another name";
         ExemptionUnused "exemption-unused" Warning
             "An exemption matches no finding."
             "It would silently accept the same defect if that came back."
@@ -225,6 +235,10 @@ codes! {
             "A feature key is not among the `features` in catalog.toml."
             "No instance could turn the provider on."
             "correct the key, or add it to `features`";
+        PassedThrough "passed-through" Warning
+            "A `pass_through` table holds keys or values of Paperclip's that this program does not know."
+            "They are exported as they are, and no rule checks them."
+            "nothing is needed; a newer `catalog` may know them";
         FieldUnbounded "field-unbounded" Warning
             "A field has a validation pattern and no length limit."
             "A long value can make a pattern very slow."

@@ -152,6 +152,12 @@ impl Finding {
         self
     }
 
+    /// Whether it is about a credential that was written into a file.
+    pub fn holds_credential(&self) -> bool {
+        matches!(self.code, Code::SecretCommitted | Code::CredentialInvalid)
+            && self.subject.starts_with("sha256:")
+    }
+
     /// Whether this finding makes the command exit 1.
     pub fn fails(&self) -> bool {
         self.level == Level::Error && !self.exempt

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{ArtworkName, is_default};
+use super::{ArtworkName, PassThrough, Slug, is_default};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -72,4 +72,19 @@ pub struct ManifestRow {
     /// Its row carries the light logo's source and date.
     #[serde(skip_serializing_if = "is_default")]
     pub provenance: bool,
+    /// What its row has that this program does not know.
+    #[serde(skip_serializing_if = "is_default")]
+    pub pass_through: PassThrough,
+}
+
+/// Where the product serves artwork.
+pub const ARTWORK_URL: &str = "/brands/apps/";
+
+/// The light and dark logo URLs that a brand folder gives.
+pub fn logo_urls(slug: &Slug, brand: Option<&Brand>) -> (String, Option<String>) {
+    let url = |logo: &Logo| format!("{ARTWORK_URL}{}", logo.file);
+    match brand {
+        Some(brand) => (url(&brand.light), brand.dark.as_ref().map(url)),
+        None => (format!("{ARTWORK_URL}{slug}.svg"), None),
+    }
 }

@@ -1,5 +1,7 @@
 //! What each key of a provider file means for its review, and so what a change to it costs.
 
+use serde_json::Value;
+
 /// Each key of a table, with its class.
 pub type Classes = &'static [(&'static str, Class)];
 
@@ -34,6 +36,24 @@ impl Class {
             Some((index, rest)) if index.parse::<usize>().is_ok() => self.routes_credential(rest),
             Some((key, rest)) => class_of(classes, key).routes_credential(rest),
         }
+    }
+}
+
+/// Each text in `value` that users read, with its JSON pointer.
+pub fn prose<'a>(value: &'a Value, class: Class, pointer: &str) -> Vec<(String, &'a str)> {
+    let below = |step: &dyn std::fmt::Display, value, class| {
+        prose(value, class, &format!("{pointer}/{step}"))
+    };
+    match (value, class) {
+        (Value::String(text), Class::Copy | Class::Safety) => vec![(pointer.to_owned(), text)],
+        (Value::Array(items), Class::Copy | Class::Safety | Class::Table(_)) => {
+            items.iter().enumerate().flat_map(|(index, item)| below(&index, item, class)).collect()
+        }
+        (Value::Object(table), Class::Table(classes)) => table
+            .iter()
+            .flat_map(|(key, value)| below(key, value, class_of(classes, key)))
+            .collect(),
+        _ => Vec::new(),
     }
 }
 

@@ -20,6 +20,8 @@ pub struct Config {
     pub features: Vec<String>,
     /// Levels that differ from a rule's default.
     pub rules: BTreeMap<Code, RuleLevel>,
+    /// The consumers that the catalog is kept for, by name. Without any table, that is `paperclip`.
+    pub targets: Option<BTreeMap<String, TargetSettings>>,
     pub paperclip: LedgerHeaders,
 }
 
@@ -30,6 +32,7 @@ impl Default for Config {
             max_review_age_days: 180,
             features: Vec::new(),
             rules: BTreeMap::new(),
+            targets: None,
             paperclip: LedgerHeaders::default(),
         }
     }
@@ -49,6 +52,15 @@ impl Config {
 }
 
 words!(RuleLevel { Error = "error", Warning = "warning", Note = "note", Off = "off" });
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TargetSettings {
+    /// Where the consumer's copy is, from the catalog's folder and inside its git repository.
+    pub export: Option<String>,
+    /// What precedes each slug in a registry's server names.
+    pub namespace: Option<String>,
+}
 
 /// The values at the top of Paperclip's ledgers, kept from import for export.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

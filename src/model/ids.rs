@@ -98,6 +98,14 @@ fn is_file_name(text: &str) -> bool {
         && (text.bytes()).all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b))
 }
 
+/// Whether Windows takes a file of this name for a device, whatever follows the first dot.
+pub fn is_reserved_name(name: &str) -> bool {
+    let stem = name.split('.').next().unwrap_or(name).to_ascii_lowercase();
+    let is_port =
+        |kind| stem.strip_prefix(kind).is_some_and(|n| matches!(n.as_bytes(), [b'0'..=b'9']));
+    ["con", "prn", "aux", "nul"].contains(&&*stem) || is_port("com") || is_port("lpt")
+}
+
 /// `name` as part of a variable's name, which has no lowercase letter, dash or dot.
 fn as_variable(name: &str) -> String {
     name.to_uppercase().replace(['-', '.'], "_")

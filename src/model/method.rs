@@ -187,6 +187,13 @@ impl Method {
         })
     }
 
+    /// The first place where `pass_through` changes how the server is reached. The method's own
+    /// key then holds only a stand-in.
+    pub fn unknown_route(&self) -> Option<&str> {
+        let is_route = |key| matches!(key, "auth" | "transport" | "keyPlacement");
+        self.pass_through.keys().map(String::as_str).find(|place| place.split('/').any(is_route))
+    }
+
     /// The `tool_argument_defaults` as JSON, nulls restored.
     pub fn fixed_arguments(&self) -> Value {
         with_nulls(self.tool_argument_defaults.clone().unwrap_or_default().into())
@@ -241,4 +248,10 @@ pub fn fill_slots(template: &str, value: impl Fn(&str) -> String) -> String {
     slots(template).fold(template.to_owned(), |filled, slot| {
         filled.replace(&format!("{{{slot}}}"), &value(slot))
     })
+}
+
+/// A URL that `template` could become, by which its fixed parts can be judged.
+pub fn sample_url(template: &str) -> String {
+    let is_port = |slot: &str| template.contains(&format!(":{{{slot}}}"));
+    fill_slots(template, |slot| if is_port(slot) { "443" } else { "slot.example" }.to_owned())
 }

@@ -4,7 +4,6 @@ mod brand;
 mod class;
 mod config;
 mod defaults;
-pub mod definition;
 mod field;
 mod ids;
 mod method;
@@ -18,7 +17,7 @@ mod review;
 
 pub use brand::*;
 use class::classes;
-pub use class::{Class, Classes, class_of};
+pub use class::{Class, Classes, class_of, prose};
 pub use config::*;
 pub use defaults::Omitted;
 pub use field::*;

@@ -16,9 +16,6 @@ pub struct UrlPattern {
     path: String,
 }
 
-/// Second-level labels under which country domains are sold to anyone.
-const REGISTRY_LABELS: [&str; 9] = ["ac", "co", "com", "edu", "gov", "ne", "net", "or", "org"];
-
 impl FromStr for UrlPattern {
     type Err = &'static str;
 
@@ -40,7 +37,9 @@ impl FromStr for UrlPattern {
             return Err("its host is not a domain name");
         }
         let any_subdomain = host != authority;
-        if any_subdomain && origin.domain().is_none_or(is_public_suffix) {
+        if any_subdomain
+            && origin.domain().is_none_or(|d| suffix_kind(d) == Some(SuffixKind::Registry))
+        {
             return Err("the `*` in its host also matches other people's domains");
         }
         let path = path_of(&url);
@@ -48,11 +47,21 @@ impl FromStr for UrlPattern {
     }
 }
 
-fn is_public_suffix(domain: &str) -> bool {
-    match domain.trim_end_matches('.').split_once('.') {
-        None => true,
-        Some((label, country)) => country.len() == 2 && REGISTRY_LABELS.contains(&label),
-    }
+#[derive(PartialEq)]
+enum SuffixKind {
+    /// Names under it are sold to anyone, as under `co.uk`.
+    Registry,
+    /// A company hands them out to its customers, as under `github.io`.
+    Hosting,
+}
+
+/// Who gives out the names under `domain`, unless they are all its owner's.
+fn suffix_kind(domain: &str) -> Option<SuffixKind> {
+    let name = format!("any.{}", domain.trim_end_matches('.'));
+    let suffix = psl::suffix(name.as_bytes())?;
+    let is_public = suffix.as_bytes().len() + "any.".len() >= name.len();
+    let is_hosting = suffix.typ() == Some(psl::Type::Private);
+    is_public.then_some(if is_hosting { SuffixKind::Hosting } else { SuffixKind::Registry })
 }
 
 fn path_of(url: &Url) -> String {
@@ -69,6 +78,16 @@ impl UrlPattern {
 
     pub fn host(&self) -> &str {
         self.origin.host_str().unwrap_or_default()
+    }
+
+    /// Whether its wildcard takes in the hosts of a hosting company's customers.
+    pub fn spans_customers(&self) -> bool {
+        self.any_subdomain && suffix_kind(self.host()).is_some()
+    }
+
+    /// Whether it leaves the start of the path open.
+    pub fn takes_any_path(&self) -> bool {
+        self.path.starts_with("/*")
     }
 
     /// A query that the pattern does not mention makes no difference.
@@ -171,6 +190,8 @@ mod tests {
             "https://*.com./*",
             "https://%2a.example.com/*",
             "https://*.co.uk/*",
+            "https://*.me.uk/*",
+            "https://*.kobe.jp/*",
             "https://*example.com/*",
             "https://mcp.example.com*",
             "https://mcp.example.*/mcp",

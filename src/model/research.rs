@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Auth, Method, Nullable, Ownership, Tier, words};
+use super::{Auth, Method, Nullable, Ownership, PassThrough, Tier, is_default, words};
 
 /// What research found out about a vendor. A blocked vendor may have this and no provider.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -28,6 +28,9 @@ pub struct Research {
     pub live_write: Option<String>,
     pub blocker: Option<Nullable>,
     pub evidence_limit: Option<String>,
+    /// What Paperclip's row has that this program does not know.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pass_through: PassThrough,
 }
 
 words!(Status { SelfServe = "self_serve", Blocked = "blocked" });

@@ -33,6 +33,9 @@ pub struct Review {
     pub evidence_limit: Option<String>,
     /// What the source of an imported review said about live proof.
     pub imported_proof: Option<String>,
+    /// What the row of an imported review has that this program does not know.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pass_through: super::PassThrough,
     /// The fingerprint of the server's instructions.
     pub instructions: Option<String>,
     /// The reviewer rejected the instructions, so the gate passes none on.

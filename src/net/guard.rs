@@ -40,6 +40,8 @@ pub enum Refusal {
     Credentials,
     #[error("it is not an absolute URL")]
     Malformed,
+    #[error("it holds a space, or more than one link")]
+    Several,
 }
 
 /// Permits public HTTPS, and whatever the user allowed by name.
@@ -58,6 +60,9 @@ impl Guard {
     }
 
     pub fn parse(&self, url: &str) -> Result<Url, Refusal> {
+        if crate::links::holds_several(url) {
+            return Err(Refusal::Several);
+        }
         let url = Url::parse(url).map_err(|_| Refusal::Malformed)?;
         self.check(&url)?;
         Ok(url)

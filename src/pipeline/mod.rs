@@ -1,18 +1,12 @@
-//! The two passes over a whole catalog: `generate` writes the rendered files, and `check` runs
-//! the rules and compares the very same files with the disk.
+//! The passes over a whole catalog. `generate` and `export` write the derived files, and `check`
+//! runs the rules and compares the very same files with the disk.
 
 mod check;
+mod export;
 mod generate;
-mod output;
+mod generator;
+mod staleness;
 
-pub use check::Check;
-pub use generate::{Generated, generate};
-
-use crate::finding::Finding;
-use crate::render::{Renderer, Templates};
-use crate::store::{Catalog, Store};
-
-fn renderer<'a>(store: &Store, catalog: &'a Catalog) -> Result<Renderer<'a>, Box<Finding>> {
-    let templates = Templates::new(store.templates()?)?;
-    Ok(Renderer { config: &catalog.config, templates })
-}
+pub use check::{Check, Extent};
+pub use export::Copy;
+pub use generate::{Generated, generate, regenerate};

@@ -22,7 +22,7 @@ pub fn line(view: &EntryView, dossier: Option<&ProviderStatus>) -> Option<String
     Some(json::compact(&line).to_string())
 }
 
-/// The line of an entry that did not load, which keeps its other files known as generated.
+/// The line of an entry that did not load.
 pub fn unloadable_line(slug: &Slug) -> String {
     json!({"slug": slug, "published": false, "unloadable": true}).to_string()
 }
@@ -40,24 +40,8 @@ pub fn lines_of(file: &str) -> impl Iterator<Item = (&str, &str)> {
     })
 }
 
-/// A slug has no underscore, so no two slugs share an identifier.
-fn identifier(slug: &Slug) -> String {
-    format!("app_{}", slug.replace('-', "_"))
-}
-
-pub fn import_line(slug: &Slug) -> String {
-    let path = format!("./app-definitions/{slug}.json");
-    format!("import {} from \"{path}\" with {{ type: \"json\" }};\n", identifier(slug))
-}
-
-/// A module that exports `APP_DEFINITIONS`, cast to the `AppDefinition` of `types` if given.
-pub fn typescript(slugs: &[&Slug], types: Option<&str>) -> String {
-    let mut module = format!("// {}\n", super::NOTICE);
-    module.extend(slugs.iter().map(|slug| import_line(slug)));
-    module.extend(types.map(|path| format!("import type {{ AppDefinition }} from \"{path}\";\n")));
-    module.push_str("\nexport const APP_DEFINITIONS = [\n");
-    module.extend(slugs.iter().map(|slug| format!("  {},\n", identifier(slug))));
-    module + if types.is_some() { "] as AppDefinition[];\n" } else { "];\n" }
+pub(super) fn is_published(line: &str) -> bool {
+    line.contains(",\"published\":true")
 }
 
 /// The decisions in force. Whatever this does not list is denied.

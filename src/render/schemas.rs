@@ -4,9 +4,9 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::json;
 
-use super::File;
 use crate::model::{Brand, Config, Exemptions, Provider, Research};
 use crate::store::Stored;
+use crate::store::output::File;
 
 pub fn files() -> [File; 5] {
     [
@@ -26,7 +26,7 @@ fn file<T: JsonSchema + Stored>(kind: &str) -> File {
         "description": "The version of this file's format.",
         "const": T::VERSION,
     });
-    File { path: path(kind), text: crate::json::pretty(&schema) }
+    File::data(path(kind), crate::json::pretty(&schema))
 }
 
 fn path(kind: &str) -> String {

@@ -108,6 +108,7 @@ fn documented(
         is_sealed: false,
         imported_from: None,
         imported_proof: None,
+        pass_through: Default::default(),
         instructions: None,
         instructions_denied: false,
         instructions_decided: None,

@@ -7,8 +7,7 @@ use super::{Found, Subject};
 use crate::brand::{self, Artwork, Format, Theme};
 use crate::finding::{Code, Finding};
 use crate::json::sha256;
-use crate::model::definition::{ARTWORK_URL, logo_urls};
-use crate::model::{ArtworkName, Brand, Logo};
+use crate::model::{ARTWORK_URL, ArtworkName, Brand, Logo, logo_urls};
 use crate::store::{Source, paths};
 
 /// The bytes of each file that the brand declares.

@@ -62,7 +62,7 @@ pub fn forms(method: MethodEntry, found: &mut Found) {
 
 pub fn credentials(method: MethodEntry, found: &mut Found) {
     let flag = |key: &str, message: &str| method.flag(Code::CredentialInvalid, key, message);
-    if method.auth == Auth::ApiKey {
+    if method.auth == Auth::ApiKey && method.unknown_route().is_none() {
         if method.credential_fields.as_ref().is_none_or(Vec::is_empty) {
             found.push(flag("credential_fields", "an API-key method needs a credential field"));
         }

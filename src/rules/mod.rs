@@ -2,22 +2,19 @@
 
 pub mod artwork;
 mod collisions;
-mod copy;
 mod drift;
 pub mod exemptions;
 mod fields;
 mod hygiene;
-mod methods;
+pub mod methods;
 pub mod online;
-mod research;
+pub mod research;
 mod reviews;
-mod schema;
 mod tools;
 mod urls;
 
 pub use collisions::collisions;
 pub use drift::against_provider as contradictions;
-pub use schema::prepare;
 
 use crate::finding::Finding;
 use crate::model::Config;
@@ -28,60 +25,56 @@ use crate::store::{Entry, MethodEntry};
 /// One entry, with all that its rules may look at.
 pub struct Subject<'a> {
     pub entry: &'a Entry,
-    pub dossier: Option<&'a ProviderStatus<'a>>,
+    pub status: Option<&'a ProviderStatus<'a>>,
     pub artwork: &'a artwork::Files,
     /// `None` when the settings did not load, and so cannot be held against the entry.
     pub config: Option<&'a Config>,
     pub guard: &'a Guard,
 }
 
-type Found = Vec<Finding>;
+pub type Found = Vec<Finding>;
 
-const ENTRY_RULES: &[fn(&Subject, &mut Found)] = &[
-    artwork::check,
-    copy::provider,
-    hygiene::strays,
-    methods::provider,
-    research::check,
-    reviews::orphans,
-    schema::check,
-    urls::patterns,
-    urls::safety,
-];
+pub struct Rules {
+    pub of_entries: &'static [fn(&Subject, &mut Found)],
+    pub of_methods: &'static [fn(MethodEntry, &mut Found)],
+    pub of_tool_methods: &'static [fn(&MethodStatus, &mut Found)],
+}
 
-const METHOD_RULES: &[fn(MethodEntry, &mut Found)] = &[
-    copy::key_form,
-    fields::credentials,
-    fields::forms,
-    methods::channel,
-    methods::endpoint,
-    methods::oauth,
-    methods::runtime_auth,
-    methods::scopes,
-];
+/// The rules of every catalog. Each target may have more.
+pub const RULES: Rules = Rules {
+    of_entries: &[
+        hygiene::reserved_names,
+        hygiene::strays,
+        methods::provider,
+        reviews::orphans,
+        urls::patterns,
+        urls::safety,
+    ],
+    of_methods: &[fields::credentials, fields::forms, methods::endpoint, methods::scopes],
+    of_tool_methods: &[
+        drift::against_provider,
+        drift::against_review,
+        drift::unconfirmed_pins,
+        reviews::objections,
+        reviews::quality,
+        reviews::safety_text,
+        tools::definitions,
+        tools::policy_problems,
+        tools::unreviewed,
+    ],
+};
 
-const TOOL_METHOD_RULES: &[fn(&MethodStatus, &mut Found)] = &[
-    copy::promises,
-    drift::against_provider,
-    drift::against_review,
-    drift::unconfirmed_pins,
-    reviews::objections,
-    reviews::quality,
-    reviews::safety_text,
-    tools::definitions,
-    tools::policy_problems,
-    tools::unreviewed,
-];
-
-/// Everything that can be found by looking at one entry alone.
-pub fn check(subject: &Subject) -> Vec<Finding> {
-    let mut found = Vec::new();
-    ENTRY_RULES.iter().for_each(|rule| rule(subject, &mut found));
-    for method in subject.entry.methods() {
-        METHOD_RULES.iter().for_each(|rule| rule(method, &mut found));
+impl Rules {
+    /// Everything that they find by looking at one entry alone.
+    pub fn check(&self, subject: &Subject) -> Vec<Finding> {
+        let mut found = Vec::new();
+        self.of_entries.iter().for_each(|rule| rule(subject, &mut found));
+        for method in subject.entry.methods() {
+            self.of_methods.iter().for_each(|rule| rule(method, &mut found));
+        }
+        for status in subject.status.iter().flat_map(|status| &status.methods) {
+            self.of_tool_methods.iter().for_each(|rule| rule(status, &mut found));
+        }
+        found.into_iter().map(|finding| finding.provider(&subject.entry.slug)).collect()
     }
-    for status in subject.dossier.iter().flat_map(|dossier| &dossier.methods) {
-        TOOL_METHOD_RULES.iter().for_each(|rule| rule(status, &mut found));
-    }
-    found.into_iter().map(|finding| finding.provider(&subject.entry.slug)).collect()
 }

@@ -1,14 +1,17 @@
 //! The URLs that a provider names, and the patterns by which others are recognised as its own.
 
-use pulldown_cmark::{Event, Parser, Tag};
+use serde_json::Value;
 use url::Url;
 
 use super::{Found, Subject};
+use crate::access::Address;
 use crate::finding::{Code, Finding};
-use crate::model::definition::ARTWORK_URL;
-use crate::model::{ArtworkName, Method, UrlPattern, fill_slots};
+use crate::model::{
+    ARTWORK_URL, ArtworkName, Class, Method, PassThrough, Provider, UrlPattern, prose, sample_url,
+};
 use crate::net::Refusal;
 use crate::store::Source;
+use crate::{json, links};
 
 /// Every URL is public HTTPS.
 pub fn safety(subject: &Subject, found: &mut Found) {
@@ -30,21 +33,24 @@ pub fn safety(subject: &Subject, found: &mut Found) {
         {
             found.extend(url.and_then(|url| judge(subject, provider, key, url)));
         }
+        let keys = json::compact(&Provider { methods: Vec::new(), ..provider.value.clone() });
+        let texts = prose(&keys, Class::Table(Provider::CLASSES), "");
+        found.extend(copy(
+            subject,
+            provider,
+            texts.into_iter().chain(passed(&provider.pass_through, "")),
+        ));
     }
     for method in entry.methods() {
         for (key, url) in method_urls(method.declared) {
             let pointer = format!("methods/{}/{key}", method.index);
             found.extend(judge(subject, method.provider, &pointer, &url).map(|f| method.claim(f)));
         }
-        for (key, target) in markdown_links(method.declared) {
-            if let Err(refusal @ Refusal::Scheme(_)) = subject.guard.parse(&target) {
-                let message = format!("a link in the copy is refused: {refusal}");
-                found.extend(
-                    (!target.starts_with("mailto:"))
-                        .then(|| method.flag(Code::UrlUnsafe, key, message)),
-                );
-            }
-        }
+        let table = format!("/methods/{}", method.index);
+        let (keys, class) = (json::compact(method.declared), Class::Table(Method::CLASSES));
+        let texts =
+            prose(&keys, class, &table).into_iter().chain(passed(&method.pass_through, &table));
+        found.extend(copy(subject, method.provider, texts).map(|finding| method.claim(finding)));
         let Some(review) = &method.records.review else { continue };
         for (index, url) in review.evidence.iter().enumerate() {
             let finding = judge(subject, review, &format!("evidence/{index}"), url);
@@ -55,7 +61,7 @@ pub fn safety(subject: &Subject, found: &mut Found) {
     }
     if let Some(row) = &entry.research {
         found.extend(judge(subject, row, "docs_url", &row.docs_url));
-        let endpoint = row.server_url.as_deref().map(with_sample_slots);
+        let endpoint = row.server_url.as_deref().map(sample_url);
         found.extend(endpoint.and_then(|url| judge(subject, row, "server_url", &url)));
     }
 }
@@ -70,31 +76,40 @@ fn judge<T>(subject: &Subject, file: &Source<T>, pointer: &str, url: &str) -> Op
     })
 }
 
-/// The targets of the links in the copy that the consumer renders as Markdown.
-fn markdown_links(method: &Method) -> impl Iterator<Item = (&'static str, String)> {
-    let fields = method.credential_fields.iter().flatten().chain(method.config_fields());
-    let texts = fields
-        .filter_map(|field| Some(("key", field.help.as_ref()?)))
-        .chain([("guidance", &method.guidance)]);
-    texts.filter(|(_, text)| text.contains([']', '<'])).flat_map(|(key, text)| {
-        Parser::new(text).filter_map(move |event| match event {
-            Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {
-                Some((key, dest_url.to_string()))
-            }
-            _ => None,
-        })
+/// The links in `texts`, each of which is given with its pointer in `file`.
+fn copy<'a>(
+    subject: &Subject,
+    file: &Source<Provider>,
+    texts: impl Iterator<Item = (String, &'a str)>,
+) -> impl Iterator<Item = Finding> {
+    let is_judged_whole =
+        |pointer: &str| pointer.ends_with("/docs_url") || pointer.ends_with("/docs");
+    texts.filter(move |(pointer, _)| !is_judged_whole(pointer)).filter_map(|(pointer, text)| {
+        let targets = links::targets(text).into_iter().filter(|link| !link.starts_with("mailto:"));
+        let refusal = targets.filter_map(|link| subject.guard.parse(&link).err()).next()?;
+        let message = format!("a link in the copy is refused: {refusal}");
+        let help = "link to a public https:// address; an example address can stand in backticks";
+        Some(file.flag(Code::UrlUnsafe, &pointer, message).help(help))
     })
 }
 
-fn with_sample_slots(template: &str) -> String {
-    fill_slots(template, |_| "slot.example".to_owned())
+/// Every text that is passed through, since any of them may be shown as copy or as a link.
+fn passed<'a>(kept: &'a PassThrough, table: &str) -> impl Iterator<Item = (String, &'a str)> {
+    fn texts(value: &Value) -> Vec<&str> {
+        match value {
+            Value::Array(items) => items.iter().flat_map(texts).collect(),
+            Value::Object(table) => table.values().flat_map(texts).collect(),
+            other => Vec::from_iter(other.as_str()),
+        }
+    }
+    kept.values().flat_map(texts).map(move |text| (format!("{table}/pass_through"), text))
 }
 
 fn method_urls(method: &Method) -> Vec<(&'static str, String)> {
     let links = method.console_links.clone().unwrap_or_default();
     let urls = [
         ("server_url", method.server_url.clone()),
-        ("server_url_template", method.server_url_template.as_deref().map(with_sample_slots)),
+        ("server_url_template", method.server_url_template.as_deref().map(sample_url)),
         ("authorization_endpoint", method.authorization_endpoint.clone()),
         ("token_endpoint", method.token_endpoint.clone()),
         ("console_links/register", links.register),
@@ -109,6 +124,9 @@ fn method_urls(method: &Method) -> Vec<(&'static str, String)> {
 /// The patterns are sound, and cover the provider's own endpoints.
 pub fn patterns(subject: &Subject, found: &mut Found) {
     let Some(provider) = &subject.entry.provider else { return };
+    // A host of each customer's is the provider's own only if the provider has such hosts.
+    let has_tenants = (provider.methods.iter().filter_map(Address::of))
+        .any(|address| matches!(address, Address::Template(_) | Address::PerUser));
     let mut patterns = Vec::new();
     for (index, text) in provider.url_patterns.iter().enumerate() {
         let mut flag = |code, problem: &str| {
@@ -120,10 +138,10 @@ pub fn patterns(subject: &Subject, found: &mut Found) {
             Ok(pattern) => {
                 if let Err(refusal) = subject.guard.check(&pattern.origin) {
                     flag(Code::UrlUnsafe, &format!("is refused: {refusal}"));
-                } else if pattern.any_subdomain {
-                    let pose = text.replacen("*.", "any.example/x.", 1);
-                    let problem = format!("also matches `{pose}` in Paperclip's matcher");
-                    flag(Code::PatternWildcardHost, &problem);
+                } else if pattern.spans_customers() && (pattern.takes_any_path() || !has_tenants) {
+                    let problem =
+                        "is not a usable pattern: anyone can have a host under that domain";
+                    flag(Code::PatternInvalid, problem);
                 }
                 patterns.push(pattern);
             }

@@ -11,13 +11,13 @@ use super::claims::Claims;
 use super::draft::{self, Draft};
 use super::pasted::{Endpoint, Server, servers_in};
 use crate::finding::{Code, Level};
-use crate::model::{Auth, Category, Method, PageProse, Provider, Slug, Tier, fill_slots};
+use crate::model::{Auth, Category, Method, PageProse, Provider, Slug, Tier, sample_url};
 use crate::net::Guard;
 use crate::render::stored;
 use crate::review::ProviderStatus;
 use crate::rules::{self, Subject};
 use crate::store::{Catalog, Entry, Source, paths, toml_file};
-use crate::{secrets, text};
+use crate::{secrets, targets, text};
 
 const MAX_REMOTES: usize = 20;
 
@@ -112,13 +112,16 @@ fn require_sound(
     }
     let provider = Some(Source { path, text, value: provider.clone().with_defaults() });
     let entry = Entry { provider, ..Entry::new(slug.clone()) };
-    let findings = rules::check(&Subject {
+    let status = ProviderStatus::of(&entry);
+    let subject = Subject {
         entry: &entry,
-        dossier: ProviderStatus::of(&entry).as_ref(),
+        status: status.as_ref(),
         artwork: &Default::default(),
         config: catalog.settings(),
         guard,
-    });
+    };
+    let mut findings = rules::RULES.check(&subject);
+    findings.extend(targets::enabled(&catalog.config).iter().flat_map(|t| t.check(&subject)));
     // The monogram is added afterwards.
     let is_expected = |code| matches!(code, Code::ReviewMissing | Code::LogoMissing);
     let mut errors = findings.into_iter().filter(|f| f.level == Level::Error);
@@ -232,9 +235,7 @@ impl Listed {
 fn refusal(server: &Server, guard: &Guard) -> Option<String> {
     let checked = match &server.endpoint {
         Endpoint::Url(url) => guard.check(url),
-        Endpoint::Template(url) => {
-            guard.parse(&fill_slots(url, |_| "slot.example".into())).map(drop)
-        }
+        Endpoint::Template(url) => guard.parse(&sample_url(url)).map(drop),
         Endpoint::Stdio { .. } => return Some("it is a command".to_owned()),
     };
     checked.err().map(|refusal| format!("its URL is refused: {refusal}"))

@@ -3,6 +3,7 @@
 mod claims;
 pub mod docker;
 pub mod draft;
+pub mod entry;
 pub mod listed;
 pub mod paperclip;
 pub mod pasted;

@@ -1,15 +1,84 @@
-//! The formats that go out, one folder for each consumer of the catalog.
+//! The formats that go out, one for each consumer of the catalog.
+//!
+//! To add a target, implement [`Target`] and list it in [`ALL`]. The commands, the settings and
+//! the comparison with the consumer's copy all go by that list.
 
 pub mod paperclip;
 pub mod registry;
 
-use crate::store::Batch;
+use anyhow::Result;
 
-/// Another catalog's layout, ready to be written into a folder.
+use crate::finding::Finding;
+use crate::model::{Config, Slug, TargetSettings};
+use crate::review::ProviderStatus;
+use crate::rules::Subject;
+use crate::store::output::{File, Territory};
+use crate::store::{Catalog, Store};
+
+pub const ALL: &[&dyn Target] = &[&paperclip::Paperclip, &registry::Registry];
+
+pub trait Target: Send + Sync {
+    /// As commands and `[targets]` spell it.
+    fn name(&self) -> &'static str;
+
+    /// What an export writes, for `--help`.
+    fn summary(&self) -> &'static str;
+
+    /// Refuses the settings that it would not honour.
+    fn validate(&self, settings: &TargetSettings) -> Result<(), String> {
+        match settings.namespace {
+            Some(_) => Err(format!("`{}` has no namespace", self.name())),
+            None => Ok(()),
+        }
+    }
+
+    /// Does the slow part of [`Self::check`] once, while other work goes on.
+    fn prepare(&self) {}
+
+    /// What is wrong with an entry for this consumer alone.
+    fn check(&self, _subject: &Subject) -> Vec<Finding> {
+        Vec::new()
+    }
+
+    /// A provider's files under `generated/`.
+    fn generated(&self, _provider: &ProviderStatus) -> Vec<File> {
+        Vec::new()
+    }
+
+    /// The files under `generated/` that span the catalog.
+    fn generated_index(&self, _published: &[&Slug]) -> Vec<File> {
+        Vec::new()
+    }
+
+    /// The consumer's copy. It must not depend on the clock, since `check` compares it.
+    fn export(&self, request: &Request) -> Result<Export>;
+}
+
+pub struct Request<'a> {
+    pub store: &'a Store,
+    pub catalog: &'a Catalog,
+    pub settings: &'a TargetSettings,
+    /// From the consumer's folder to the catalog's, if one repository holds both.
+    pub way_to_catalog: Option<String>,
+}
+
 #[derive(Default)]
 pub struct Export {
-    pub batch: Batch,
+    pub files: Vec<File>,
+    pub territory: Option<Territory>,
     pub providers: usize,
     /// What the files cannot say or do.
     pub notes: Vec<String>,
+}
+
+pub fn named(name: &str) -> Option<&'static dyn Target> {
+    ALL.iter().copied().find(|target| target.name() == name)
+}
+
+/// The consumers that the catalog is kept for. Without a `[targets]` table, that is Paperclip.
+pub fn enabled(config: &Config) -> Vec<&'static dyn Target> {
+    match &config.targets {
+        Some(listed) => listed.keys().filter_map(|name| named(name)).collect(),
+        None => vec![&paperclip::Paperclip],
+    }
 }

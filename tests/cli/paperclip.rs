@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use catalog::model::definition::{Converted, from_provider, to_provider};
 use catalog::store::{Source, toml_file};
+use catalog::targets::paperclip::definition::{Converted, from_provider, to_provider};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
@@ -69,12 +69,15 @@ fn with_checkout() -> Sandbox {
     sandbox
 }
 
+/// What an export writes, and an import has no need of.
+const OURS_ALONE: [&str; 4] = [".generated.ts", ".md", ".catalog-files", "-digests.json"];
+
 /// Each file of a checkout as a value, so that layout and key order do not count.
 fn values(sandbox: &Sandbox, folder: &str) -> BTreeMap<PathBuf, Value> {
     let parse = |bytes: Vec<u8>| serde_json::from_slice(&bytes).unwrap_or_else(|_| json!(bytes));
     let files = contents(&sandbox.beside(folder))
         .into_iter()
-        .filter(|(path, _)| !path.ends_with("app-definitions.generated.ts"));
+        .filter(|(path, _)| !OURS_ALONE.iter().any(|end| path.to_string_lossy().ends_with(end)));
     files.map(|(path, bytes)| (path, parse(bytes))).collect()
 }
 
@@ -114,12 +117,12 @@ fn disagreements_are_kept_for_check_and_block_the_export() {
 fn a_mistake_is_kept_for_check_to_name_and_costs_nothing_else() {
     let (definition, sandbox) = (format!("../in/{DEFINITIONS}/atlas.json"), with_checkout());
     sandbox.replace(&definition, "docsUrl", "docUrl");
-    sandbox.replace(&definition, "helperMd", "halp");
+    sandbox.replace(&definition, "helperMd", "helprMd");
     sandbox.ok("import paperclip ../in");
     sandbox.exits(1, "check").says("did you mean `docs_url`?").says("did you mean `help`?");
     sandbox.replace("providers/atlas.toml", "doc_url", "docs_url");
-    sandbox.replace("providers/atlas.toml", "halp", "help");
-    sandbox.exits(1, "check").says("`link_hosts`");
+    sandbox.replace("providers/atlas.toml", "helpr_md", "help");
+    sandbox.exits(1, "check").says("safety-unreviewed");
     sandbox.ok("review atlas --all-methods --yes");
     sandbox.ok("check");
 
@@ -135,7 +138,6 @@ fn what_cannot_be_kept_stops_the_import() {
     let definition = format!("../in/{DEFINITIONS}/atlas.json");
     for (path, old, new, words) in [
         (definition.as_str(), "\"slug\":\"atlas\"", "\"slug\":\"../x\"", "not a slug"),
-        (&definition, "\"suggestable\":true", "\"hidden\":true", "`hidden`"),
         (&definition, "2.5", "18446744073709551615", "past 2^63"),
         (
             &definition,
@@ -143,7 +145,7 @@ fn what_cannot_be_kept_stops_the_import() {
             "",
             "`methods.0.ownershipModes` is missing",
         ),
-        (&format!("../in/{REVIEWS}"), "keyPermissions", "keyRights", "methods[0]"),
+        (&format!("../in/{REVIEWS}"), "keyPermissions", "keyPermission", "row 1"),
         (
             &format!("../in/{ARTWORK}/manifest.json"),
             "globe-dark",
@@ -170,6 +172,75 @@ fn export_removes_only_the_definitions_that_it_wrote() {
         Vec::from_iter(contents(&sandbox.beside("out").join(DEFINITIONS)).into_keys()),
         [PathBuf::from("theirs.json")]
     );
+}
+
+#[test]
+fn what_a_newer_paperclip_adds_comes_back_equal_and_is_covered() {
+    let sandbox = with_checkout();
+    let definition = format!("../in/{DEFINITIONS}/atlas.json");
+    for (path, old, new) in [
+        (definition.as_str(), "\"suggestable\":true", "\"hidden\":true,\"badge\":{\"since\":null}"),
+        (&definition, "\"scopesHint\":", "\"audience\":\"maps\",\"scopesHint\":"),
+        (&definition, "\"type\":\"select\"", "\"type\":\"slider\""),
+        (&format!("../in/{REVIEWS}"), "\"keyPermissions\"", "\"ticket\":7,\"keyPermissions\""),
+        (&format!("../in/{ARTWORK}/manifest.json"), "\"aliases\"", "\"padding\":2,\"aliases\""),
+        (
+            "../in/packages/shared/src/self-serve-mcp-research.json",
+            "\"dcr\"",
+            "\"passkey\",\"evidenceLimit\":null",
+        ),
+    ] {
+        sandbox.replace(path, old, new);
+    }
+    sandbox.ok("import paperclip ../in");
+    sandbox.ok("check --all").says("warning[passed-through]").says("`defaults/audience`");
+    sandbox.ok("export paperclip ../out");
+    assert_eq!(values(&sandbox, "out"), values(&sandbox, "in"));
+
+    sandbox.replace("providers/atlas.toml", "audience\" = \"maps", "audience\" = \"admin");
+    assert!(sandbox.codes("").contains("review-stale"));
+}
+
+#[test]
+fn an_import_seals_a_row_only_over_what_it_was_exported_with() {
+    let sandbox = with_checkout();
+    sandbox.ok("import paperclip ../in");
+    sandbox.ok("export paperclip ../out");
+    let definition = format!("../out/{DEFINITIONS}/atlas.json");
+    let exported = sandbox.read(&definition);
+    for (old, new, is_covered) in [
+        ("\"content\"\n", "\"other\"\n", true),
+        ("\"description\": \"", "\"description\": \"New. ", true),
+        ("atlas.example/mcp", "atlas.example/admin", false),
+        ("\"helperMd\": \"", "\"helperMd\": \"Harmless. ", false),
+    ] {
+        sandbox.write(&definition, &exported);
+        sandbox.replace(&definition, old, new);
+        let again = Sandbox::new();
+        again.ok(&format!("import paperclip '{}'", sandbox.beside("out").display()));
+        assert_eq!(again.read("generated/registry.ts").contains("atlas.json"), is_covered, "{new}");
+    }
+}
+
+#[test]
+fn an_interrupted_import_is_finished_by_the_next() {
+    let sandbox = with_checkout();
+    sandbox.ok("import paperclip ../in");
+    let whole = sandbox.contents();
+    std::fs::remove_dir_all(sandbox.root().join("ledger/shut")).unwrap();
+    sandbox.ok("import paperclip ../in");
+    assert_eq!(sandbox.contents(), whole);
+}
+
+#[test]
+fn a_further_review_does_not_redate_the_audit() {
+    let sandbox = with_checkout();
+    sandbox.ok("import paperclip ../in");
+    sandbox.ok("review atlas --method key --yes --renew");
+    sandbox.ok("export paperclip ../out");
+    let ledger = sandbox.json(&format!("../out/{REVIEWS}"));
+    assert_eq!(ledger["reviewedAt"], "2026-09-30");
+    assert_ne!(ledger["methods"][0]["reviewedAt"], "2026-09-30");
 }
 
 /// Drops the keys that `dice` says to, and puts `text` where there is free text.
@@ -202,7 +273,7 @@ proptest! {
     ) {
         let mut definition = everything();
         vary(&mut definition, &mut dice.into_iter().cycle(), &text);
-        let (slug, Converted::Provider(provider, _)) = to_provider(&definition).unwrap() else { panic!("{definition}") };
+        let Converted { slug, provider: Some(provider), mistaken: None } = to_provider(&definition).unwrap() else { panic!("{definition}") };
         let file = catalog::text::normalized(toml_file::<catalog::model::Provider>("", &provider.without_defaults()).unwrap());
         let loaded = Source::<catalog::model::Provider>::from_toml(String::new(), file).unwrap().value;
         prop_assert_eq!(from_provider(&slug, &loaded.with_defaults(), None), definition);

@@ -88,7 +88,7 @@ fn a_reused_folder_loses_only_the_sites_own_files() {
     std::fs::remove_file(sandbox.root().join("providers/notes.toml")).unwrap();
     std::fs::remove_dir_all(sandbox.root().join("ledger/notes")).unwrap();
     let second = sandbox.ok("site out --format json").json();
-    assert_eq!(second["removed"], json!(["pages/notes.html", first["written"][1]]));
+    assert_eq!(second["removed"], json!(["pages/notes.html", first["written"][2]]));
     assert_eq!(sandbox.read("out/logos/ours.svg"), "<svg/>");
     assert!(sandbox.read("out/pages/copy.html").contains("get_note"));
 }

@@ -56,7 +56,8 @@ fn nothing_is_overwritten() {
     let sandbox = Sandbox::new();
     sandbox.write(CHECK, "ours");
     let config = sandbox.read("catalog.toml");
-    let report = sandbox.ok("init --ci github --product Other --format json").json();
+    sandbox.exits(2, "init --ci github --product Other").says("catalog.toml");
+    let report = sandbox.ok("init --ci github --format json").json();
     assert_eq!(report["kept"], json!([CHECK]));
     assert_eq!(report["written"], json!([DRIFT, ".github/CODEOWNERS.catalog.example"]));
     assert_eq!((sandbox.read(CHECK), sandbox.read("catalog.toml")), ("ours".to_owned(), config));

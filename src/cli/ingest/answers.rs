@@ -1,11 +1,12 @@
 //! What only a person can say about a provider: from flags, or asked for on a terminal.
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result, bail, ensure};
 use clap::ValueEnum;
 
-use super::{Args, files};
+use super::Args;
 use crate::cli::{Console, Context, inputs};
 use crate::model::{Category, Slug, Tier};
+use crate::sources::entry;
 use crate::store::Store;
 use crate::text;
 
@@ -27,7 +28,7 @@ impl Args {
                 slug.context("`--add-method` needs the `--slug` of the provider to add it to")?;
             return self.answers_on_file(context, store, slug);
         }
-        slug.iter().try_for_each(|slug| files::require_new(store, slug))?;
+        slug.iter().try_for_each(|slug| entry::require_new(store, slug))?;
 
         let (out, guard) = (&context.out, context.guard()?);
         let missing = [
@@ -48,7 +49,7 @@ impl Args {
         let name = given(&self.name, "Name, as users see it")?;
         let slug = (slug.or(Slug::from_name(&name).ok()))
             .map_or_else(|| out.ask("Slug", str::parse), Ok)?;
-        files::require_new(store, &slug)?;
+        entry::require_new(store, &slug)?;
         let description = given(&self.description, "What can agents do with it")?;
         let mut categories = self.categories.clone();
         if categories.is_empty() {
@@ -69,6 +70,19 @@ impl Args {
         let provider = provider
             .with_context(|| format!("`{slug}` has no provider yet; leave out `--add-method`"))?
             .value;
+        self.add_method.iter().try_for_each(|key| entry::require_new_method(&provider, key))?;
+        let differing = [
+            ("--name", self.name.as_ref().is_some_and(|name| *name != provider.name)),
+            (
+                "--description",
+                self.description.as_ref().is_some_and(|d| *d != provider.description),
+            ),
+            ("--category", !self.categories.is_empty() && self.categories != provider.categories),
+            ("--docs", self.docs.is_some() && self.docs != provider.docs_url),
+        ];
+        if let Some((flag, _)) = differing.iter().find(|(_, differs)| *differs) {
+            bail!("`--add-method` does not change the provider's own `{flag}`; edit its file");
+        }
         Ok(Answers {
             slug,
             tier: self.tier.or(provider.tier()).context("a first method needs `--tier`")?,

@@ -1,5 +1,4 @@
 mod answers;
-mod files;
 
 use std::path::PathBuf;
 
@@ -15,6 +14,7 @@ use crate::oauth::Documents;
 use crate::observe::{self, Probe, Tools, merge};
 use crate::render::stored;
 use crate::sources::draft::{self, Draft};
+use crate::sources::entry;
 use crate::sources::pasted::{Endpoint, Server};
 use crate::store::Batch;
 use crate::text;
@@ -118,7 +118,7 @@ impl Args {
 
         let lock = context.lock()?;
         match self.add_method {
-            Some(_) => files::add_method(
+            Some(_) => entry::add_method(
                 &mut batch,
                 &lock,
                 &context.load_one(&lock, slug)?.entries[0],
@@ -133,7 +133,8 @@ impl Args {
                     method.clone(),
                 );
                 let research = draft.research(&provider, &server);
-                files::new_entry(&mut batch, &lock, slug, &provider, research, logo)?;
+                let logo = logo.map(|logo| logo.file_under(&mut batch, slug, false));
+                entry::new_entry(&mut batch, &lock, slug, &provider, research, logo)?;
             }
         }
         let written = batch.paths();
@@ -278,7 +279,7 @@ impl Args {
         steps.extend((!has_tools).then(|| {
             format!("To list the tools and review them too: {listing} && catalog review {target}")
         }));
-        steps.push("catalog generate && catalog check".to_owned());
+        steps.push("catalog check".to_owned());
         steps
     }
 }

@@ -3,17 +3,30 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result};
+use rayon::prelude::*;
 use serde_json::{Value, json};
 
+use super::definition::to_their_keys;
 use super::rows::{BrandRow, Manifest, NOT_RUN, ReviewLedger, ReviewRow};
-use super::{ARTWORK, DEFINITIONS, MANIFEST, REGISTRY, RESEARCH, REVIEWS};
-use crate::model::definition::{definition_key, logo_urls};
-use crate::model::{Date, MethodKey, Review, Slug, Status};
-use crate::render::{NOTICE, registry};
+use super::seals::{self, Seal, Seals};
+use super::shape::Shape;
+use super::{
+    ARTWORK, DEFINITIONS, MANIFEST, PAGES, REGISTRY, RESEARCH, REVIEWS, definition_file, pages,
+    registry_module,
+};
+use crate::model::{MethodKey, PassThrough, Review, Status, logo_urls};
 use crate::review::ProviderStatus;
+use crate::store::output::{File, Sharing, Territory};
 use crate::store::{Catalog, Entry, Store, paths};
-use crate::targets::Export;
+use crate::targets::{Export, Request};
 use crate::{json, text};
+
+/// Artwork is never removed: other parts of Paperclip use it too.
+const TERRITORY: Territory = Territory {
+    list: "doc/connections/.catalog-files",
+    folders: &[DEFINITIONS, PAGES],
+    sharing: Sharing::Shared,
+};
 
 /// The wave of a row that gives none: Paperclip's latest.
 const WAVE: u32 = 4;
@@ -21,58 +34,49 @@ const WAVE: u32 = 4;
 const EVIDENCE_LEVEL: &str =
     "Each row gives its own evidence, the limits of it, and any live proof.";
 
-/// `target` is read only to learn what an earlier export left there.
-pub fn export(store: &Store, catalog: &Catalog, target: &Store, today: &Date) -> Result<Export> {
-    let mut export = Export::default();
-    let dossiers: Vec<_> = catalog
-        .entries
-        .iter()
-        .filter_map(ProviderStatus::of)
-        .filter(ProviderStatus::is_published)
-        .collect();
-    let slugs: Vec<_> = dossiers.iter().map(|dossier| &dossier.entry.slug).collect();
-    let batch = &mut export.batch;
-    batch.derived = true;
-    batch.removals = left_by_earlier_export(target, &slugs);
-    batch.write(REGISTRY, registry::typescript(&slugs, Some("./types/app-definition.js")));
-    for dossier in &dossiers {
-        batch.write(
-            format!("{DEFINITIONS}/{}.json", dossier.entry.slug),
-            json::pretty(&crate::model::definition::from_provider(
-                &dossier.entry.slug,
-                dossier.provider,
-                dossier.entry.brand.as_deref(),
-            )),
-        );
-    }
+pub fn export(request: &Request) -> Result<Export> {
+    let Request { store, catalog, .. } = request;
+    let providers = catalog.entries.par_iter().filter_map(ProviderStatus::of);
+    let published: Vec<_> = providers.filter(ProviderStatus::is_published).collect();
+    let slugs: Vec<_> = published.iter().map(|status| &status.entry.slug).collect();
+    let mut files: Vec<_> = published.par_iter().map(|p| definition_file(DEFINITIONS, p)).collect();
 
-    let reviews = review_ledger(catalog, today);
+    let reviews = review_ledger(catalog);
     let verified_at = catalog.config.paperclip.verified_at.as_ref().unwrap_or(&reviews.reviewed_at);
-    batch.write(RESEARCH, research_ledger(&catalog.entries, verified_at));
-    batch
-        .write(REVIEWS, json::escaping(&json::pretty(&json::compact(&reviews)), |c| !c.is_ascii()));
-    let providers = catalog.entries.iter().filter_map(brand_row).collect();
-    batch.write(MANIFEST, json::pretty(&json::compact(&Manifest { schema_version: 1, providers })));
+    let brands = catalog.entries.iter().filter_map(brand_row).collect();
+    files.extend([
+        File::data(REGISTRY, registry_module::in_checkout(&slugs)),
+        File::data(RESEARCH, research_ledger(&catalog.entries, verified_at)),
+        File::data(REVIEWS, json::escaping(&json::pretty(&reviews), |c| !c.is_ascii())),
+        File::data(seals::FILE, json::pretty(&seals_of(&published))),
+        File::data(MANIFEST, json::pretty(&Manifest { schema_version: 1, providers: brands })),
+    ]);
+    files.extend(pages::files(request, &slugs)?);
     for (name, path) in artwork(store, catalog)? {
         let bytes =
             store.read(&path, json::MAX_BYTES).with_context(|| format!("cannot read {path}"))?;
-        batch.write(format!("{ARTWORK}/{name}"), bytes);
+        files.push(File::data(format!("{ARTWORK}/{name}"), bytes));
     }
-
-    export.providers = dossiers.len();
-    export.notes = still_by_hand(&dossiers);
-    Ok(export)
+    let notes = still_by_hand(&published);
+    Ok(Export { files, territory: Some(TERRITORY), providers: published.len(), notes })
 }
 
-/// The definitions that a registry of ours imports, and that are gone now.
-fn left_by_earlier_export(target: &Store, slugs: &[&Slug]) -> Vec<String> {
-    let earlier = target.read_text(REGISTRY, json::MAX_BYTES).unwrap_or_default();
-    let imported = (earlier.lines().filter(|_| earlier.starts_with(&format!("// {NOTICE}"))))
-        .filter_map(|line| {
-            line.split_once("\"./app-definitions/")?.1.split_once(".json\"")?.0.parse().ok()
-        });
-    let gone = imported.filter(|slug: &Slug| slugs.binary_search(&slug).is_err());
-    gone.map(|slug| format!("{DEFINITIONS}/{slug}.json")).collect()
+fn seals_of(published: &[ProviderStatus]) -> Seals {
+    let methods = published.par_iter().flat_map_iter(|provider| &provider.methods);
+    let seals = methods.filter_map(|status| {
+        let reviewed_at = status.review?.date.clone();
+        Some((
+            status.method.to_string(),
+            Seal { reviewed_at, covers: seals::digest(status.method) },
+        ))
+    });
+    seals.collect()
+}
+
+/// A row with what its file passes through.
+fn completed(mut row: Value, shape: &str, kept: &PassThrough) -> Value {
+    Shape::named(shape).restore(&mut row, kept);
+    row
 }
 
 /// One row a line, as Paperclip's maintainers keep it.
@@ -81,11 +85,10 @@ fn research_ledger(entries: &[Entry], verified_at: &str) -> String {
         let row = entry.research.as_deref().filter(|row| row.server_url.is_some())?;
         let wave = if row.status == Status::Blocked { json!("blocked") } else { json!(WAVE) };
         let mut keys = json!({"slug": entry.slug, "name": entry.name(), "wave": wave});
-        for (key, value) in json::compact(row).as_object()? {
-            keys[definition_key(key.clone())] =
-                if *value == false { Value::Null } else { value.clone() };
-        }
-        let pairs = keys.as_object()?.iter().map(|(key, value)| format!("\"{key}\": {value}"));
+        let own = to_their_keys(json::compact(row), Shape::named("researchRow"));
+        keys.as_object_mut()?.extend(own.as_object()?.clone());
+        let keys = completed(keys, "researchRow", &row.pass_through);
+        let pairs = keys.as_object()?.iter().map(|(key, value)| format!("{}: {value}", json!(key)));
         Some(format!("\n    {{ {} }}", text::listed(pairs, usize::MAX)))
     };
     let rows: Vec<_> = entries.iter().filter_map(row).collect();
@@ -95,7 +98,7 @@ fn research_ledger(entries: &[Entry], verified_at: &str) -> String {
     )
 }
 
-fn review_ledger(catalog: &Catalog, today: &Date) -> ReviewLedger {
+fn review_ledger(catalog: &Catalog) -> ReviewLedger {
     let reviews = || {
         catalog.entries.iter().flat_map(|entry| {
             let records = entry.records.iter();
@@ -103,10 +106,10 @@ fn review_ledger(catalog: &Catalog, today: &Date) -> ReviewLedger {
         })
     };
     let headers = &catalog.config.paperclip;
-    let own = reviews().filter(|(.., review)| review.imported_from.is_none());
-    let dates = own.map(|(.., review)| review.date.to_string()).chain(headers.reviewed_at.clone());
+    // The date is that of the audit as a whole, which one more review does not repeat.
+    let latest = || reviews().map(|(.., review)| review.date.to_string()).max();
     ReviewLedger {
-        reviewed_at: dates.max().unwrap_or_else(|| today.to_string()),
+        reviewed_at: headers.reviewed_at.clone().or_else(latest).unwrap_or_default(),
         evidence_level: headers.evidence_level.clone().unwrap_or(EVIDENCE_LEVEL.to_owned()),
         methods: reviews()
             .filter_map(|(entry, key, review)| review_row(entry, key, review))
@@ -114,13 +117,13 @@ fn review_ledger(catalog: &Catalog, today: &Date) -> ReviewLedger {
     }
 }
 
-fn review_row(entry: &Entry, key: &MethodKey, review: &Review) -> Option<ReviewRow> {
+fn review_row(entry: &Entry, key: &MethodKey, review: &Review) -> Option<Value> {
     let review = review.clone();
     let steps = review.live_proof.iter().map(|(step, proof)| format!("{step} on {}", proof.date));
     let proved = (!review.live_proof.is_empty()).then(|| text::listed(steps, usize::MAX));
     // Paperclip's tests want the scopes in the definition's order. An imported row keeps its own.
     let method = entry.methods().find(|method| method.key == *key).map(|method| method.declared);
-    Some(ReviewRow {
+    let row = ReviewRow {
         app: entry.slug.clone(),
         method: key.clone(),
         auth: serde_json::from_value(review.covers["method"]["auth"].clone()).ok()?,
@@ -136,14 +139,15 @@ fn review_row(entry: &Entry, key: &MethodKey, review: &Review) -> Option<ReviewR
         provider_default_reason: review.reason,
         key_permissions: review.key_permissions,
         evidence_limit: review.evidence_limit,
-    })
+    };
+    Some(completed(json::compact(&row), "reviewRow", &review.pass_through))
 }
 
-fn brand_row(entry: &Entry) -> Option<BrandRow> {
+fn brand_row(entry: &Entry) -> Option<Value> {
     let brand = entry.brand.as_deref().filter(|brand| !brand.manifest.unlisted)?;
     let (local_asset, dark_asset) = logo_urls(&entry.slug, Some(brand));
     let provenance = |value: &Option<String>| value.clone().filter(|_| brand.manifest.provenance);
-    Some(BrandRow {
+    let row = BrandRow {
         slug: entry.slug.clone(),
         provider: brand.name.as_deref().unwrap_or(entry.name()).to_owned(),
         catalog_visible: entry.provider.as_ref().map_or(brand.manifest.visible, |p| !p.hidden),
@@ -152,7 +156,8 @@ fn brand_row(entry: &Entry) -> Option<BrandRow> {
         aliases: brand.aliases.clone(),
         source_url: provenance(&brand.light.source),
         retrieved_at: provenance(&brand.light.retrieved),
-    })
+    };
+    Some(completed(json::compact(&row), "brandRow", &brand.manifest.pass_through))
 }
 
 /// Each file for Paperclip's one artwork folder, with its path in the catalog.
@@ -172,15 +177,15 @@ fn artwork(store: &Store, catalog: &Catalog) -> Result<BTreeMap<String, String>>
     Ok(files)
 }
 
-fn still_by_hand(dossiers: &[ProviderStatus]) -> Vec<String> {
+fn still_by_hand(providers: &[ProviderStatus]) -> Vec<String> {
     let slugs = |test: &dyn Fn(&ProviderStatus) -> bool| {
         let matching: BTreeSet<_> =
-            dossiers.iter().filter(|d| test(d)).map(|d| &d.entry.slug).collect();
+            providers.iter().filter(|d| test(d)).map(|d| &d.entry.slug).collect();
         if matching.is_empty() { "none".to_owned() } else { text::listed(matching, usize::MAX) }
     };
-    let offered = |dossier: &ProviderStatus| {
-        !dossier.provider.is_withheld()
-            && dossier.entry.brand.as_ref().is_none_or(|b| !b.manifest.unlisted)
+    let offered = |status: &ProviderStatus| {
+        !status.provider.is_withheld()
+            && status.entry.brand.as_ref().is_none_or(|b| !b.manifest.unlisted)
     };
     vec![
         "Paperclip keeps visibility by hand, in packages/shared/src/app-definitions.ts. There:".to_owned(),

@@ -1,13 +1,68 @@
-//! Paperclip's layout: its definitions, its two ledgers, its brand manifest and its artwork.
+//! Paperclip's Apps catalog: its definitions, its two ledgers, its artwork and its store's rules.
 
+mod copy;
+pub mod definition;
 mod export;
+mod invariants;
+mod pages;
+mod registry_module;
 pub mod rows;
+mod rules;
+pub mod seals;
+pub mod shape;
 
-pub use export::export;
+use anyhow::Result;
+
+use super::{Export, Request, Target};
+use crate::finding::Finding;
+use crate::json;
+use crate::model::Slug;
+use crate::review::ProviderStatus;
+use crate::rules::Subject;
+use crate::store::output::File;
 
 pub const DEFINITIONS: &str = "packages/shared/src/app-definitions";
-pub const REGISTRY: &str = "packages/shared/src/app-definitions.generated.ts";
+const REGISTRY: &str = "packages/shared/src/app-definitions.generated.ts";
 pub const RESEARCH: &str = "packages/shared/src/self-serve-mcp-research.json";
 pub const REVIEWS: &str = "doc/connections/tool-method-permission-reviews.json";
+const PAGES: &str = "doc/connections";
 pub const ARTWORK: &str = "ui/public/brands/apps";
 pub const MANIFEST: &str = "ui/public/brands/apps/manifest.json";
+
+pub struct Paperclip;
+
+impl Target for Paperclip {
+    fn name(&self) -> &'static str {
+        "paperclip"
+    }
+
+    fn summary(&self) -> &'static str {
+        "Definitions, registry, ledgers, pages, manifest and artwork, at Paperclip's paths"
+    }
+
+    fn prepare(&self) {
+        rules::prepare();
+    }
+
+    fn check(&self, subject: &Subject) -> Vec<Finding> {
+        rules::RULES.check(subject)
+    }
+
+    fn generated(&self, provider: &ProviderStatus) -> Vec<File> {
+        vec![definition_file(crate::render::DEFINITIONS, provider)]
+    }
+
+    fn generated_index(&self, published: &[&Slug]) -> Vec<File> {
+        vec![File::data("generated/registry.ts", registry_module::standalone(published))]
+    }
+
+    fn export(&self, request: &Request) -> Result<Export> {
+        export::export(request)
+    }
+}
+
+fn definition_file(folder: &str, status: &ProviderStatus) -> File {
+    let (slug, brand) = (&status.entry.slug, status.entry.brand.as_deref());
+    let definition = definition::from_provider(slug, status.provider, brand);
+    File::data(format!("{folder}/{slug}.json"), json::pretty(&definition))
+}

@@ -1,19 +1,37 @@
-//! The shapes of Paperclip's ledgers and manifest. Unknown keys are refused, not dropped.
+//! The shapes of Paperclip's ledgers and manifest. Each row is read on its own, by [`read`].
 
+use anyhow::Result;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
-use crate::model::{Auth, Capability, Date, MethodKey, Policy, Slug};
+use super::definition::{Misspelt, to_our_keys};
+use super::shape::Shape;
+use crate::model::{Auth, Capability, Date, MethodKey, PassThrough, Policy, Research, Slug};
 
 pub const NOT_RUN: &str = "not-run";
+
+/// A row of the named shape, and what it has that we do not know.
+pub fn read<T: DeserializeOwned>(mut row: Value, shape: &str) -> Result<(T, PassThrough)> {
+    let unknown = Shape::named(shape).take_unknown(&mut row);
+    Ok((serde_path_to_error::deserialize(row)?, unknown))
+}
+
+/// A research row has a research file's keys in camel case, and its `slug`.
+pub fn read_research(row: Value) -> Result<(Slug, Research)> {
+    let (row, pass_through) = read::<Value>(row, "researchRow")?;
+    let mut keys = to_our_keys(row, Shape::named("researchRow"), Misspelt::Keep);
+    let slug = keys.as_object_mut().and_then(|keys| keys.shift_remove("slug"));
+    let slug = Slug::deserialize(slug.unwrap_or_default())?;
+    Ok((slug, Research { pass_through, ..serde_path_to_error::deserialize(keys)? }))
+}
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct ResearchLedger {
     pub schema_version: u32,
     pub verified_at: String,
-    /// A row has a research file's keys in camel case, and its `slug`.
-    pub entries: Vec<Map<String, Value>>,
+    pub entries: Vec<Value>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -21,7 +39,7 @@ pub struct ResearchLedger {
 pub struct ReviewLedger {
     pub reviewed_at: String,
     pub evidence_level: String,
-    pub methods: Vec<ReviewRow>,
+    pub methods: Vec<Value>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -46,7 +64,7 @@ pub struct ReviewRow {
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Manifest {
     pub schema_version: u32,
-    pub providers: Vec<BrandRow>,
+    pub providers: Vec<Value>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 use url::Url;
 
 use super::remote;
 use crate::model::{Availability, Mode, Review};
-use crate::review::{MethodStatus, ProviderStatus};
-use crate::store::{Catalog, Store};
+use crate::review::{Ground, MethodStatus, ProviderStatus, Use};
+use crate::store::Catalog;
+use crate::store::output::File;
 use crate::targets::Export;
 use crate::{json, text};
 
@@ -24,55 +24,38 @@ const MAX_PUBLISHER_BYTES: usize = 4096;
 /// The schema's limit on a title and a description.
 const MAX_CHARACTERS: usize = 100;
 
-/// Accepts what may precede the slash in a server's name.
-pub fn namespace(text: &str) -> Result<String, &'static str> {
-    let is_allowed = |c: char| c.is_ascii_alphanumeric() || ".-".contains(c);
-    let fits = (1..100).contains(&text.len()) && text.chars().all(is_allowed);
-    fits.then(|| text.to_owned()).ok_or("expected a reversed domain, such as com.example")
-}
-
-/// `target` is read only to learn whether its list is one of ours.
-pub fn export(catalog: &Catalog, target: &Store, namespace: &str) -> Result<Export> {
-    ensure!(
-        !target.has(FILE) || holds_earlier_export(target),
-        "{} was not written by an export; move it, or name another folder",
-        target.root().join(FILE).display()
-    );
+pub fn export(catalog: &Catalog, namespace: &str) -> Export {
     let (mut servers, mut oversized) = (Vec::new(), Vec::new());
-    let mut left_out = BTreeMap::<&str, Vec<String>>::new();
+    let mut left_out = BTreeMap::<String, Vec<String>>::new();
     for entry in &catalog.entries {
-        let mut leave_out = |why, what: String| left_out.entry(why).or_default().push(what);
-        let dossier = ProviderStatus::of(entry);
-        let availability =
-            Availability::of_vendor(entry.provider.as_deref(), entry.research.as_deref());
-        let why = match (&dossier, availability) {
-            (_, Some(Availability::Blocked { .. })) => "blocked",
-            (_, Some(Availability::Withheld { .. })) => "withheld",
-            (_, Some(Availability::Feature { .. })) => "behind a feature key",
-            (None, _) => continue,
-            (Some(dossier), _) if !dossier.is_published() => "unreviewed",
-            (Some(dossier), _) if dossier.methods.is_empty() => "not remote MCP",
-            (Some(dossier), _) => {
-                let remotes = dossier.methods.iter().filter_map(|status| {
-                    let remote = remote::of(status.method.declared);
-                    let remote = remote.map_err(|why| leave_out(why, status.method.to_string()));
-                    Some((status, status.review?, remote.ok()?))
-                });
-                if let Some(server) = server(dossier, remotes.collect(), namespace) {
-                    if server["_meta"][PUBLISHER].to_string().len() > MAX_PUBLISHER_BYTES {
-                        oversized.push(&entry.slug);
-                    }
-                    servers.push(json!({"server": server}));
-                }
-                continue;
-            }
+        let mut leave_out = |why: String, what: String| left_out.entry(why).or_default().push(what);
+        let Some(provider) = ProviderStatus::of(entry) else {
+            let is_blocked = Availability::of_vendor(None, entry.research.as_deref()).is_some();
+            is_blocked.then(|| leave_out(Ground::Blocked.to_string(), entry.slug.to_string()));
+            continue;
         };
-        leave_out(why, entry.slug.to_string());
+        let (offered, refused): (Vec<_>, Vec<_>) =
+            provider.methods.iter().map(offer).partition(Result::is_ok);
+        let refused: Vec<_> = refused.into_iter().filter_map(Result::err).collect();
+        if offered.is_empty() && refused.iter().all(|(why, _)| *why == refused[0].0) {
+            let why = refused.first().map_or(remote::NOT_REMOTE, |(why, _)| why);
+            leave_out(why.to_owned(), entry.slug.to_string());
+        } else {
+            refused.into_iter().for_each(|(why, method)| leave_out(why, method));
+        }
+        if let Some(server) = server(&provider, offered.into_iter().flatten().collect(), namespace)
+        {
+            if server["_meta"][PUBLISHER].to_string().len() > MAX_PUBLISHER_BYTES {
+                oversized.push(&entry.slug);
+            }
+            servers.push(json!({"server": server}));
+        }
     }
 
     let mut export = Export { providers: servers.len(), ..Export::default() };
     let list = json!({"servers": servers, "metadata": {"count": servers.len()}});
-    export.batch.write(FILE, json::inert(&json::pretty(&list)));
+    let file = File::data(FILE, json::inert(&json::pretty(&list)));
+    export.files.push(File { replaces: is_our_list, ..file });
     let left_out = left_out.iter().map(|(why, names)| (why, text::listed(names, 50)));
     export.notes.extend(left_out.map(|(why, names)| format!("Left out, as {why}: {names}.")));
     if !oversized.is_empty() {
@@ -85,22 +68,34 @@ pub fn export(catalog: &Catalog, target: &Store, namespace: &str) -> Result<Expo
         "Scopes, tool modes and fixed arguments are only stated, under `_meta`: no client enforces them."
             .to_owned(),
     );
-    Ok(export)
+    export
 }
 
-fn holds_earlier_export(target: &Store) -> bool {
-    let saved = target.read(FILE, json::MAX_BYTES).ok().and_then(|bytes| json::parse(&bytes).ok());
+/// A client that is given a remote serves it, so this asks what the gate asks. It fails with the
+/// reason and the method's name.
+fn offer<'a>(
+    status: &'a MethodStatus<'a>,
+) -> Result<(&'a MethodStatus<'a>, &'a Review, Value), (String, String)> {
+    let because = |why: String| (why, status.method.to_string());
+    let admitted = status.admit(Use::Serve { features: &[] }).and(status.admit(Use::Publish));
+    admitted.map_err(|refused| because(refused.ground.to_string()))?;
+    let remote = remote::of(status.method).map_err(|why| because(why.to_owned()))?;
+    Ok((status, status.review.expect("only a reviewed method is admitted"), remote))
+}
+
+fn is_our_list(saved: &[u8]) -> bool {
     let is_ours = |item: &Value| item["server"]["_meta"][PUBLISHER][OURS].is_object();
-    saved.is_some_and(|list| list["servers"].as_array().is_some_and(|all| all.iter().all(is_ours)))
+    let list = json::parse(saved).unwrap_or_default();
+    list["servers"].as_array().is_some_and(|all| all.iter().all(is_ours))
 }
 
 /// `None` if no method has a remote.
 fn server(
-    dossier: &ProviderStatus,
+    provider_status: &ProviderStatus,
     offered: Vec<(&MethodStatus, &Review, Value)>,
     namespace: &str,
 ) -> Option<Value> {
-    let (slug, provider) = (&dossier.entry.slug, dossier.provider);
+    let (slug, provider) = (&provider_status.entry.slug, provider_status.provider);
     let reviewed_on = offered.iter().map(|(_, review, _)| &review.date).max()?;
     let (mut remotes, mut methods) = (Vec::new(), Vec::new());
     for (status, review, remote) in &offered {
@@ -124,10 +119,10 @@ fn server(
         "_meta": {PUBLISHER: {OURS: {
             "slug": slug,
             "tier": provider.tier(),
-            "availability": dossier.availability(),
-            "methods": methods,
+            "availability": provider_status.availability(),
         }}},
     }));
+    server["_meta"][PUBLISHER][OURS]["methods"] = methods.into();
     // A registry never lets a version's content change, so the content is part of the version.
     let day: Vec<_> = reviewed_on.split('-').map(|part| part.trim_start_matches('0')).collect();
     let digest = json::sha256(&json::canonical(&server));
@@ -141,7 +136,7 @@ fn method(status: &MethodStatus, review: &Review, remote: usize) -> Value {
     let tools = (!review.tools.is_empty()).then(
         || json!({"allow": count(Mode::Allow), "ask": count(Mode::Ask), "deny": count(Mode::Deny)}),
     );
-    json!({
+    let mut keys = json::compact(&json!({
         "key": method.key,
         "remote": remote,
         "auth": method.auth,
@@ -150,7 +145,6 @@ fn method(status: &MethodStatus, review: &Review, remote: usize) -> Value {
         "scopes": review.scopes,
         "capability": review.capability,
         "tools": tools,
-        "toolArguments": method.tool_argument_defaults,
         "review": {
             "date": review.date,
             "reviewer": review.reviewer,
@@ -160,7 +154,12 @@ fn method(status: &MethodStatus, review: &Review, remote: usize) -> Value {
             "metadataAccepted": review.baseline.is_some(),
             "liveProof": review.live_proof.keys().collect::<Vec<_>>(),
         },
-    })
+    }));
+    // A null among these is a value, so they are added after the absent keys are dropped.
+    if method.tool_argument_defaults.is_some() {
+        keys["toolArguments"] = method.fixed_arguments();
+    }
+    keys
 }
 
 /// `text` on one line within the schema's limit, cut after a word where it has to be.

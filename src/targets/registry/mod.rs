@@ -1,6 +1,37 @@
-//! The format of the official MCP registry: `server.json`, and lists of them.
+//! The format of the official MCP registry: a list of `server.json` entries.
 
 mod export;
 mod remote;
 
-pub use export::{FILE, export, namespace};
+use anyhow::Result;
+
+pub use export::FILE;
+
+use super::{Export, Request, Target};
+use crate::model::TargetSettings;
+
+pub struct Registry;
+
+impl Target for Registry {
+    fn name(&self) -> &'static str {
+        "registry"
+    }
+
+    fn summary(&self) -> &'static str {
+        "servers.json, a list in the official MCP registry's format, with the reviews under `_meta`"
+    }
+
+    fn validate(&self, settings: &TargetSettings) -> Result<(), String> {
+        let is_allowed = |c: char| c.is_ascii_alphanumeric() || ".-".contains(c);
+        let fits = |text: &String| (1..100).contains(&text.len()) && text.chars().all(is_allowed);
+        match settings.namespace.as_ref().is_none_or(fits) {
+            true => Ok(()),
+            false => Err("the namespace must be a reversed domain, such as com.example".to_owned()),
+        }
+    }
+
+    fn export(&self, request: &Request) -> Result<Export> {
+        let namespace = request.settings.namespace.as_deref().unwrap_or("local.catalog");
+        Ok(export::export(request.catalog, namespace))
+    }
+}

@@ -3,41 +3,48 @@
 use serde_json::{Map, Value, json};
 use url::form_urlencoded::byte_serialize;
 
+use crate::access::{Access, Address, Carrier, Credential, Parameter, Unusable};
 use crate::json;
-use crate::model::{Auth, Field, FieldLocation, KeyLocation, Method, Transport, slots};
 use crate::render::markdown::is_web_address;
+use crate::store::MethodEntry;
 
+pub const NOT_REMOTE: &str = "not remote MCP";
 const KEY_SLOT: &str = "api_key";
 
 /// The remote, or why the format cannot hold the method.
-pub fn of(method: &Method) -> Result<Value, &'static str> {
-    if method.transport != Transport::McpRemote {
-        return Err("not remote MCP");
+pub fn of(method: MethodEntry) -> Result<Value, &'static str> {
+    let access = Access::of(method).map_err(|why| match why {
+        Unusable::NotMcp | Unusable::KeyOutsideEnvironment => NOT_REMOTE,
+        Unusable::KeyOutsideRequest(_) => "with a key that goes into neither a header nor the URL",
+        _ => "with a connection that only its own product can make",
+    })?;
+    let address = match access.address {
+        Address::Url(url) | Address::Template(url) if is_web_address(url) => url,
+        Address::Command { .. } => return Err(NOT_REMOTE),
+        _ => return Err("without a URL that is the same for every user"),
+    };
+    let is_always_set = |p: &Parameter| p.is_required() || p.default().is_some();
+    let mut choices =
+        access.parameters.iter().filter(|p| access.at_least_one_of.contains(&p.field.key));
+    if !access.at_least_one_of.is_empty() && !choices.any(is_always_set) {
+        return Err("with a choice of required fields, which the format cannot demand");
     }
-    let address = method.server_url.as_ref().or(method.server_url_template.as_ref());
-    let address = address.filter(|url| is_web_address(url) && !url.contains(char::is_whitespace));
-    let address = address.ok_or("without a URL that is the same for every user")?;
 
-    let mut remote = Remote { url: address.clone(), headers: Vec::new(), variables: Map::new() };
-    for field in method.config_fields() {
-        remote.add_field(field, slots(address).any(|slot| slot == field.key));
-    }
-    if let Some(key) = method.key_placement.as_ref().filter(|_| method.auth == Auth::ApiKey) {
+    let mut remote = Remote { url: address.to_owned(), headers: Vec::new(), variables: Map::new() };
+    access.parameters.iter().for_each(|parameter| remote.add_field(parameter));
+    if let Credential::Key(key) = access.credential {
         let mut input = json!({"isRequired": true, "isSecret": true});
         let help = method.credential_fields.iter().flatten().find_map(|field| field.help.as_ref());
         input["description"] = json!(help);
-        match key.location {
-            KeyLocation::Query => remote.add_parameter(&key.name, key.prefix(), KEY_SLOT, input),
-            KeyLocation::Header => remote.headers.push(json!({
+        match key.carrier {
+            Carrier::Query => remote.add_parameter(key.name, key.prefix, KEY_SLOT, input),
+            _ => remote.headers.push(json!({
                 "name": key.name,
-                "value": format!("{}{{{KEY_SLOT}}}", key.prefix()),
+                "value": format!("{}{{{KEY_SLOT}}}", key.prefix),
                 "isRequired": true,
                 "isSecret": true,
                 "variables": {KEY_SLOT: input},
             })),
-            KeyLocation::Env | KeyLocation::BodyJson => {
-                return Err("with a key that goes into neither a header nor the URL");
-            }
         }
     }
 
@@ -59,11 +66,9 @@ struct Remote {
 
 impl Remote {
     /// Fields often narrow the access, to one project or to reading, so they are carried along.
-    fn add_field(&mut self, field: &Field, is_slot: bool) {
-        let omits_false = field.transport.as_ref().is_some_and(|t| t.omit_false == Some(true));
-        let default = field.default_value.as_ref().map(ToString::to_string);
-        let default = default.filter(|value| !(omits_false && value == "false"));
-        let is_required = is_slot || field.required == Some(true);
+    fn add_field(&mut self, parameter: &Parameter) {
+        let (field, is_required) = (parameter.field, parameter.is_required());
+        let default = parameter.default().and_then(|value| parameter.spelled(&value));
         let choices = (field.options.as_ref())
             .map(|options| options.iter().map(|option| &option.value).collect::<Vec<_>>());
         let mut input = json!({
@@ -72,19 +77,19 @@ impl Remote {
             "choices": choices,
         });
         // A user may change a `default`, and not a `value`.
-        input[if field.hidden == Some(true) { "value" } else { "default" }] = json!(default);
+        input[if parameter.is_fixed() { "value" } else { "default" }] = json!(default);
 
-        if is_slot {
+        if parameter.fills_slot {
             self.variables.insert(field.key.clone(), input.clone());
         }
-        match &field.transport {
-            Some(place) if place.location == FieldLocation::Header => {
+        match parameter.placement {
+            Some(place) if place.carrier == Carrier::Header => {
                 input["name"] = json!(place.name);
                 self.headers.push(input);
             }
             // A URL has no optional parts.
             Some(place) if is_required || default.is_some() => {
-                self.add_parameter(&place.name, "", &field.key, input)
+                self.add_parameter(place.name, "", &field.key, input)
             }
             _ => {}
         }

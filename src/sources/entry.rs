@@ -1,17 +1,23 @@
 //! The files that a draft adds or edits. The provider file goes last, so a killed run can be repeated.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::json;
 
-use crate::cli::brand::NewLogo;
+use super::draft;
+use super::pasted::Server;
 use crate::json;
-use crate::model::{AuthMode, Brand, MAX_METHODS, Method, Provider, Research, Slug, UrlPattern};
+use crate::model::{
+    AuthMode, Brand, Logo, MAX_METHODS, Method, MethodKey, Provider, Research, Slug, UrlPattern,
+    is_reserved_name,
+};
 use crate::render::stored;
-use crate::sources::draft;
-use crate::sources::pasted::Server;
 use crate::store::{Batch, Entry, Store, paths, toml_style};
 
 pub fn require_new(store: &Store, slug: &Slug) -> Result<()> {
+    ensure!(
+        !is_reserved_name(slug),
+        "Windows cannot have a file named `{slug}`; choose a `--slug`"
+    );
     ensure!(
         !store.has(&paths::provider(slug)),
         "{} exists already; use `--add-method KEY` to add to it, or `catalog refresh {slug}` to observe it again",
@@ -27,7 +33,7 @@ pub fn new_entry(
     slug: &Slug,
     provider: &Provider,
     research: Option<Research>,
-    logo: Option<NewLogo>,
+    logo: Option<Logo>,
 ) -> Result<()> {
     require_new(store, slug)?;
     if let Some(row) = research.filter(|_| !store.has(&paths::research(slug))) {
@@ -35,7 +41,7 @@ pub fn new_entry(
     }
     match (logo, store.has(&paths::brand(slug))) {
         (Some(logo), has_brand) => {
-            let brand = Brand::new(logo.file_under(batch, slug, false));
+            let brand = Brand::new(logo);
             let same = store
                 .neighbour(slug.clone())
                 .brand
@@ -55,6 +61,20 @@ pub fn new_entry(
     Ok(())
 }
 
+/// Refuses a key that could not name this provider's files and variables.
+pub fn require_new_method(provider: &Provider, key: &MethodKey) -> Result<()> {
+    let namesake = provider.methods.iter().find(|m| m.key.as_variable() == key.as_variable());
+    if let Some(namesake) = namesake {
+        bail!(
+            "there is a method `{}` already, and keys differ in more than case and punctuation",
+            namesake.key
+        );
+    }
+    ensure!(!is_reserved_name(key), "Windows cannot have a file named `{key}`; choose another key");
+    ensure!(provider.methods.len() < MAX_METHODS, "a provider has at most {MAX_METHODS} methods");
+    Ok(())
+}
+
 /// Appends `method`, and brings the patterns and the research row along.
 pub fn add_method(
     batch: &mut Batch,
@@ -63,11 +83,8 @@ pub fn add_method(
     server: &Server,
     method: &Method,
 ) -> Result<()> {
-    let (slug, key) = (&entry.slug, &method.key);
     let file = entry.provider.as_ref().context("the provider is gone")?;
-    let taken = file.methods.iter().any(|known| known.key.as_variable() == key.as_variable());
-    ensure!(!taken, "`{slug}` has a method `{key}` already, but for case and punctuation");
-    ensure!(file.methods.len() < MAX_METHODS, "a provider can have at most {MAX_METHODS} methods");
+    require_new_method(file, &method.key)?;
     let mut provider = file.value.clone();
     provider.methods.push(method.clone());
     let provider = provider.with_defaults();

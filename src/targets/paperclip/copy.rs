@@ -1,9 +1,9 @@
 //! Heuristics about the words that users read. None of these is an error.
 
-use super::{Found, Subject};
 use crate::finding::Code;
 use crate::model::{Auth, Mode, Risk};
 use crate::review::MethodStatus;
+use crate::rules::{Found, Subject};
 use crate::store::MethodEntry;
 
 const PROMISES: [&str; 6] = ["require", "need", "must be", "always ask", "only after", "wait for"];
@@ -48,21 +48,22 @@ pub fn promises(status: &MethodStatus, found: &mut Found) {
     if writes.peek().is_some() && writes.all(|(_, tool)| tool.mode != Mode::Allow) {
         return;
     }
-    let promises = |text: &str| {
-        text.to_lowercase().split(['.', ';']).any(|clause| {
-            let has = |words: &[&str]| words.iter().any(|word| clause.contains(word));
-            has(&SAFEGUARDS) && has(&PROMISES) && has(&ACTIONS) && !has(&["set ", "admin", "not "])
-        })
-    };
     let warnings = method.warnings.iter().flatten().enumerate();
     let mut texts = (warnings.map(|(index, text)| (format!("warnings/{index}"), text))).chain([
         ("guidance".to_owned(), &method.guidance),
         ("when_to_use".to_owned(), &method.when_to_use),
     ]);
-    if let Some((key, _)) = texts.find(|(_, text)| promises(text)) {
+    if let Some((key, _)) = texts.find(|(_, text)| promises_approval(text)) {
         let message = "the copy promises approval, and every action starts allowed";
         found.push(status.method.flag(Code::CopyPromisesApproval, &key, message));
     }
+}
+
+fn promises_approval(text: &str) -> bool {
+    text.to_lowercase().split(['.', ';']).any(|clause| {
+        let has = |words: &[&str]| words.iter().any(|word| clause.contains(word));
+        has(&SAFEGUARDS) && has(&PROMISES) && has(&ACTIONS) && !has(&["set ", "admin", "not "])
+    })
 }
 
 /// What someone sees on the form where they paste a key.
@@ -96,7 +97,10 @@ pub fn key_form(method: MethodEntry, found: &mut Found) {
     let is_hidden = |warning: &String| {
         let warning = warning.to_lowercase();
         let mut dangers = DANGERS.iter().filter(|danger| warning.contains(*danger)).peekable();
-        dangers.peek().is_some() && !dangers.any(|danger| shown.contains(danger))
+        // A promise that Paperclip does not keep has a rule of its own, and is not to be repeated.
+        !promises_approval(&warning)
+            && dangers.peek().is_some()
+            && !dangers.any(|danger| shown.contains(danger))
     };
     if let Some(index) = method.warnings.iter().flatten().position(is_hidden) {
         let message = "this safety advice is not on the key form, which shows no warnings";

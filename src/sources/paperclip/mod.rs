@@ -1,5 +1,7 @@
 //! Adopts a Paperclip checkout. Every value is kept, and so is every disagreement between them.
 
+mod artwork;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::ErrorKind;
 
@@ -8,21 +10,23 @@ use rayon::prelude::*;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::Import;
 use crate::access::Address;
-use crate::model::definition::{self, ARTWORK_URL, Converted, UnknownKey};
 use crate::model::{
-    ArtworkName, Auth, AuthMode, Brand, Branding, Config, Logo, ManifestRow, Provider, Research,
-    Review, Slug, Transport,
+    Auth, AuthMode, Brand, Branding, Config, PassThrough, Provider, Research, Review, Slug,
+    Transport, logo_urls,
 };
 use crate::render::stored;
 use crate::review::Covered;
-use crate::sources::Import;
 use crate::store::{Batch, Entry, Source, Store, paths};
+use crate::targets::paperclip::definition::{self, Converted};
 use crate::targets::paperclip::rows::{
-    BrandRow, Manifest, NOT_RUN, ResearchLedger, ReviewLedger, ReviewRow,
+    self, BrandRow, Manifest, NOT_RUN, ResearchLedger, ReviewLedger, ReviewRow,
 };
-use crate::targets::paperclip::{ARTWORK, DEFINITIONS, MANIFEST, RESEARCH, REVIEWS};
+use crate::targets::paperclip::seals::{self, Seals};
+use crate::targets::paperclip::{DEFINITIONS, MANIFEST, RESEARCH, REVIEWS};
 use crate::{json, text};
+use artwork::{account_for_artwork, listed_brand, unlisted_brand};
 
 const INVENTORY: &str = "doc/connections/memory-tool-inventory.json";
 
@@ -31,14 +35,15 @@ const INVENTORY: &str = "doc/connections/memory-tool-inventory.json";
 struct Parts {
     definition: Option<Converted>,
     research: Option<Research>,
-    reviews: Vec<ReviewRow>,
-    brand: Option<BrandRow>,
+    reviews: Vec<(ReviewRow, PassThrough)>,
+    brand: Option<(BrandRow, PassThrough)>,
 }
 
 pub fn import(source: &Store, config: &Config) -> Result<Import> {
     let mut import = Import::default();
     let mut all: BTreeMap<Slug, Parts> = BTreeMap::new();
-    for (slug, converted) in definitions(source)? {
+    for converted in definitions(source)? {
+        let slug = converted.slug.clone();
         let known = all.entry(slug.clone()).or_default().definition.replace(converted);
         ensure!(known.is_none(), "two definitions have the slug `{slug}`");
         import.providers.push(slug);
@@ -47,23 +52,25 @@ pub fn import(source: &Store, config: &Config) -> Result<Import> {
     read_reviews(source, &mut all, &mut import)?;
     let manifest: Option<Manifest> = read(source, MANIFEST)?;
     let has_manifest = manifest.is_some();
-    for row in manifest.into_iter().flat_map(|manifest| manifest.providers) {
-        let slug = row.slug.clone();
+    for (row, number) in manifest.into_iter().flat_map(|manifest| manifest.providers).zip(1..) {
+        let row =
+            rows::read::<BrandRow>(row, "brandRow").with_context(|| in_row(number, MANIFEST))?;
+        let slug = row.0.slug.clone();
         let known = all.entry(slug.clone()).or_default().brand.replace(row);
         ensure!(known.is_none(), "{MANIFEST} has two rows for `{slug}`");
     }
 
-    let keys = all.values().filter_map(|parts| match &parts.definition {
-        Some(Converted::Provider(provider, _)) => provider.experimental_feature_key.as_ref(),
-        _ => None,
-    });
+    let providers = all.values().filter_map(|parts| parts.definition.as_ref()?.provider.as_ref());
+    let keys = providers.filter_map(|provider| provider.experimental_feature_key.as_ref());
     let features: BTreeSet<_> = keys.chain(&config.features).collect();
     if features.len() > config.features.len() {
         import.settings.push((None, "features", json!(features)));
     }
 
+    let seals: Seals = read(source, seals::FILE)?.unwrap_or_default();
     let convert = |(slug, parts): (Slug, Parts)| {
-        entry(source, &slug, parts, has_manifest).with_context(|| format!("cannot import `{slug}`"))
+        entry(source, &slug, parts, has_manifest, &seals)
+            .with_context(|| format!("cannot import `{slug}`"))
     };
     for batch in all.into_par_iter().map(convert).collect::<Result<Vec<_>>>()? {
         import.batch.writes.extend(batch.writes);
@@ -91,7 +98,11 @@ fn read<T: DeserializeOwned>(source: &Store, path: &str) -> Result<Option<T>> {
     parsed.map(Some).with_context(|| format!("cannot read {path}"))
 }
 
-fn definitions(source: &Store) -> Result<Vec<(Slug, Converted)>> {
+fn in_row(number: usize, path: &str) -> String {
+    format!("cannot read row {number} of {path}")
+}
+
+fn definitions(source: &Store) -> Result<Vec<Converted>> {
     let mut names =
         source.list(DEFINITIONS).with_context(|| format!("cannot read {DEFINITIONS}"))?;
     names.retain(|name| name.ends_with(".json"));
@@ -115,15 +126,8 @@ fn read_research(
     let Some(ledger) = read::<ResearchLedger>(source, RESEARCH)? else { return Ok(()) };
     import.settings.push((Some("paperclip"), "verified_at", ledger.verified_at.into()));
     import.taken.push(text::count(ledger.entries.len(), "research row"));
-    for (index, mut row) in ledger.entries.into_iter().enumerate() {
-        let place = || format!("cannot read row {} of {RESEARCH}", index + 1);
-        let slug: Slug =
-            serde_json::from_value(row.remove("slug").unwrap_or_default()).with_context(place)?;
-        let keys = row.into_iter().map(|(key, value)| match value {
-            Value::Null if key == "blocker" => (key, false.into()),
-            _ => (definition::provider_key(&key), value),
-        });
-        let row = serde_path_to_error::deserialize(keys.collect::<Value>()).with_context(place)?;
+    for (row, number) in ledger.entries.into_iter().zip(1..) {
+        let (slug, row) = rows::read_research(row).with_context(|| in_row(number, RESEARCH))?;
         let known = all.entry(slug.clone()).or_default().research.replace(row);
         ensure!(known.is_none(), "{RESEARCH} has two rows for `{slug}`");
     }
@@ -139,25 +143,31 @@ fn read_reviews(
     import.settings.push((Some("paperclip"), "reviewed_at", ledger.reviewed_at.into()));
     import.settings.push((Some("paperclip"), "evidence_level", ledger.evidence_level.into()));
     import.taken.push(text::count(ledger.methods.len(), "review"));
-    for row in ledger.methods {
+    for (row, number) in ledger.methods.into_iter().zip(1..) {
+        let (row, unknown) =
+            rows::read::<ReviewRow>(row, "reviewRow").with_context(|| in_row(number, REVIEWS))?;
         let reviews = &mut all.entry(row.app.clone()).or_default().reviews;
-        let repeated = reviews.iter().any(|known| known.method == row.method);
+        let repeated = reviews.iter().any(|(known, _)| known.method == row.method);
         ensure!(!repeated, "{REVIEWS} has two rows for `{}/{}`", row.app, row.method);
-        reviews.push(row);
+        reviews.push((row, unknown));
     }
     Ok(())
 }
 
-fn entry(source: &Store, slug: &Slug, parts: Parts, has_manifest: bool) -> Result<Batch> {
+fn entry(
+    source: &Store,
+    slug: &Slug,
+    parts: Parts,
+    has_manifest: bool,
+    seals: &Seals,
+) -> Result<Batch> {
     let mut batch = Batch::default();
-    let (mut provider, unknown_keys, invalid) = match parts.definition {
-        Some(Converted::Provider(provider, unknown)) => (Some(*provider), unknown, None),
-        Some(Converted::Invalid(keys)) => (None, Vec::new(), Some(keys)),
-        None => (None, Vec::new(), None),
-    };
+    let has_definition = parts.definition.is_some();
+    let (mut provider, mistaken) =
+        parts.definition.map(|d| (d.provider, d.mistaken)).unwrap_or_default();
     let own_name = provider.as_ref().map(|provider| provider.name.clone());
 
-    let visible = parts.brand.as_ref().is_some_and(|row| row.catalog_visible);
+    let visible = parts.brand.as_ref().is_some_and(|(row, _)| row.catalog_visible);
     let mut brand = match parts.brand {
         Some(row) => Some(listed_brand(source, slug, row, &mut batch)?),
         None => unlisted_brand(source, slug, provider.as_ref(), &mut batch)?,
@@ -165,7 +175,7 @@ fn entry(source: &Store, slug: &Slug, parts: Parts, has_manifest: bool) -> Resul
     if let Some(brand) = &mut brand {
         brand.name.take_if(|name| Some(&*name) == own_name.as_ref());
         brand.manifest.unlisted &= has_manifest;
-        brand.manifest.visible = visible && provider.is_none() && invalid.is_none();
+        brand.manifest.visible = visible && !has_definition;
         stored::brand(&mut batch, slug, brand)?;
     }
 
@@ -185,28 +195,32 @@ fn entry(source: &Store, slug: &Slug, parts: Parts, has_manifest: bool) -> Resul
         research: research.map(|row| Source::unparsed(paths::research(slug), row)),
         ..Entry::new(slug.clone())
     };
-    for row in parts.reviews {
+    for (row, unknown) in parts.reviews {
         let key = row.method.clone();
-        stored::review(&mut batch, slug, &key, &imported_review(&entry, row))?;
+        stored::review(&mut batch, slug, &key, &imported_review(&entry, row, unknown, seals))?;
     }
     let keys = entry.provider.map(|file| json::compact(&file.value.without_defaults()));
-    if let Some(mut keys) = keys.or(invalid) {
+    if let Some(mut keys) = mistaken.or(keys) {
         if has_manifest && !visible {
             keys["hidden"] = true.into();
-        }
-        for UnknownKey { table, key, value } in unknown_keys {
-            let table =
-                keys.pointer_mut(&table).with_context(|| format!("`{key}` is not a known key"))?;
-            table[key] = value;
         }
         stored::provider(&mut batch, slug, &keys)?;
     }
     Ok(batch)
 }
 
-/// A row covers the method as the checkout has it, except in what the row itself says.
-fn imported_review(entry: &Entry, row: ReviewRow) -> Review {
-    let method = entry.methods().find(|method| method.key == row.method);
+/// A row covers the method as the checkout has it, except in what the row itself says. If an
+/// export says that the row was made of other values, it covers only what it says.
+fn imported_review(
+    entry: &Entry,
+    row: ReviewRow,
+    pass_through: PassThrough,
+    seals: &Seals,
+) -> Review {
+    let method = entry.methods().find(|method| method.key == row.method).filter(|method| {
+        let seal = seals.get(&method.to_string());
+        !seal.is_some_and(|seal| seal.is_broken_by(&row.reviewed_at, *method))
+    });
     let (mut covers, safety) = match method.map(Covered::of) {
         Some(covered) => (covered.access, Some(covered.safety)),
         None => (json!({"provider": {}}), None),
@@ -227,6 +241,7 @@ fn imported_review(entry: &Entry, row: ReviewRow) -> Review {
         evidence: row.evidence,
         evidence_limit: row.evidence_limit,
         imported_proof: Some(row.live_proof).filter(|proof| proof != NOT_RUN),
+        pass_through,
         instructions: None,
         instructions_denied: false,
         instructions_decided: None,
@@ -252,86 +267,10 @@ fn mark_generated_urls(provider: &mut Provider, research: Option<&Research>) {
 
 fn leave_logos_to_the_brand(slug: &Slug, provider: &mut Provider, brand: Option<&Brand>) {
     let Some(own) = provider.branding.as_mut().filter(|_| brand.is_some()) else { return };
-    let (light, dark) = definition::logo_urls(slug, brand);
+    let (light, dark) = logo_urls(slug, brand);
     if own.logo_url == Some(light) && (dark.is_none() || dark == own.dark_logo_url) {
         own.logo_url = None;
         own.dark_logo_url.take_if(|_| dark.is_some());
     }
     provider.branding.take_if(|own| *own == Branding::default());
-}
-
-fn asset_name(url: &str) -> Option<ArtworkName> {
-    url.strip_prefix(ARTWORK_URL)?.parse().ok()
-}
-
-/// Declares the asset, and copies it if it is there.
-fn logo(source: &Store, slug: &Slug, file: ArtworkName, batch: &mut Batch) -> Result<Logo> {
-    let path = format!("{ARTWORK}/{file}");
-    let bytes = match source.read(&path, json::MAX_BYTES) {
-        Err(error) if error.kind() == ErrorKind::NotFound => None,
-        bytes => Some(bytes.with_context(|| format!("cannot read {path}"))?),
-    };
-    let logo = Logo::new(file, bytes.as_deref());
-    batch.writes.extend(bytes.map(|bytes| (paths::artwork(slug, &logo.file), bytes)));
-    Ok(logo)
-}
-
-fn listed_brand(source: &Store, slug: &Slug, row: BrandRow, batch: &mut Batch) -> Result<Brand> {
-    let mut asset = |url: &str| {
-        let wrong = || format!("in {MANIFEST}, `{url}` is not a plain file under {ARTWORK_URL}");
-        logo(source, slug, asset_name(url).with_context(wrong)?, batch)
-    };
-    let provenance = row.source_url.is_some() || row.retrieved_at.is_some();
-    Ok(Brand {
-        name: Some(row.provider),
-        aliases: row.aliases,
-        manifest: ManifestRow { provenance, ..ManifestRow::default() },
-        light: Logo {
-            source: row.source_url,
-            retrieved: row.retrieved_at,
-            ..asset(&row.local_asset)?
-        },
-        dark: row.dark_asset.as_deref().map(asset).transpose()?,
-    })
-}
-
-/// The brand of a provider that has no manifest row, if its definition names local artwork.
-fn unlisted_brand(
-    source: &Store,
-    slug: &Slug,
-    provider: Option<&Provider>,
-    batch: &mut Batch,
-) -> Result<Option<Brand>> {
-    let own = provider.and_then(|provider| provider.branding.clone()).unwrap_or_default();
-    let [light, dark] = [own.logo_url, own.dark_logo_url].map(|url| asset_name(&url?));
-    let Some(light) = light else { return Ok(None) };
-    let mut brand = Brand::new(logo(source, slug, light, batch)?);
-    brand.dark = dark.map(|dark| logo(source, slug, dark, batch)).transpose()?;
-    brand.manifest.unlisted = true;
-    Ok(Some(brand))
-}
-
-/// Takes the artwork's licences along, and names the files that no brand uses.
-fn account_for_artwork(source: &Store, import: &mut Import) -> Result<()> {
-    let copied = import.batch.writes.iter().filter_map(|(path, _)| path.rsplit('/').next());
-    let copied: BTreeSet<_> = copied.map(str::to_owned).collect();
-    let names = source.list(ARTWORK).with_context(|| format!("cannot read {ARTWORK}"))?;
-    let (used, others): (Vec<_>, Vec<_>) =
-        names.into_iter().partition(|name| copied.contains(name));
-    let (notices, mut unused): (Vec<_>, Vec<_>) =
-        others.into_iter().partition(|name| paths::is_notice(name));
-    for name in notices {
-        let path = format!("{ARTWORK}/{name}");
-        let notice =
-            source.read(&path, json::MAX_BYTES).with_context(|| format!("cannot read {path}"))?;
-        import.batch.writes.insert(0, (format!("{}/{name}", paths::BRANDS), notice));
-    }
-    import.taken.extend((!used.is_empty()).then(|| text::count(used.len(), "logo")));
-    unused.retain(|name| !MANIFEST.ends_with(&format!("/{name}")));
-    if !unused.is_empty() {
-        import
-            .skipped
-            .push(format!("artwork that nothing refers to: {}", text::listed(unused, 20)));
-    }
-    Ok(())
 }

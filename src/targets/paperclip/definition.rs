@@ -1,0 +1,216 @@
+//! Paperclip's AppDefinition, and the mapping between it and a provider in both directions.
+//!
+//! A definition is the provider with its keys in camel case, and some of a method's keys grouped
+//! under `defaults`. It has only the keys that `schema.json` lists, and what is passed through.
+
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::shape::Shape;
+use crate::json;
+use crate::model::{Brand, Omitted, Provider, Slug, logo_urls, with_nulls, without_nulls};
+
+/// Keys whose name in a definition is not their camel case.
+const RENAMED: [(&str, &str); 3] =
+    [("guidance", "guidanceMd"), ("help", "helperMd"), ("scopes", "scopesHint")];
+
+/// The definition of a provider whose defaults are filled in.
+pub fn from_provider(slug: &Slug, provider: &Provider, brand: Option<&Brand>) -> Value {
+    let mut definition = known_part(slug, provider, brand);
+    pass_through(&mut definition, provider);
+    definition
+}
+
+/// The definition without what is passed through.
+pub(super) fn known_part(slug: &Slug, provider: &Provider, brand: Option<&Brand>) -> Value {
+    let mut branding = provider.branding.clone().unwrap_or_default();
+    if branding.logo_url.is_none() {
+        let (light, dark) = logo_urls(slug, brand);
+        branding.logo_url = Some(light);
+        branding.dark_logo_url = branding.dark_logo_url.or(dark);
+    }
+    let mut keys = json!({"schema_version": 1, "slug": slug});
+    let branded = json::compact(&Provider { branding: Some(branding), ..provider.clone() });
+    for (key, value) in into_table(branded) {
+        keys[key] = value;
+    }
+    let defaults = Shape::named("method").key("defaults").expect("the schema has it");
+    let methods = keys["methods"].as_array_mut().into_iter().flatten();
+    for (value, method) in methods.zip(&provider.methods) {
+        let mut grouped = Map::new();
+        for (key, value) in into_table(value.take()) {
+            if key == "auth" {
+                grouped.insert("transport".into(), json!(method.transport));
+            } else if key == "when_to_use" && !method.omit.contains(&Omitted::Defaults) {
+                grouped.entry("defaults").or_insert_with(|| json!({}));
+            }
+            match their_key(defaults, &key) {
+                Some(_) => grouped.entry("defaults").or_insert_with(|| json!({}))[key] = value,
+                None => drop(grouped.insert(key, value)),
+            }
+        }
+        *value = grouped.into();
+    }
+    to_their_keys(keys, Shape::definition())
+}
+
+/// Adds what `provider` passes through, and gives the pointer in its file of each that is refused.
+pub(super) fn pass_through(definition: &mut Value, provider: &Provider) -> Vec<(String, String)> {
+    let mut refused = Vec::new();
+    let mut note = |table: String, places: Vec<&str>| {
+        refused.extend(places.into_iter().map(|place| (table.clone(), place.to_owned())));
+    };
+    note(
+        "/pass_through".to_owned(),
+        Shape::definition().restore(definition, &provider.pass_through),
+    );
+    for (index, method) in provider.methods.iter().enumerate() {
+        let table = &mut definition["methods"][index];
+        let places = Shape::named("method").restore(table, &method.pass_through);
+        note(format!("/methods/{index}/pass_through"), places);
+    }
+    refused
+}
+
+/// What a definition becomes.
+pub struct Converted {
+    pub slug: Slug,
+    /// With its defaults filled in. Absent if the definition has a wrong value.
+    pub provider: Option<Provider>,
+    /// The keys of a provider file that has a mistake, which `check` will point at.
+    pub mistaken: Option<Value>,
+}
+
+pub fn to_provider(definition: &Value) -> Result<Converted, String> {
+    if definition.get("schemaVersion").is_none_or(|version| version != 1) {
+        return Err("`schemaVersion` is not 1; a newer `catalog` may read it".to_owned());
+    }
+    let slug = Slug::deserialize(definition.get("slug").ok_or("there is no `slug`")?)
+        .map_err(|error| error.to_string())?;
+    if !fits_toml(definition) {
+        return Err("it has an integer past 2^63, which TOML cannot hold".to_owned());
+    }
+
+    let keys = provider_keys(definition.clone(), Misspelt::Keep);
+    let Ok(provider) = Provider::deserialize(&keys) else {
+        // The rest of it can still be held against its reviews.
+        let rest = Provider::deserialize(provider_keys(definition.clone(), Misspelt::Drop));
+        let provider = rest.ok().map(|rest| rest.without_defaults().with_defaults());
+        return Ok(Converted { slug, provider, mistaken: Some(keys) });
+    };
+    let provider = provider.without_defaults().with_defaults();
+    match json::changes(definition, &from_provider(&slug, &provider, None)).first() {
+        Some(made_up) if made_up.before.is_none() => {
+            Err(format!("`{}` is missing", made_up.place()))
+        }
+        Some(lost) => Err(format!("`{}` is misspelt, or not a valid value there", lost.place())),
+        None => Ok(Converted { slug, provider: Some(provider), mistaken: None }),
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Misspelt {
+    Keep,
+    Drop,
+}
+
+fn provider_keys(mut definition: Value, misspelt: Misspelt) -> Value {
+    let methods = definition.get_mut("methods").and_then(Value::as_array_mut).into_iter().flatten();
+    let of_methods: Vec<_> = methods.map(|m| Shape::named("method").take_unknown(m)).collect();
+    let own = Shape::definition().take_unknown(&mut definition);
+
+    let mut keys = into_table(to_our_keys(definition, Shape::definition(), misspelt));
+    keys.retain(|key, _| key != "schema_version" && key != "slug");
+    keys.extend((!own.is_empty()).then(|| ("pass_through".to_owned(), own.into())));
+    let methods = keys.get_mut("methods").and_then(Value::as_array_mut).into_iter().flatten();
+    for (method, kept) in methods.zip(of_methods) {
+        let Some(method) = method.as_object_mut() else { continue };
+        match method.shift_remove("defaults") {
+            Some(defaults) => method.extend(into_table(defaults)),
+            None => drop(method.insert("omit".into(), json!([Omitted::Defaults]))),
+        }
+        method.extend((!kept.is_empty()).then(|| ("pass_through".to_owned(), kept.into())));
+    }
+    keys.into()
+}
+
+fn into_table(value: Value) -> Map<String, Value> {
+    match value {
+        Value::Object(table) => table,
+        _ => Map::new(),
+    }
+}
+
+fn fits_toml(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => items.iter().all(fits_toml),
+        Value::Object(map) => map.values().all(fits_toml),
+        other => other.is_i64() || !other.is_u64(),
+    }
+}
+
+/// `value` with Paperclip's keys and nulls, and without the keys that `shape` lacks.
+pub(super) fn to_their_keys(value: Value, shape: Shape) -> Value {
+    match value {
+        Value::Array(items) => items.into_iter().map(|v| to_their_keys(v, shape.item())).collect(),
+        Value::Object(table) if shape.is_table() => {
+            let renamed = table.into_iter().filter_map(|(key, value)| {
+                let (key, shape) = their_key(shape, &key)?;
+                Some((key, to_their_keys(value, shape)))
+            });
+            renamed.collect()
+        }
+        Value::Object(_) => with_nulls(value),
+        Value::Bool(false) if shape.allows_null() => Value::Null,
+        other => other,
+    }
+}
+
+pub(super) fn to_our_keys(value: Value, shape: Shape, misspelt: Misspelt) -> Value {
+    match value {
+        Value::Array(items) => {
+            items.into_iter().map(|item| to_our_keys(item, shape.item(), misspelt)).collect()
+        }
+        Value::Object(table) if shape.is_table() => {
+            let renamed = table.into_iter().filter_map(|(key, value)| match shape.key(&key) {
+                Some(shape) => Some((our_key(&key), to_our_keys(value, shape, misspelt))),
+                None => (misspelt == Misspelt::Keep).then(|| (our_key(&key), value)),
+            });
+            renamed.collect()
+        }
+        Value::Object(_) => without_nulls(value),
+        Value::Null if shape.allows_null() => false.into(),
+        other => other,
+    }
+}
+
+/// What `shape` calls our `key`, and what it holds there; `None` if it has no such key.
+pub(super) fn their_key(shape: Shape, key: &str) -> Option<(String, Shape)> {
+    let under = |name: &str| shape.key(name).map(|inner| (name.to_owned(), inner));
+    let renamed = || under(RENAMED.iter().find(|(ours, _)| *ours == key)?.1);
+    let camel = || {
+        let mut words = key.split('_');
+        let mut camel = words.next()?.to_owned();
+        for mut letters in words.map(str::chars) {
+            camel.extend(letters.next().map(|c| c.to_ascii_uppercase()));
+            camel.extend(letters);
+        }
+        under(&camel)
+    };
+    under(key).or_else(camel).or_else(renamed)
+}
+
+/// The snake-case name that catalog files give one of Paperclip's keys.
+pub(super) fn our_key(key: &str) -> String {
+    if let Some((ours, _)) = RENAMED.iter().find(|(_, theirs)| *theirs == key) {
+        return (*ours).to_owned();
+    }
+    let mut snake = String::new();
+    for c in key.chars() {
+        if c.is_ascii_uppercase() {
+            snake.push('_');
+        }
+        snake.push(c.to_ascii_lowercase());
+    }
+    snake
+}
