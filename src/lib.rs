@@ -37,6 +37,7 @@ pub mod diff;
 pub mod pipeline;
 pub mod site;
 pub mod sources;
+pub mod watch;
 pub mod workflows;
 
 pub mod gate;

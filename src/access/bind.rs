@@ -138,6 +138,12 @@ impl<'a> Access<'a> {
         self.filled_url(&values)
     }
 
+    /// Whether a user has to fill in a field.
+    pub fn needs_fields(&self) -> bool {
+        let unfilled = self.bind(&Supplied::default());
+        matches!(unfilled, Err(Unbound::MissingFields(_) | Unbound::MissingOneOf(_)))
+    }
+
     /// Whether a command would start without the key that it takes.
     pub fn lacks_key(&self, supplied: &Supplied) -> bool {
         let takes_key = self.address.is_command() && matches!(self.credential, Credential::Key(_));

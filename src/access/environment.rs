@@ -73,6 +73,10 @@ impl Environment {
         name.to_uppercase().starts_with("CATALOG_")
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
+    }
+
     /// A variable's value, unless it is blank.
     pub fn get(&self, name: &str) -> Option<String> {
         self.0.get(&comparable(name.to_owned())).filter(|value| !value.is_empty()).cloned()

@@ -79,9 +79,8 @@ impl Args {
 fn add_workflows(context: &Context, store: &Store) -> Result<(Vec<String>, Vec<String>)> {
     let (git::Place { root, prefix }, out) = (git::Place::of(store.root()), &context.out);
     let depth = prefix.matches('/').count();
-    let mut batch = workflows::files(&prefix)?;
-
     let repository = context.lock_folder(&Store::at(root))?;
+    let mut batch = workflows::files(&repository, &prefix)?;
     let shown = |(path, _): &(String, _)| "../".repeat(depth) + path;
     let kept = batch.writes.extract_if(.., |(path, _)| repository.has(path));
     let kept: Vec<_> = kept.map(|file| shown(&file)).collect();
@@ -95,6 +94,8 @@ fn add_workflows(context: &Context, store: &Store) -> Result<(Vec<String>, Vec<S
     }
     out.line("On GitHub:");
     out.line("  1. Set the repository variable CATALOG_GIT_URL to this toolchain's git URL.");
-    out.line("  2. Copy the example into .github/CODEOWNERS, and require the owners' review.");
+    let owners = workflows::owners_file(&repository);
+    out.line(format!("  2. Copy the example into {owners}, and require the owners' review."));
+    out.line("  3. Allow GitHub Actions to create pull requests, under Settings, Actions.");
     Ok((written, kept))
 }

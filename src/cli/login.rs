@@ -29,7 +29,7 @@ use crate::text;
   catalog login linear
   CATALOG_CLIENT_SECRET=… catalog login box --client-id 8h2k1 --port 8976
   CATALOG_CLIENT_SECRET=… catalog login box --client-id 8h2k1 --client-credentials
-  catalog login linear --for-ci | gh secret set CATALOG_TOKEN_LINEAR__MCP_OAUTH
+  catalog login linear --for-ci | gh secret set CATALOG_TOKEN_LINEAR__MCP_OAUTH --env catalog-drift
   CATALOG_TOKEN=… catalog login neon --method mcp-api-key --user U1042")]
 pub struct Args {
     /// The provider

@@ -19,11 +19,11 @@ mod inputs;
 mod login;
 mod logout;
 mod lookup;
-mod observing;
 mod probe;
 mod refresh;
 mod review;
 mod site;
+mod watching;
 
 use std::process::ExitCode;
 

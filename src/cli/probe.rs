@@ -119,7 +119,7 @@ pub fn show(out: &Console, probe: &Probe) {
     }
     match (&probe.tools, probe.tool_names()) {
         (Tools::Locked(_), _) => field(out, "Tools", "not visible without credentials"),
-        (Tools::Incomplete(..), names) if names.is_empty() => {}
+        (Tools::Incomplete(..) | Tools::Gone(_), names) if names.is_empty() => {}
         (_, names) if names.is_empty() => field(out, "Tools", "none"),
         (_, names) => {
             field(out, "Tools", &format!("{}: {}", names.len(), text::listed(&names, 12)))

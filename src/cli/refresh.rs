@@ -1,20 +1,24 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use serde::Serialize;
 use serde_json::json;
 
 use super::console::BOLD;
+use super::context::environment;
 use super::inputs::Connecting;
-use super::observing::{self, Targets};
+use super::watching::{self, Selection};
 use super::{Context, Exit, inputs};
+use crate::finding::{self, Finding};
 use crate::model::{Inventory, MethodKey, Observation, Slug, ToolList};
-use crate::render::stored;
-use crate::store::Batch;
-use crate::{json, text, tools};
+use crate::store::{Batch, MethodEntry};
+use crate::watch::{self, Coverage, Look};
+use crate::{json, review, text, tools};
 
 /// Observe the servers again, and record what changed
 ///
-/// A change is no failure here; `check` judges it. An outage records nothing, and exits 3.
+/// A change is no failure here; `check` judges it. An outage records nothing, and exits 3. An
+/// endpoint that is gone, or a credential that is refused, exits 1.
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  catalog refresh\n  CATALOG_TOKEN=… catalog refresh neon --method mcp-api-key"
@@ -27,7 +31,7 @@ pub struct Args {
     #[arg(long, value_name = "KEY", requires = "slugs")]
     method: Option<MethodKey>,
     /// Record a saved `tools/list` instead of asking the server
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", conflicts_with = "fields")]
     tools: Option<PathBuf>,
     #[command(flatten)]
     connecting: Connecting,
@@ -37,34 +41,19 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (lock, out) = (context.lock()?, &context.out);
         let catalog = context.load(&lock, &self.slugs)?;
-        let errors: Vec<_> = catalog.load_errors().cloned().collect();
-        out.findings(&errors, true);
-        let mut targets = Targets::of(context, &catalog, &self.slugs, self.method.as_ref())?;
-        let saved = self.tools.as_deref().map(inputs::saved_tools).transpose()?;
-        targets.saved = saved.map(|tools| ToolList { instructions: None, tools });
-        let mut round = observing::observe(context, targets, &self.connecting)?;
-
-        let (mut batch, mut changed) = (Batch::default(), Vec::new());
-        for (method, sighting) in &mut round.sightings {
-            let (slug, key, mut changes) = (method.slug(), &method.key, Vec::new());
-            let observation = sighting.observation.as_ref().map(|seen| {
-                stored::observation(&mut batch, slug, key, seen)
-                    .map(|()| sign_in_news(method.observation(), seen))
-            });
-            let inventory = sighting.inventory.as_ref().map(|seen| {
-                let recorded = method.records.inventory.as_deref();
-                stored::inventory(&mut batch, slug, key, seen).map(|()| tool_news(recorded, seen))
-            });
-            for recorded in observation.into_iter().chain(inventory) {
-                match recorded {
-                    Ok(news) => changes.extend(news),
-                    Err(error) => sighting.trouble = Some(format!("{error:#}")),
-                }
+        let selection = Selection::of(context, &catalog, &self.slugs, self.method.as_ref())?;
+        let mut round = match &self.tools {
+            Some(file) => {
+                let list = ToolList { instructions: None, tools: inputs::saved_tools(file)? };
+                watch::from_saved_list(selection.only("`--tools`")?, list, &context.today())
             }
-            if !changes.is_empty() {
-                changed.push((*method, changes));
-            }
-        }
+            None => selection.watch(context, &self.connecting)?,
+        };
+        let mut batch = Batch::default();
+        round.record(&mut batch);
+        let changed: Vec<_> = (round.looks.iter().filter(|(_, look)| look.is_news()))
+            .map(|(method, look)| (*method, news(*method, look)))
+            .collect();
         lock.commit(batch)?;
         if !changed.is_empty() {
             super::generate::after_change(
@@ -78,22 +67,52 @@ impl Args {
             out.styled(BOLD, method.to_string());
             changes.iter().for_each(|change| out.line(format!("  {change}")));
         }
-        for (method, why) in round.troubles() {
-            out.warn(format!("{method}: {why}"));
-        }
-        round.summarize(context);
+        let mut findings: Vec<_> = catalog.load_errors().cloned().collect();
+        findings.extend(round.failures());
+        findings.extend(watch::stray_variables(&environment(), &lock, &catalog));
+        finding::sort(&mut findings);
+        out.findings(&findings, false);
+        let (exit, coverage) = (watching::conclude(context, &round), round.coverage());
+        coverage.sentences().iter().for_each(|sentence| out.line(sentence));
         out.line(match changed.len() {
             0 => "Nothing new was recorded.".to_owned(),
             n => {
                 format!("Recorded changes to {}. Next: `catalog review`.", text::count(n, "method"))
             }
         });
-        out.json(|| {
-            let changed = changed.iter().map(|(a, changes)| json!({"provider": a.slug(), "method": a.key, "changes": changes}));
-            json!({"changed": changed.collect::<Vec<_>>(), "observed": round.to_json(), "findings": errors})
+        let changed = changed.iter().map(|(method, changes)| Changed {
+            provider: method.slug(),
+            method: &method.key,
+            changes,
         });
-        Ok(if errors.is_empty() { round.exit() } else { Exit::Findings })
+        out.json(|| Report { changed: changed.collect(), observed: coverage, findings: &findings });
+        Ok(if findings.iter().any(Finding::fails) { Exit::Findings } else { exit })
     }
+}
+
+#[derive(Serialize)]
+struct Report<'a> {
+    changed: Vec<Changed<'a>>,
+    observed: Coverage<'a>,
+    findings: &'a [Finding],
+}
+
+#[derive(Serialize)]
+struct Changed<'a> {
+    provider: &'a Slug,
+    method: &'a MethodKey,
+    changes: &'a [String],
+}
+
+fn news(method: MethodEntry, look: &Look) -> Vec<String> {
+    let recorded = method.records.inventory.as_deref();
+    let sign_in = look.observation.iter().flat_map(|seen| sign_in_news(method.observation(), seen));
+    let tools = look.inventory.iter().flat_map(|seen| tool_news(recorded, seen));
+    let mut news: Vec<_> = sign_in.chain(tools).collect();
+    if let Some(old) = review::tools_listed_elsewhere(method).filter(|_| look.inventory.is_some()) {
+        news.push(format!("the list replaces that of {old}"));
+    }
+    news
 }
 
 fn sign_in_news(before: Option<&Observation>, after: &Observation) -> Vec<String> {

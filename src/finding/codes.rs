@@ -62,8 +62,19 @@ impl Code {
 
     /// An outage is no state of the catalog.
     pub fn is_exemptable(self) -> bool {
+        !self.is_binding() && !self.is_about_the_run() && self != Code::ExemptionUnused
+    }
+
+    /// Whether the finding says what this run could not see, and so nothing about a file.
+    pub fn is_about_the_run(self) -> bool {
         use Code::*;
-        !self.is_binding() && !matches!(self, ExemptionUnused | ServerUnreachable)
+        matches!(self, ServerUnreachable | EndpointGone | ServerUnseen)
+            || matches!(self, CredentialRefused | ToolsUnwatched | VariableUnmatched)
+    }
+
+    /// Whether the finding often follows from another, which is then the one to read.
+    pub fn is_consequence(self) -> bool {
+        matches!(self, Code::GeneratedStale | Code::ExportStale)
     }
 }
 
@@ -386,13 +397,33 @@ codes! {
             "It may be misspelt, retired, or taken from the issuer's general list, which holds more than agents need."
             "confirm the scope in the provider's documentation, or remove it";
         ObservationOutdated "observation-outdated" Warning
-            "The observation was made at another URL than the method has now."
+            "The observation or the tool list comes from another URL or command than the method has now."
             "Nothing is known about the new endpoint."
             "run `catalog refresh SLUG`";
         ServerUnreachable "server-unreachable" Warning
             "A server gave no usable answer: an outage, a bot wall, a web page, a rate limit or an overlong reply."
             "Nothing was learned, so nothing is recorded and the command exits 3."
             "try again; if the server always blocks probes, set `unprobeable = \"REASON\"` on the method";
+        EndpointGone "endpoint-gone" Error
+            "The endpoint answers 404 or 410, or its host name no longer exists."
+            "That is a definite answer, and will not pass by itself."
+            "move `server_url` to the new address, or withhold the provider";
+        CredentialRefused "credential-refused" Error
+            "A credential that this run was given is empty, or was refused."
+            "The tools behind it are no longer watched."
+            "replace the credential, or correct the secret's name";
+        ServerUnseen "server-unseen" Error
+            "An outage has lasted longer than `max_unseen_days`."
+            "A server that is never seen can change unnoticed."
+            "find out what became of the server; if it blocks probes, set `unprobeable = \"REASON\"` on the method";
+        ToolsUnwatched "tools-unwatched" Warning
+            "Reviewed tools could not be listed, or a reviewed server could not be asked at all, for want of a credential, a field or `--allow-command`. With `--scheduled` it is an error."
+            "They can change unnoticed."
+            "give the run what it lacks, or set `unwatched = \"REASON\"` on the method";
+        VariableUnmatched "variable-unmatched" Warning
+            "A variable is named like a method's own, such as `CATALOG_TOKEN_…`, and matches no method."
+            "Its value is not used."
+            "correct its name, or remove it";
         ScopeAdvertised "scope-advertised" Note
             "The server advertises scopes that it did not at the last review."
             "They are not requested, but may mean new abilities."

@@ -8,9 +8,31 @@ use crate::text::{count, listed, terminal};
 /// How many of a folded finding's repeats are named.
 const REPEATS_NAMED: usize = 10;
 
+/// How many warnings and notes are shown in full before they are only counted.
+const FEW: usize = 3;
+
+/// Errors and what the run could not see in full, and the rest of the sorted findings as counts.
+pub fn brief(findings: &[Finding]) -> String {
+    let (urgent, rest): (Vec<_>, Vec<_>) = (findings.iter().filter(|finding| !finding.exempt))
+        .partition(|finding| finding.fails() || finding.code.is_about_the_run());
+    if rest.len() <= FEW {
+        return render(findings, false);
+    }
+    let counts = rest.chunk_by(|a, b| a.level == b.level).rev().map(|level| {
+        let codes = level.chunk_by(|a, b| a.code == b.code);
+        let codes: Vec<_> = codes.map(|same| format!("{} {}", same.len(), same[0].code)).collect();
+        format!("{}s: {}\n", level[0].level, codes.join(", "))
+    });
+    let counts = counts.collect::<String>() + "`catalog check --all` shows each of these.\n";
+    match urgent.is_empty() {
+        true => counts,
+        false => counts + "\n" + &render(urgent, false),
+    }
+}
+
 /// Renders sorted findings, with colour. Unless `unfolded`, repeats of a code share one entry.
-pub fn render(findings: &[Finding], unfolded: bool) -> String {
-    let shown: Vec<_> = findings.iter().filter(|finding| !finding.exempt).collect();
+pub fn render<'a>(findings: impl IntoIterator<Item = &'a Finding>, unfolded: bool) -> String {
+    let shown: Vec<_> = findings.into_iter().filter(|finding| !finding.exempt).collect();
     // Least important first, so that the errors end up next to the prompt.
     let groups = shown.chunk_by(|a, b| a.level == b.level).rev();
     groups

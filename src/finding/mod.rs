@@ -185,7 +185,7 @@ impl Finding {
 /// Puts findings in the order that every format prints them.
 pub fn sort(findings: &mut [Finding]) {
     fn key(f: &Finding) -> impl Ord + '_ {
-        (f.level, f.code, &f.provider, &f.file, f.line, &f.message)
+        (f.level, f.code.is_consequence(), f.code, &f.provider, &f.file, f.line, &f.message)
     }
     findings.sort_by(|a, b| key(a).cmp(&key(b)));
 }

@@ -8,8 +8,11 @@ use super::{Code, Finding};
 const ESCAPED_IN_PATHS: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
-/// One run with every finding. `prefix` leads from the repository's root to the catalog.
-pub fn render(findings: &[Finding], prefix: &str) -> Value {
+/// One run, with sentences on how much was `seen`. `prefix` leads from the repository's root to
+/// the catalog. Exempted findings are left out, since GitHub opens an alert for a suppressed one.
+pub fn render(findings: &[Finding], seen: &[String], prefix: &str) -> Value {
+    let findings: Vec<_> = findings.iter().filter(|finding| !finding.exempt).collect();
+    let seen = seen.iter().map(|sentence| json!({"level": "note", "message": message(sentence)}));
     let mut codes: Vec<_> = findings.iter().map(|finding| finding.code).collect();
     codes.sort();
     codes.dedup();
@@ -22,6 +25,10 @@ pub fn render(findings: &[Finding], prefix: &str) -> Value {
                 "version": env!("CARGO_PKG_VERSION"),
                 "rules": codes.into_iter().map(rule).collect::<Value>(),
             }},
+            "invocations": [{
+                "executionSuccessful": true,
+                "toolExecutionNotifications": seen.collect::<Value>(),
+            }],
             "results": findings.iter().map(|finding| result(finding, prefix)).collect::<Value>(),
         }],
     })
@@ -40,21 +47,19 @@ fn rule(code: Code) -> Value {
 
 fn result(finding: &Finding, prefix: &str) -> Value {
     let file = prefix.to_owned() + finding.file.as_deref().unwrap_or("catalog.toml");
-    // SARIF reads `[text](target)` as a link, and braces as placeholders.
-    let text = (finding.full_text().replace('[', "\\[").replace(']', "\\]"))
-        .replace('{', "{{")
-        .replace('}', "}}");
-    let mut result = json!({
+    json!({
         "ruleId": finding.code,
         "level": finding.level,
-        "message": {"text": text},
+        "message": message(&finding.full_text()),
         "locations": [{"physicalLocation": {
             "artifactLocation": {"uri": utf8_percent_encode(&file, ESCAPED_IN_PATHS).to_string()},
             "region": {"startLine": finding.line.unwrap_or(1)},
         }}],
-    });
-    if finding.exempt {
-        result["suppressions"] = json!([{"kind": "external"}]);
-    }
-    result
+    })
+}
+
+/// SARIF reads `[text](target)` as a link, and braces as placeholders.
+fn message(text: &str) -> Value {
+    let text = text.replace('[', "\\[").replace(']', "\\]").replace('{', "{{").replace('}', "}}");
+    json!({"text": text})
 }

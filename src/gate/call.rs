@@ -248,7 +248,10 @@ fn outcome_of_result(result: &Value) -> Outcome {
 
 fn outcome_of_failure(failure: &Failure) -> Outcome {
     match (failure, failure.status()) {
-        (Failure::Net(net::Error::Connect(_) | net::Error::Refused(_)), _) => Outcome::NotRun,
+        (
+            Failure::Net(net::Error::Connect(_) | net::Error::NoSuchName | net::Error::Refused(_)),
+            _,
+        ) => Outcome::NotRun,
         // A proxy says these when the server behind it went quiet.
         (_, Some(408 | 500..)) => Outcome::Unknown,
         (_, Some(300..)) => Outcome::Error,

@@ -16,6 +16,8 @@ pub struct Config {
     pub product: String,
     /// `check --online` warns about reviews older than this.
     pub max_review_age_days: u32,
+    /// `check --online` fails for a server that has not been seen for more days than this.
+    pub max_unseen_days: u32,
     /// The feature keys that a provider may stand behind.
     pub features: Vec<String>,
     /// Levels that differ from a rule's default.
@@ -30,6 +32,7 @@ impl Default for Config {
         Self {
             product: "Paperclip".to_owned(),
             max_review_age_days: 180,
+            max_unseen_days: 3,
             features: Vec::new(),
             rules: BTreeMap::new(),
             targets: None,

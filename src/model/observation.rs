@@ -151,6 +151,9 @@ pub struct Step {
 pub struct Inventory {
     /// The day on which this content was first seen.
     pub observed_on: Date,
+    /// The URL or the command that gave the list.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub listed_at: Option<String>,
     pub source: ToolSource,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub instructions: Option<String>,

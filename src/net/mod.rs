@@ -35,6 +35,9 @@ pub enum Error {
     /// No connection was made, so the server saw nothing.
     #[error("could not connect: {0}")]
     Connect(String),
+    /// The name servers answered that the host has no address.
+    #[error("could not connect: its host name does not exist")]
+    NoSuchName,
     #[error("no complete answer in time")]
     Timeout,
     #[error("the reply is larger than {} MiB", .0 >> 20)]
@@ -53,7 +56,8 @@ pub enum Error {
 impl Error {
     /// Whether the same request might succeed later.
     pub fn is_outage(&self) -> bool {
-        matches!(self, Self::Connect(_) | Self::Timeout | Self::OverBudget | Self::Broken(_))
+        use Error::*;
+        matches!(self, Connect(_) | NoSuchName | Timeout | OverBudget | Broken(_))
     }
 }
 
@@ -66,6 +70,7 @@ impl From<reqwest::Error> for Error {
         }
         match cause.downcast_ref::<Refusal>() {
             Some(refusal) => Self::Refused(refusal.clone()),
+            None if cause.is::<resolver::NoSuchName>() => Self::NoSuchName,
             None if error.is_connect() && cause.to_string().contains("UnknownIssuer") => {
                 Self::Connect(
                     "no trusted authority signed its certificate; `--ca-file` adds one".to_owned(),
@@ -303,6 +308,11 @@ impl Client {
         *outgoing.body_mut() = request.body.clone().map(Into::into);
         let sent = timeout_at(deadline, self.shared.http()?.execute(outgoing)).await;
         match sent.map_err(|_| Error::Timeout)?.map_err(Error::from) {
+            Err(Error::NoSuchName)
+                if settings.proxy.is_some() && !settings.guard.allows(&request.url) =>
+            {
+                Err(Error::Connect("the host name of `--proxy` does not exist".to_owned()))
+            }
             Err(Error::Connect(why))
                 if settings.proxy.is_some() && !settings.guard.allows(&request.url) =>
             {

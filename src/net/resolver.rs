@@ -1,15 +1,34 @@
 //! Name resolution that hands the connector only addresses that the guard has judged.
 
 use std::error::Error;
-use std::io;
 use std::net::{IpAddr, SocketAddr};
 
+use dns_lookup::LookupErrorKind;
 use futures::future::BoxFuture;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 
 use super::Guard;
 
-type Lookup = fn(String) -> BoxFuture<'static, io::Result<Vec<IpAddr>>>;
+type Found = Result<Vec<IpAddr>, Box<dyn Error + Send + Sync>>;
+type Lookup = fn(String) -> BoxFuture<'static, Found>;
+
+#[derive(Debug, thiserror::Error)]
+#[error("the name does not exist")]
+pub struct NoSuchName;
+
+fn look_up(name: &str) -> Found {
+    // Other systems say the same of every name while they are offline.
+    let is_definite = cfg!(target_os = "linux");
+    match dns_lookup::lookup_host(name) {
+        Ok(addresses) => Ok(addresses.collect()),
+        Err(error) => match error.kind() {
+            LookupErrorKind::NoName | LookupErrorKind::NoData if is_definite => {
+                Err(NoSuchName.into())
+            }
+            _ => Err(std::io::Error::from(error).into()),
+        },
+    }
+}
 
 #[derive(Clone)]
 pub struct Resolver {
@@ -21,16 +40,12 @@ pub struct Resolver {
 
 impl Resolver {
     pub fn system(guard: Guard, proxy_host: Option<String>) -> Self {
-        let lookup: Lookup = |name| {
-            Box::pin(async move {
-                let found = tokio::net::lookup_host((name, 0)).await?;
-                Ok(found.map(|address| address.ip()).collect())
-            })
-        };
+        let lookup: Lookup =
+            |name| Box::pin(async { tokio::task::spawn_blocking(move || look_up(&name)).await? });
         Self { guard, proxy_host, lookup }
     }
 
-    pub async fn addresses(&self, name: &str) -> Result<Vec<IpAddr>, Box<dyn Error + Send + Sync>> {
+    pub async fn addresses(&self, name: &str) -> Found {
         let addresses = (self.lookup)(name.to_owned()).await?;
         if self.proxy_host.as_deref() != Some(name) {
             self.guard.check_resolved(name, &addresses)?;

@@ -163,20 +163,24 @@ impl<'a> Discovery<'a> {
     async fn find_issuer(&mut self, listed: &[String]) -> Option<Usable> {
         let known = self.known_issuer.map(|id| id.trim_end_matches('/'));
         let known = listed.iter().position(|id| Some(id.trim_end_matches('/')) == known);
-        let mut other = None;
+        let (mut other, mut is_known_hidden) = (None, false);
         for (index, id) in listed.iter().enumerate() {
             if Some(index) != known && (index >= MAX_CANDIDATES || other.is_some()) {
                 continue;
             }
             let earlier = self.deviations.len();
-            let Some(found) = self.read_issuer(id).await else { continue };
+            let was_obstructed = std::mem::take(&mut self.obstructed);
+            let found = self.read_issuer(id).await;
+            is_known_hidden |= Some(index) == known && self.obstructed;
+            self.obstructed |= was_obstructed;
+            let Some(found) = found else { continue };
             if known.is_none_or(|known| known == index) {
                 return Some(found);
             }
             other = Some((found, self.deviations.split_off(earlier)));
         }
         // While the known issuer cannot be read, another is no sign that it was replaced.
-        let (found, deviations) = other.filter(|_| self.outage.is_none() && !self.obstructed)?;
+        let (found, deviations) = other.filter(|_| self.outage.is_none() && !is_known_hidden)?;
         self.deviations.extend(deviations);
         Some(found)
     }

@@ -3,7 +3,8 @@
 use std::collections::{HashMap, HashSet};
 
 use super::Probe;
-use crate::model::{Date, Inventory, Observation, SignIn, ToolList, ToolSource};
+use crate::access::Address;
+use crate::model::{Date, Inventory, Method, Observation, SignIn, ToolList, ToolSource};
 use crate::tools;
 use crate::tools::risk::Classifier;
 
@@ -37,23 +38,26 @@ pub fn observation(
     })
 }
 
-/// The inventory to record, or `None` if `recorded` already has the same fingerprints.
+/// Adds the recorded tools that `list` lacks to it, and says how many those are.
+pub fn keep_unshown(list: &mut ToolList, recorded: &Inventory) -> usize {
+    let shown: HashSet<_> = list.tools.iter().map(|tool| tools::name(tool).to_owned()).collect();
+    let before = list.tools.len();
+    list.tools.extend(recorded.tools.iter().filter(|t| !shown.contains(tools::name(t))).cloned());
+    list.tools.len() - before
+}
+
+/// The inventory to record for `method`, or `None` if `recorded` has the same fingerprints.
 pub fn inventory(
     recorded: Option<&Inventory>,
+    method: &Method,
     mut list: ToolList,
-    mut source: ToolSource,
+    source: ToolSource,
     today: &Date,
 ) -> Option<Inventory> {
     if let Some(old) = recorded {
         if source == ToolSource::SavedList {
             // A saved list has no instructions, which is not to say that the server has none.
             list.instructions = old.instructions.clone();
-        } else if source == ToolSource::Open && old.source != ToolSource::Open {
-            // A stranger may be shown fewer tools than an account is.
-            let shown: HashSet<_> = list.tools.iter().map(|t| tools::name(t).to_owned()).collect();
-            let unseen = old.tools.iter().filter(|tool| !shown.contains(tools::name(tool)));
-            list.tools.extend(unseen.cloned());
-            source = old.source;
         }
         let fingerprints = |tools| -> Vec<_> {
             tools::index(tools).into_values().map(|tool| tool.fingerprint).collect()
@@ -74,5 +78,6 @@ pub fn inventory(
     }
     list.tools.sort_by(|a, b| tools::name(a).cmp(tools::name(b)));
     let ToolList { instructions, tools } = list;
-    Some(Inventory { observed_on: today.clone(), source, instructions, tools })
+    let listed_at = Address::of(method).map(|address| address.to_string());
+    Some(Inventory { observed_on: today.clone(), listed_at, source, instructions, tools })
 }

@@ -3,11 +3,9 @@
 mod links;
 pub mod merge;
 mod probe;
-mod survey;
 
 pub use links::dead_links;
 pub use probe::{Probe, Tools, list_tools, probe, probe_again};
-pub use survey::{Plan, Sighting, survey};
 
 /// How many servers are being asked at any one time.
-const CONCURRENCY: usize = 128;
+pub const CONCURRENCY: usize = 128;

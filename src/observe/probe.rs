@@ -34,6 +34,8 @@ pub enum Tools {
     Listed(ToolList),
     /// The server wants credentials for its list. With them, this is why it refused.
     Locked(String),
+    /// The endpoint answers that it does not exist.
+    Gone(String),
     /// What came before the list broke off, and why it did.
     Incomplete(Vec<Value>, String),
 }
@@ -86,10 +88,10 @@ pub async fn probe_again(
     let dropped = listed
         .filter_map(|tool| Some((tools::name(tool).to_owned(), session.obstacle(tool)?)))
         .collect();
-    let tools = tools_of(listing);
+    let tools = tools_of(listing, &session);
     let uncertainty = match (discovery.outage, &tools) {
         (Some(why), _) => Some(why),
-        (_, Tools::Incomplete(_, why)) => Some(why.clone()),
+        (_, Tools::Incomplete(_, why) | Tools::Gone(why)) => Some(why.clone()),
         _ if is_bare_403 => Some("it answers a bare 403, as a filter may".to_owned()),
         _ => discovery.obstructed.then(|| "its metadata is answered by something else".to_owned()),
     };
@@ -110,7 +112,7 @@ pub async fn probe_again(
 /// The tools behind `endpoint`, which may carry credentials.
 pub async fn list_tools(client: &Client, endpoint: Endpoint) -> Tools {
     match Session::new(client, endpoint, Trace::default()) {
-        Ok(mut session) => tools_of(read_offer(&mut session).await),
+        Ok(mut session) => tools_of(read_offer(&mut session).await, &session),
         Err(failure) => Tools::Incomplete(Vec::new(), failure.to_string()),
     }
 }
@@ -124,7 +126,15 @@ async fn read_offer(session: &mut Session) -> Result<ToolList, Incomplete> {
     Ok(ToolList { instructions: session.instructions.clone(), tools: tools? })
 }
 
-fn tools_of(listing: Result<ToolList, Incomplete>) -> Tools {
+fn is_gone(failure: &Failure, session: &Session) -> bool {
+    let status = failure.rejection().and_then(|rejection| rejection.status);
+    // Once a session has begun, a 404 says only that the session has ended.
+    status == Some(410)
+        || (status == Some(404) && session.era.is_none())
+        || matches!(failure, Failure::Net(net::Error::NoSuchName))
+}
+
+fn tools_of(listing: Result<ToolList, Incomplete>, session: &Session) -> Tools {
     match listing {
         Ok(list) => Tools::Listed(list),
         Err(Incomplete { failure, .. }) if failure.wants_credentials() => {
@@ -135,6 +145,9 @@ fn tools_of(listing: Result<ToolList, Incomplete>) -> Tools {
                 None => failure.to_string(),
             })
         }
+        Err(Incomplete { failure, .. }) if is_gone(&failure, session) => {
+            Tools::Gone(failure.to_string())
+        }
         Err(Incomplete { seen, failure }) => Tools::Incomplete(seen, failure.to_string()),
     }
 }
@@ -144,7 +157,7 @@ impl Probe {
     pub fn tool_names(&self) -> Vec<&str> {
         let seen = match &self.tools {
             Tools::Listed(ToolList { tools, .. }) | Tools::Incomplete(tools, _) => tools.as_slice(),
-            Tools::Locked(_) => &[],
+            Tools::Locked(_) | Tools::Gone(_) => &[],
         };
         let is_dropped = |name: &str| self.dropped.iter().any(|(dropped, _)| dropped == name);
         seen.iter().map(tools::name).filter(|name| !is_dropped(name)).collect()
@@ -167,7 +180,7 @@ impl Probe {
             .map(|url| Finding::new(Code::UrlPinned, format!("{} redirects to {url}", self.asked)));
         let trouble = match (&self.sign_in, &self.tools) {
             (Err(why), _) => Some(Finding::new(Code::ServerUnreachable, why)),
-            (_, Tools::Incomplete(_, why)) => {
+            (_, Tools::Incomplete(_, why) | Tools::Gone(why)) => {
                 Some(Finding::new(Code::ToolsIncomplete, format!("the tool list broke off: {why}")))
             }
             _ => None,

@@ -19,6 +19,7 @@ mod record;
 mod status;
 #[cfg(test)]
 mod tests;
+mod tool_origin;
 
 pub use admit::{Ground, NotAdmitted, Use};
 pub use choices::{Selector, ToolChoices};
@@ -29,3 +30,4 @@ pub use pending::{PendingTool, Weight, pending_tools};
 pub use proposal::{Input, Proposal};
 pub use record::{Gap, Statement, accept_baseline, gaps};
 pub use status::{MethodStatus, ProviderStatus, ReviewState};
+pub use tool_origin::{list_with_origin, tools_listed_elsewhere};

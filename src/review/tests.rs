@@ -92,8 +92,13 @@ fn a_default_hint_is_a_change_only_where_it_raises_the_class() {
         records.review.as_mut().unwrap().value.tools.insert("get_note".to_owned(), decision);
         records.reviewed_hints = then.clone().map(|hints| [("get_note".to_owned(), hints)].into());
         let (observed_on, source) = (signature("").date, ToolSource::Open);
-        let seen =
-            Inventory { observed_on, source, instructions: None, tools: vec![tool(now.clone())] };
+        let seen = Inventory {
+            observed_on,
+            listed_at: None,
+            source,
+            instructions: None,
+            tools: vec![tool(now.clone())],
+        };
         records.inventory = Some(Source::unparsed(String::new(), seen));
         let status = MethodStatus::of(entry.methods().next().unwrap());
         assert_eq!(status.unreviewed_tools().count(), usize::from(is_change), "{then:?} {now}");

@@ -7,12 +7,17 @@ use super::research::same_url;
 use crate::finding::Code;
 use crate::links::host;
 use crate::model::{Auth, Issuer, Ownership, Registration, SignIn};
-use crate::review::MethodStatus;
+use crate::review::{MethodStatus, tools_listed_elsewhere};
 use crate::store::MethodEntry;
 use crate::text;
 
 pub fn against_provider(status: &MethodStatus, found: &mut Found) {
     let method = status.method;
+    if let Some(address) = tools_listed_elsewhere(method) {
+        let message = format!("the tools on record were listed by {address}");
+        let finding = method.flag(Code::ObservationOutdated, "key", message);
+        found.push(finding.about(address).help(method.command("refresh")));
+    }
     let Some(seen) = method.observation() else {
         if let Some(old) = &method.records.observation {
             let message = format!("the last observation was of {}", old.server_url);

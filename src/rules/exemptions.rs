@@ -43,7 +43,8 @@ pub fn apply(config: &Config, entries: &[Entry], findings: &mut Vec<Finding>) {
         }
     }
     findings.retain_mut(|finding| {
-        config.level(finding.code).map(|level| finding.level = level).is_some()
+        !config.rules.contains_key(&finding.code)
+            || config.level(finding.code).map(|level| finding.level = level).is_some()
     });
 }
 

@@ -26,7 +26,3 @@ pub fn dead_evidence(method: MethodEntry, dead: &BTreeMap<&str, String>) -> Vec<
     };
     review.evidence.iter().enumerate().filter_map(flag).collect()
 }
-
-pub fn unreachable(method: MethodEntry, why: &str) -> Finding {
-    method.flag(Code::ServerUnreachable, "server_url", why)
-}

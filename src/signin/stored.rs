@@ -237,7 +237,7 @@ impl Origin {
 /// What a maintainer runs to give the scheduled job a sign-in.
 pub fn command_for_ci(method: MethodEntry) -> String {
     let variable = Variable::Token.name_for(method.slug(), &method.key);
-    format!("{} --for-ci | gh secret set {variable}", method.command("login"))
+    format!("{} --for-ci | gh secret set {variable} --env catalog-drift", method.command("login"))
 }
 
 impl Login {

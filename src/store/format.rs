@@ -30,6 +30,8 @@ impl Stored for Observation {
 }
 
 impl Stored for Inventory {
+    /// Version 1 has no `listed_at`.
+    const VERSION: u64 = 2;
     const MAX_BYTES: usize = crate::json::MAX_BYTES;
 }
 

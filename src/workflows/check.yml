@@ -23,7 +23,7 @@ jobs:
     timeout-minutes: 30
     steps:
 @INSTALL@
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         id: checkout
         with:
           # A pull request is checked out as a merge, whose first parent is the base branch.

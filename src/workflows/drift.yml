@@ -1,4 +1,4 @@
-# Holds the live servers against the reviews. Drift fails the run; an outage only warns.
+# Holds the live servers against the reviews. Drift fails the run, and arrives as a pull request.
 name: @NAME@-drift
 
 on:
@@ -8,6 +8,11 @@ on:
 
 permissions:
   contents: read
+
+# An issuer may honour each refresh token once, so runs take turns and none is cut short.
+concurrency:
+  group: @NAME@-drift
+  cancel-in-progress: false
 
 env:
   CATALOG_FOLDER: "@FOLDER@"
@@ -23,27 +28,90 @@ jobs:
     if: github.event_name == 'schedule' || github.ref_name == github.event.repository.default_branch
     runs-on: ubuntu-latest
     timeout-minutes: 45
-    # Keep keys in this environment, and limit it to the default branch. A repository secret is
-    # open to any branch that edits a workflow.
-    environment: catalog-drift
+    # A local server is somebody else's code, so it runs apart from the remote servers' keys.
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { servers: remote, environment: catalog-drift }
+          - { servers: local, environment: catalog-drift-local }
+    # Keep keys in these environments, and limit them to the default branch. A repository secret
+    # is open to any branch that edits a workflow.
+    environment: ${{ matrix.environment }}
     steps:
 @INSTALL@
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
+      - name: Restore the last-seen dates and the encrypted tokens
+        uses: actions/cache/restore@v6
+        with:
+          path: ${{ runner.temp }}/catalog-state
+          key: state/@NAME@/${{ matrix.servers }}/${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: state/@NAME@/${{ matrix.servers }}/
+      - name: Install uv, for servers that run through uvx
+        if: matrix.servers == 'local'
+        run: |
+          if grep -qsr '"uvx"' "$CATALOG_FOLDER/providers"; then pipx install uv; fi
       - name: Observe the servers
-        # A method's tools are listed with its own key, named CATALOG_TOKEN_<SLUG>__<METHOD>:
-        # env:
-        #   CATALOG_TOKEN_NOTES__MCP_API_KEY: ${{ secrets.NOTES_KEY }}
+        env:
+          CATALOG_SERVERS: ${{ matrix.servers }}
+          CATALOG_SAVE_DIR: ${{ runner.temp }}/seen
+          CATALOG_STATE_DIR: ${{ runner.temp }}/catalog-state
+          CATALOG_STATE_KEY: ${{ secrets.CATALOG_STATE_KEY }}
+          # Add a line for each method whose tools need a key or a sign-in:
+          # CATALOG_TOKEN_NOTES__MCP_OAUTH: ${{ secrets.CATALOG_TOKEN_NOTES__MCP_OAUTH }}
         run: |
           status=0
-          catalog -C "$CATALOG_FOLDER" check --online --format github || status=$?
+          catalog -C "$CATALOG_FOLDER" check --online --scheduled --allow-command --format github ||
+            status=$?
           case $status in
-            0) level=notice verdict="No drift in what could be observed." ;;
-            1) level=error verdict="Drift: the check found errors. Run catalog refresh, then catalog review." ;;
+            0) level=notice verdict="No drift in what was seen." ;;
+            1) level=error verdict="Errors: something has changed or gone, or could not be watched." ;;
             3) level=warning verdict="Outage: some servers could not be reached, and the rest show no drift." status=0 ;;
             *) level=error verdict="The check could not run, so nothing is known about drift." ;;
           esac
           echo "::$level::$verdict"
           echo "$verdict" >> "$GITHUB_STEP_SUMMARY"
           exit "$status"
+      - name: Keep the state, since a token may have been replaced
+        if: always()
+        uses: actions/cache/save@v6
+        with:
+          path: ${{ runner.temp }}/catalog-state
+          key: state/@NAME@/${{ matrix.servers }}/${{ github.run_id }}-${{ github.run_attempt }}
+      - name: Hand on what was seen
+        if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v7
+        with:
+          name: seen-${{ matrix.servers }}
+          path: ${{ runner.temp }}/seen
+          if-no-files-found: ignore
+          overwrite: true
+          retention-days: 1
+
+  # The only job that can write. It holds no provider's key, and runs no provider's command.
+  propose:
+    needs: drift
+    if: ${{ !cancelled() && needs.drift.result != 'skipped' }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 45
+    permissions:
+      contents: write
+      pull-requests: write
+    steps:
+@INSTALL@
+      - uses: actions/checkout@v7
+        with:
+          fetch-depth: 0
+      - uses: actions/download-artifact@v8
+        with:
+          pattern: seen-*
+          merge-multiple: true
+          path: ${{ runner.temp }}/seen
+      - name: Open, update or close a pull request for each provider
+        env:
+          GH_TOKEN: ${{ github.token }}
+          BRANCH_PREFIX: @NAME@-drift/
+        run: |
+@PROPOSE@

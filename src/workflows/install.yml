@@ -15,7 +15,7 @@
           echo "$RUNNER_TEMP/catalog/bin" >> "$GITHUB_PATH"
       - name: Restore the binary
         id: restored
-        uses: actions/cache/restore@v4
+        uses: actions/cache/restore@v6
         with:
           path: ${{ runner.temp }}/catalog
           key: catalog-${{ runner.os }}-${{ runner.arch }}-${{ steps.source.outputs.commit }}
@@ -28,7 +28,7 @@
           cargo +@RUST@ install --locked --root "$RUNNER_TEMP/catalog" --git "$CATALOG_GIT_URL" --rev "$COMMIT" catalog
       - name: Keep the binary, even if a later step fails
         if: steps.restored.outputs.cache-hit != 'true'
-        uses: actions/cache/save@v4
+        uses: actions/cache/save@v6
         with:
           path: ${{ runner.temp }}/catalog
           key: ${{ steps.restored.outputs.cache-primary-key }}

@@ -15,7 +15,8 @@ fn after(provider: Provider, change: impl FnOnce(&Provider)) -> Vec<String> {
     let sandbox = Sandbox::reviewed(&provider);
     let (usual, before) = (sandbox.codes(""), sandbox.contents());
     change(&provider);
-    let live = sandbox.codes("--online");
+    let mut live = sandbox.codes("--online");
+    live.remove("tools-unwatched");
     assert_eq!(sandbox.contents(), before, "check wrote a file");
     sandbox.ok("refresh");
     sandbox.ok("generate");

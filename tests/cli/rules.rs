@@ -192,7 +192,8 @@ const FIXTURES: &[(Code, Break)] = { use {Break::*, Code::*}; &[
 ]};
 
 /// These need a server, so their fixtures are with the tests of drift and of discovery.
-const SERVED: [&str; 2] = [include_str!("drift.rs"), include_str!("discovery.rs")];
+const SERVED: &[&str] =
+    &[include_str!("drift.rs"), include_str!("watching.rs"), include_str!("discovery.rs")];
 
 #[test]
 fn each_fixture_gives_its_code() {

@@ -160,7 +160,7 @@ fn a_run_without_credentials_keeps_the_tools() {
     sandbox.ok("refresh notes");
     let before = sandbox.contents();
     sandbox.set("CATALOG_TOKEN", "an-expired-key");
-    sandbox.exits(3, "refresh notes").says("refused the credential");
+    sandbox.exits(1, "refresh notes").says("refused the credential");
     sandbox.env.remove("CATALOG_TOKEN");
     sandbox.ok("refresh notes").says("Could not see the tools");
     assert_eq!(sandbox.contents(), before);

@@ -113,7 +113,7 @@ impl Args {
             seen.iter().try_for_each(|seen| stored::observation(&mut batch, slug, &key, seen))?;
         }
         let inventory =
-            listed.and_then(|(list, source)| merge::inventory(None, list, source, &today));
+            listed.and_then(|(list, source)| merge::inventory(None, &method, list, source, &today));
         inventory.iter().try_for_each(|seen| stored::inventory(&mut batch, slug, &key, seen))?;
 
         let lock = context.lock()?;
@@ -243,7 +243,7 @@ impl Args {
             Tools::Locked(why) => {
                 context.out.warn(format!("the server refused CATALOG_TOKEN: {why}"))
             }
-            Tools::Incomplete(_, why) => {
+            Tools::Incomplete(_, why) | Tools::Gone(why) => {
                 context.out.warn(format!("the tools could not be listed: {why}"))
             }
         }

@@ -99,6 +99,9 @@ fn write(lock: &Lock, proposals: &[Proposal]) -> Result<()> {
         if let Some(definitions) = proposal.definitions() {
             stored::reviewed_tools(&mut batch, slug, key, &definitions)?;
         }
+        if let Some(list) = crate::review::list_with_origin(proposal.status.method) {
+            stored::inventory(&mut batch, slug, key, &list)?;
+        }
         stored::review(&mut batch, slug, key, &proposal.review)?;
     }
     lock.commit(batch)

@@ -20,7 +20,7 @@ fn a_stored_key_serves_until_the_environment_has_one() {
     let mut sandbox = signed_in(&provider, "");
     sandbox.ok("refresh").says("first list: 3 tools");
     sandbox.set("CATALOG_TOKEN", "another-key");
-    sandbox.exits(3, "refresh notes").says("refused the credential");
+    sandbox.exits(1, "refresh notes").says("refused the credential");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! A scratch catalog with the binary that works in it, and the servers that it talks to.
 
 pub mod provider;
+pub mod runner;
 pub mod server;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -114,12 +115,7 @@ impl Sandbox {
     pub fn feed(&self, line: &str, input: &str) -> Outcome {
         let mut child = self.command(line).spawn().unwrap();
         let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
-        let output = child.wait_with_output().unwrap();
-        Outcome {
-            status: output.status.code().unwrap(),
-            stdout: String::from_utf8(output.stdout).unwrap(),
-            stderr: String::from_utf8(output.stderr).unwrap(),
-        }
+        Outcome::of(child.wait_with_output().unwrap())
     }
 
     pub fn run(&self, line: &str) -> Outcome {
@@ -211,6 +207,14 @@ pub fn steady(text: &str) -> String {
 }
 
 impl Outcome {
+    fn of(output: std::process::Output) -> Self {
+        Self {
+            status: output.status.code().unwrap(),
+            stdout: String::from_utf8(output.stdout).unwrap(),
+            stderr: String::from_utf8(output.stderr).unwrap(),
+        }
+    }
+
     pub fn printed(&self) -> String {
         format!("{}{}", self.stdout, self.stderr)
     }

@@ -1,0 +1,32 @@
+//! A tool list belongs to the endpoint or command that gave it.
+
+use serde::Deserialize;
+
+use crate::access::Address;
+use crate::model::Inventory;
+use crate::store::MethodEntry;
+
+/// The address that gave the recorded tools, if the method has left it.
+pub fn tools_listed_elsewhere(method: MethodEntry) -> Option<String> {
+    let stated = method.records.inventory.as_ref()?.listed_at.clone();
+    let then = stated.or_else(|| reviewed_address(method))?;
+    (then != Address::of(&method)?.to_string()).then_some(then)
+}
+
+/// The recorded list with its address written in, if a new review would lose that address.
+pub fn list_with_origin(method: MethodEntry) -> Option<Inventory> {
+    let list = method.records.inventory.as_deref().filter(|list| list.listed_at.is_none())?;
+    Some(Inventory { listed_at: Some(tools_listed_elsewhere(method)?), ..list.clone() })
+}
+
+/// A list of format version 1 names no address, so it counts as that of its review.
+fn reviewed_address(method: MethodEntry) -> Option<String> {
+    #[derive(Deserialize)]
+    struct Route {
+        #[serde(alias = "server_url_template")]
+        server_url: Option<String>,
+        command: Option<Vec<String>>,
+    }
+    let route = Route::deserialize(&method.records.review.as_ref()?.covers["method"]).ok()?;
+    route.server_url.or(route.command.map(shell_words::join))
+}

@@ -1,0 +1,159 @@
+//! Looks at the live servers of many methods, and accounts for everything that it did not see.
+
+mod last_seen;
+mod look;
+mod round;
+mod verdict;
+
+use anyhow::{Context, Result};
+
+use look::Plan;
+pub use look::{Gap, Look};
+pub use round::{Coverage, Round};
+pub use verdict::{Run, stray_variables};
+
+use crate::access::{Access, Address, Credential, Supplied, Transport, Unbound, Variable};
+use crate::model::{Date, ToolList, ToolSource};
+use crate::oauth::Documents;
+use crate::review::{Ground, MethodStatus, Use};
+use crate::signin::{Finder, Login, Origin};
+use crate::store::MethodEntry;
+
+/// What a run has to look with.
+pub struct Watch<'a> {
+    pub documents: &'a Documents,
+    pub credentials: Finder<'a>,
+    pub allow_command: bool,
+    /// Asks the user a question of yes or no.
+    pub consents: &'a dyn Fn(&str) -> Result<bool>,
+    pub today: &'a Date,
+}
+
+impl Watch<'_> {
+    /// One look at each method. `progress` is called as each one ends.
+    pub async fn round<'m>(
+        &self,
+        methods: &[MethodEntry<'m>],
+        progress: impl Fn(),
+    ) -> Result<Round<'m>> {
+        if let Some(vault) = self.credentials.vault {
+            vault.encrypt_all().await?;
+        }
+        let (mut plans, mut logins) = (Vec::new(), Vec::new());
+        for &method in methods {
+            let login = match Access::of(method) {
+                Ok(access) => self.credentials.find(method, &access).await,
+                Err(_) => Login::None,
+            };
+            plans.push(self.plan(method, &login)?);
+            logins.push(login);
+        }
+        let looks = look::survey(self.documents, &plans, self.today, progress).await;
+
+        let mut round = Round::default();
+        for ((&method, mut login), mut look) in methods.iter().zip(logins).zip(looks) {
+            // A token can end before its time, so one that brought no tools is refreshed, once.
+            if !look.saw_tools && login.renew(&self.documents.client, method).await {
+                let again = [self.plan(method, &login)?];
+                look = look::survey(self.documents, &again, self.today, || ()).await.remove(0);
+            }
+            round.warnings.extend(login.excess().map(|excess| format!("{method}: {excess}")));
+            match login {
+                Login::Refused(Origin::Stored, why) | Login::Unreviewed(why) => {
+                    round.warnings.push(format!("{method}: {why}"));
+                }
+                Login::Refused(Origin::Variable(_), why) => look.miss(Gap::Refused, why),
+                Login::Outage(why) => look.miss(Gap::Outage, why),
+                Login::StateError(why) => look.miss(Gap::CouldNotRun, why),
+                Login::None | Login::Live(_) => {}
+            }
+            round.looks.push((method, look));
+        }
+        Ok(round)
+    }
+
+    fn plan<'m>(&self, method: MethodEntry<'m>, login: &Login) -> Result<Plan<'m>> {
+        let mut plan = Plan { method, url: None, endpoint: None, look: Look::default() };
+        match Access::of(method) {
+            Ok(access) => (self.route(&mut plan, &access, login))
+                .with_context(|| format!("cannot connect to {method}"))?,
+            Err(why) => plan.look.miss(Gap::NoServer, why),
+        }
+        Ok(plan)
+    }
+
+    /// Fills in where to ask, or why not to.
+    fn route(&self, plan: &mut Plan, access: &Access, login: &Login) -> Result<()> {
+        let (method, Finder { environment, given, .. }) = (plan.method, &self.credentials);
+        let supplied = login.fill(environment.supplied(method, access, given)?);
+        let skipped = if method.entry.is_masked {
+            Some("its provider file holds a credential")
+        } else if access.address.is_command() && !self.allow_command {
+            Some("its command runs only with `--allow-command`")
+        } else {
+            if let Some(name) = self.empty_variable(method, access, &supplied) {
+                let why = format!("{name} is set and empty, as a misspelt secret leaves it");
+                plan.look.miss(Gap::Refused, why);
+            }
+            method.unprobeable.as_deref().filter(|_| !supplied.is_confidential())
+        };
+        if let Some(why) = skipped {
+            plan.look.miss(Gap::Skipped, why);
+            return Ok(());
+        }
+
+        let url = access.public_url(&supplied.fields).ok().filter(|_| method.unprobeable.is_none());
+        let endpoint = match access.bind(&supplied) {
+            Ok(endpoint) => endpoint,
+            Err(invalid @ Unbound::Invalid(_)) => return Err(invalid.into()),
+            Err(missing) => {
+                // With a credential, the fields are all that is missing.
+                let is_the_reason = url.is_none() || supplied.is_confidential();
+                if is_the_reason {
+                    plan.look.miss(Gap::Skipped, missing);
+                }
+                plan.url = url;
+                return Ok(());
+            }
+        };
+        if supplied.is_confidential()
+            && let Err(refusal) = MethodStatus::of(method).admit(Use::SendCredential)
+            && !(self.consents)(&format!("{refusal}. Send {} your credential?", access.address))?
+        {
+            let gap = match refusal.ground {
+                Ground::Unreviewed | Ground::Unobserved => Gap::Unreviewed,
+                Ground::Blocked | Ground::Withheld | Ground::FeatureOff => Gap::Skipped,
+            };
+            plan.look.miss(gap, format!("the credential was not sent, since {refusal}"));
+            return Ok(());
+        }
+        let is_plain = matches!(&endpoint.transport,
+            Transport::Http { url: dialled, headers } if Some(dialled) == url.as_ref() && headers.is_empty());
+        (plan.url, plan.endpoint) = (url, (!is_plain).then_some(endpoint));
+        Ok(())
+    }
+
+    /// The variable that was meant to hold what the method lacks.
+    fn empty_variable(
+        &self,
+        method: MethodEntry,
+        access: &Access,
+        supplied: &Supplied,
+    ) -> Option<&str> {
+        let lacking = [
+            (Variable::Token, access.credential != Credential::None && supplied.token.is_none()),
+            (Variable::Url, access.address == Address::PerUser && supplied.secret_url.is_none()),
+        ];
+        let Finder { environment, given, .. } = &self.credentials;
+        (lacking.into_iter().filter(|(_, is_lacking)| *is_lacking))
+            .filter_map(|(variable, _)| environment.find(variable, method, given))
+            .find_map(|(name, value)| value.is_empty().then_some(name))
+    }
+}
+
+/// The round in which a saved `tools/list` stands in for asking the server.
+pub fn from_saved_list<'m>(method: MethodEntry<'m>, list: ToolList, today: &Date) -> Round<'m> {
+    let mut look = Look::default();
+    look.take_tools(method, list, ToolSource::SavedList, today);
+    Round { looks: vec![(method, look)], ..Round::default() }
+}

@@ -1,0 +1,154 @@
+//! What came of looking at some methods, and how much was really seen.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::{Gap, Look};
+use crate::model::{MethodKey, Slug};
+use crate::render::stored;
+use crate::store::{Batch, Entry, MethodEntry, Source, Store, paths};
+use crate::{json, text};
+
+#[derive(Default)]
+pub struct Round<'a> {
+    pub looks: Vec<(MethodEntry<'a>, Look)>,
+    /// About the user's own sign-ins.
+    pub warnings: Vec<String>,
+}
+
+/// The `observed` key of the JSON formats.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Coverage<'a> {
+    methods: usize,
+    metadata_seen: usize,
+    tools_seen: usize,
+    not_probed: Vec<Unseen<'a>>,
+    /// Their tools are shown only to a credential, which the run lacks.
+    locked: Vec<Unseen<'a>>,
+    unreachable: Vec<Unseen<'a>>,
+    /// Their credential was kept from an unreviewed endpoint.
+    withheld: Vec<Unseen<'a>>,
+}
+
+#[derive(Serialize)]
+struct Unseen<'a> {
+    provider: &'a Slug,
+    method: &'a MethodKey,
+    reason: &'a str,
+}
+
+impl<'a> Round<'a> {
+    /// Each method that was not seen whole, with the gravest reason.
+    pub fn gaps(&self) -> impl Iterator<Item = (MethodEntry<'a>, Gap, &str)> {
+        let looks = self.looks.iter();
+        looks.filter_map(|(method, look)| look.gap().map(|(gap, why)| (*method, gap, why)))
+    }
+
+    pub fn has(&self, wanted: Gap) -> bool {
+        self.gaps().any(|(_, gap, _)| gap == wanted)
+    }
+
+    pub fn coverage(&self) -> Coverage<'_> {
+        let unseen = |kinds: &[Gap]| {
+            let gaps = self.gaps().filter(|(_, gap, _)| kinds.contains(gap));
+            gaps.map(|(m, _, reason)| Unseen {
+                provider: m.slug(),
+                method: &m.declared.key,
+                reason,
+            })
+            .collect()
+        };
+        let seen = |saw: fn(&Look) -> bool| self.looks.iter().filter(|(_, look)| saw(look)).count();
+        Coverage {
+            methods: self.looks.len(),
+            metadata_seen: seen(|look| look.saw_metadata),
+            tools_seen: seen(|look| look.saw_tools),
+            not_probed: unseen(&[Gap::NoServer, Gap::Skipped]),
+            locked: unseen(&[Gap::Locked]),
+            unreachable: unseen(&[Gap::Outage, Gap::Refused, Gap::Gone, Gap::CouldNotRun]),
+            withheld: unseen(&[Gap::Unreviewed]),
+        }
+    }
+
+    /// The entries that differ from the ledger, as they would be after a `refresh`.
+    pub fn live_entries(&self) -> BTreeMap<Slug, Entry> {
+        let mut live = BTreeMap::new();
+        for (method, look) in self.looks.iter().filter(|(_, look)| look.is_news()) {
+            let (slug, key) = (method.slug(), &method.key);
+            let entry: &mut Entry =
+                live.entry(slug.clone()).or_insert_with(|| method.entry.clone());
+            let (records, path) = (entry.records.entry(key.clone()).or_default(), |kind| {
+                paths::record(slug, key, kind)
+            });
+            if let Some(seen) = look.observation.clone() {
+                records.observation = Some(Source::unparsed(path(paths::OBSERVATION), seen));
+            }
+            if let Some(seen) = look.inventory.clone() {
+                records.inventory = Some(Source::unparsed(path(paths::INVENTORY), seen));
+            }
+        }
+        live
+    }
+
+    /// Adds the records that changed to `batch`. One that cannot be stored counts as not seen.
+    pub fn record(&mut self, batch: &mut Batch) {
+        for (method, look) in &mut self.looks {
+            let (slug, key) = (method.slug(), &method.key);
+            if let Some(Err(why)) =
+                look.observation.as_ref().map(|seen| stored::observation(batch, slug, key, seen))
+            {
+                (look.observation, look.saw_metadata) = (None, false);
+                look.miss(Gap::Outage, format!("{why:#}"));
+            }
+            if let Some(Err(why)) =
+                look.inventory.as_ref().map(|seen| stored::inventory(batch, slug, key, seen))
+            {
+                (look.inventory, look.saw_tools) = (None, false);
+                look.miss(Gap::Outage, format!("{why:#}"));
+            }
+        }
+    }
+
+    /// Every record that was seen, changed or not, so that one that is absent was not seen.
+    pub fn seen_records(&mut self, store: &Store) -> std::io::Result<Batch> {
+        let mut batch = Batch::default();
+        self.record(&mut batch);
+        for (method, look) in &self.looks {
+            let unchanged = [
+                (paths::OBSERVATION, look.saw_metadata && look.observation.is_none()),
+                (paths::INVENTORY, look.saw_tools && look.inventory.is_none()),
+            ];
+            for (kind, _) in unchanged.into_iter().filter(|(_, is_so)| *is_so) {
+                let path = paths::record(method.slug(), &method.key, kind);
+                batch.write(&path, store.read(&path, json::MAX_BYTES)?);
+            }
+        }
+        Ok(batch)
+    }
+}
+
+impl Coverage<'_> {
+    /// What was not looked at and why, then how much was seen.
+    pub fn sentences(&self) -> Vec<String> {
+        let name = |unseen: &Unseen| format!("{}/{}", unseen.provider, unseen.method);
+        let mut skipped: Vec<_> = self.not_probed.iter().collect();
+        skipped.sort_by_key(|unseen| unseen.reason);
+        let skipped = skipped.chunk_by(|a, b| a.reason == b.reason).map(|group| {
+            let names = text::listed(group.iter().map(|unseen| name(unseen)), 20);
+            format!("Not probed: {names} ({}).", group[0].reason)
+        });
+        let locked = (!self.locked.is_empty()).then(|| {
+            let names = text::listed(self.locked.iter().map(name), 10);
+            format!(
+                "Could not see the tools without credentials, so any on record are kept: {names}."
+            )
+        });
+        let Self { metadata_seen, tools_seen, .. } = self;
+        let methods = text::count(self.methods, "method");
+        let seen =
+            format!("Saw metadata for {metadata_seen} and tools for {tools_seen} of {methods}.");
+        skipped.chain(locked).chain([seen]).collect()
+    }
+}

@@ -1,0 +1,126 @@
+//! Turns what a round did not see into findings, so that no run passes without having looked.
+
+use clap::ValueEnum;
+
+use super::{Gap, Look, Round};
+use crate::access::{Access, Address, Credential, Environment, Variable};
+use crate::finding::{Code, Finding, Level};
+use crate::model::Auth;
+use crate::review::{Ground, MethodStatus, Use};
+use crate::signin::command_for_ci;
+use crate::store::{Catalog, Entry, MethodEntry, Store};
+use crate::text;
+
+/// Whose run it is. The scheduled job is the one that everybody else relies on.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Run {
+    Scheduled,
+    ByHand,
+}
+
+impl Round<'_> {
+    /// A finding for each server that gave no usable answer.
+    pub fn failures(&self) -> impl Iterator<Item = Finding> {
+        self.gaps().filter_map(|(method, gap, why)| {
+            let code = match gap {
+                Gap::NoServer | Gap::Locked | Gap::Skipped | Gap::Unreviewed => return None,
+                Gap::Gone if is_in_use(method) => Code::EndpointGone,
+                Gap::Refused => Code::CredentialRefused,
+                Gap::Gone | Gap::Outage | Gap::CouldNotRun => Code::ServerUnreachable,
+            };
+            Some(at_address(method, code, why))
+        })
+    }
+
+    /// A finding for each reviewed method that could change without this run noticing.
+    pub fn unwatched(&self, run: Run) -> impl Iterator<Item = Finding> {
+        self.looks.iter().filter_map(move |(method, look)| {
+            let finding = unwatched(*method, look)?;
+            let level = if run == Run::Scheduled { Level::Error } else { finding.level };
+            Some(Finding { level, ..finding })
+        })
+    }
+}
+
+fn unwatched(method: MethodEntry, look: &Look) -> Option<Finding> {
+    let (gap @ (Gap::NoServer | Gap::Locked | Gap::Skipped), why) = look.gap()? else {
+        return None;
+    };
+    if method.unwatched.is_some() || method.unprobeable.is_some() || !is_in_use(method) {
+        return None;
+    }
+    let message = match method.records.review.as_ref()?.tools.len() {
+        0 if look.saw_metadata || gap == Gap::NoServer => return None,
+        0 => format!("the server was not looked at: {why}"),
+        n => format!("{} could not be listed: {why}", text::count(n, "reviewed tool")),
+    };
+    let excuse = "say why it cannot be watched, with `unwatched = \"REASON\"`";
+    let help = remedy(method).map_or(excuse.to_owned(), |remedy| format!("{remedy}, or {excuse}"));
+    Some(at_address(method, Code::ToolsUnwatched, &message).help(help))
+}
+
+fn remedy(method: MethodEntry) -> Option<String> {
+    let access = Access::of(method).ok()?;
+    let name = |variable: Variable| variable.name_for(method.slug(), &method.key);
+    let mut needed = Vec::new();
+    needed.extend(access.address.is_command().then(|| "`--allow-command`".to_owned()));
+    needed.extend((access.address == Address::PerUser).then(|| name(Variable::Url)));
+    needed.extend(access.needs_fields().then(|| name(Variable::Fields)));
+    if access.credential != Credential::None || needed.is_empty() {
+        needed.push(name(Variable::Token));
+    }
+    let source = match method.auth {
+        Auth::Oauth => format!(" (`{}`)", command_for_ci(method)),
+        _ => String::new(),
+    };
+    Some(format!("give the run {}{source}", needed.join(" and ")))
+}
+
+/// Nobody connects through a provider that is blocked or withheld, so nobody has to watch it.
+pub(super) fn is_in_use(method: MethodEntry) -> bool {
+    let refusal = MethodStatus::of(method).admit(Use::SendCredential).err();
+    !refusal.is_some_and(|refusal| matches!(refusal.ground, Ground::Blocked | Ground::Withheld))
+}
+
+pub(super) fn at_address(method: MethodEntry, code: Code, message: &str) -> Finding {
+    let key = match Address::of(&method) {
+        Some(Address::Command { .. }) => "command",
+        Some(Address::Template(_)) => "server_url_template",
+        Some(Address::PerUser) => "generated_url",
+        Some(Address::Url(_)) | None => "server_url",
+    };
+    method.flag(code, key, message)
+}
+
+/// A finding for each variable that is named like a method's own, and belongs to none.
+pub fn stray_variables(
+    environment: &Environment,
+    store: &Store,
+    catalog: &Catalog,
+) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for &variable in Variable::value_variants() {
+        let prefix = format!("{variable}_");
+        let mut given = environment.names().filter(|name| name.starts_with(&prefix)).peekable();
+        if given.peek().is_none() {
+            continue;
+        }
+        let methods = catalog.entries.iter().flat_map(Entry::tool_methods);
+        let known: Vec<_> = methods.map(|m| variable.name_for(m.slug(), &m.key)).collect();
+        // Nothing can be said of the methods of a provider that was not loaded.
+        let unloaded = store.slugs().0.into_iter().filter(|slug| catalog.entry(slug).is_none());
+        let theirs: Vec<_> = unloaded.map(|s| format!("{prefix}{}__", s.as_variable())).collect();
+        for name in given {
+            if known.iter().any(|own| own == name) || theirs.iter().any(|p| name.starts_with(p)) {
+                continue;
+            }
+            let finding =
+                Finding::new(Code::VariableUnmatched, format!("{name} matches no method"));
+            findings.push(match known.iter().min_by_key(|own| strsim::levenshtein(own, name)) {
+                Some(nearest) => finding.help(format!("the nearest name is {nearest}")),
+                None => finding,
+            });
+        }
+    }
+    findings
+}
