@@ -38,7 +38,7 @@ propose() {
   if [[ ! -f providers/$slug.toml ]] || ! differs_from "$base"; then
     [[ -z $number ]] || gh pr close "$number" --delete-branch --comment 'The drift has gone away.'
     return
-  elif [[ -n $number && -n $(git log --format=%ae%n%ce "$base..$tip" | grep -vxF "$bot") ]]; then
+  elif [[ -n $number && $(git log --format=%ae%n%ce "$base..$tip" | sort -u) != "$bot" ]]; then
     # A reviewer has pushed, and their work stays.
     git checkout --quiet --force --detach "$tip"
     take_records "$slug"
