@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use super::console::{BOLD, DIM, GREEN, PLAIN, RED, YELLOW};
 use super::context::variable;
 use super::{Console, Context, Exit};
-use crate::gate::state::{Approval, Decision, Entry, Outcome, State, Status, Summary};
+use crate::gate::state::{Approval, Decision, Entry, Outcome, Ruling, State, Status, Summary};
 use crate::{json, text};
 
 /// Decide the calls that a gate holds, and read its audit log
@@ -62,11 +62,11 @@ impl Args {
                 );
                 show(out, &approval);
                 out.confirm("Let this call run once?")?;
-                decide(out, &state, &id, true)?;
+                decide(out, &state, &id, Ruling::Approve)?;
                 out.line("Approved. It runs when the agent repeats the call.");
             }
             Action::Deny { id } => {
-                decide(out, &state, &id, false)?;
+                decide(out, &state, &id, Ruling::Deny)?;
                 out.line(format!("Denied {id}."));
             }
             Action::Log { summary, limit } => {
@@ -81,9 +81,9 @@ impl Args {
     }
 }
 
-fn decide(out: &Console, state: &State, id: &str, approve: bool) -> Result<()> {
+fn decide(out: &Console, state: &State, id: &str, ruling: Ruling) -> Result<()> {
     let account = variable("USER").or_else(|| variable("USERNAME"));
-    state.decide(id, approve, account.as_deref().unwrap_or("the gate's operator"))?;
+    state.decide(id, ruling, account.as_deref().unwrap_or("the gate's operator"))?;
     let approval = state.approval(id)?;
     out.json(|| json!({"approval": to_json(&approval)}));
     Ok(())
@@ -141,9 +141,14 @@ fn show(out: &Console, approval: &Approval) {
     for (name, value) in facts {
         out.spans(&[(DIM, &format!("  {name:9}")), (PLAIN, &value)]);
     }
-    let exact = approval.payload.is_some();
-    out.styled(DIM, if exact { "  exact arguments" } else { "  arguments, as the log has them" });
-    for line in json::inert(&json::pretty(approval.arguments())).lines() {
+    let (title, arguments) = match &approval.payload {
+        Some(payload) => ("exact arguments", payload.pretty()),
+        None => {
+            ("arguments, as the log has them", json::inert(&json::pretty(approval.arguments())))
+        }
+    };
+    out.styled(DIM, format!("  {title}"));
+    for line in arguments.lines() {
         out.line(format!("    {line}"));
     }
 }
@@ -160,7 +165,7 @@ fn log(out: &Console, entries: &[Entry], limit: u32) {
         let arguments = subject.arguments.as_ref().map(|a| format!("  {a}")).unwrap_or_default();
         out.spans(&[
             (DIM, &format!("{time:.0}")),
-            (style, &format!("  {decision:8}  {outcome:7}")),
+            (style, &format!("  {decision:9}  {outcome:7}")),
             (PLAIN, &format!("  {}  {}  ", subject.user, subject.provider)),
             (BOLD, &subject.tool),
             (PLAIN, &format!(": {reason}{approval}")),

@@ -209,8 +209,8 @@ codes! {
             "Clients that trust the hint run it without asking."
             "tell the provider; the catalog already disregards the hint";
         ToolMalformed "tool-malformed" Warning
-            "A tool shares its name with another, or has no valid input schema."
-            "Its calls cannot be validated, so the gate withholds it."
+            "A tool shares its name with another, has a definition that clients reject, or runs only as a task."
+            "It could not work, or would make clients drop the whole list, so the gate withholds it."
             "tell the provider, and deny the tool";
         ToolGone "tool-gone" Note
             "A reviewed tool was not in the last list."

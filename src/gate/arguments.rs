@@ -1,208 +1,230 @@
-//! A call's arguments: what makes them ambiguous, what is added to them, and what is logged.
+//! A call's arguments: as they are sent, as they are judged, and as they are shown.
 
-use std::collections::HashSet;
-use std::fmt;
-use std::sync::LazyLock;
+use std::ops::Range;
 
-use regex::bytes::Regex;
-use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
-use serde_json::Value;
+use serde::{Serialize, Serializer};
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
-use crate::json::{self, LARGEST_EXACT_INTEGER};
+use crate::json::{self, Object, Raw};
 use crate::{secrets, text};
 
 const LONGEST_LOGGED_STRING: usize = 200;
 const LONGEST_EXCERPT: usize = 2_000;
 
-/// Why a message would not mean the same to every reader. Parsing hides both causes.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Ambiguity(pub String);
-
-impl Ambiguity {
-    pub fn of(message: &[u8]) -> Option<Self> {
-        match serde_json::from_slice::<Survey>(message) {
-            Err(error) => Some(Self(error.to_string())),
-            Ok(Survey { has_huge_float }) => (has_huge_float && spells_rounded_number(message))
-                .then(|| Self("a number has more digits than can be passed on exactly".to_owned())),
-        }
-    }
+/// A JSON object that means the same to every reader.
+#[derive(Clone)]
+pub struct Arguments {
+    spelled: Raw,
+    parsed: Value,
+    /// Present if `parsed` has rounded a number.
+    exact: Option<Value>,
 }
 
-/// Whether a number that is written out in full fits neither 64 bits nor a float.
-fn spells_rounded_number(message: &[u8]) -> bool {
-    static TOKENS: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?s-u)"(?:[^"\\]|\\.)*"|[-0-9][-+.0-9eE]*"#).expect("the pattern is valid")
-    });
-    let tokens =
-        TOKENS.find_iter(message).filter_map(|token| str::from_utf8(token.as_bytes()).ok());
-    tokens.filter(|token| !token.contains(['"', 'e', 'E'])).any(|number| {
-        number.parse::<i64>().is_err()
-            && number.parse::<u64>().is_err()
-            && number.parse().is_ok_and(is_huge)
-    })
-}
-
-fn is_huge(number: f64) -> bool {
-    number.abs() > LARGEST_EXACT_INTEGER
-}
-
-/// Any JSON in which no object repeats a key.
-#[derive(Default)]
-struct Survey {
-    has_huge_float: bool,
-}
-
-impl<'de> Deserialize<'de> for Survey {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(Self::default())
-    }
-}
-
-impl<'de> Visitor<'de> for Survey {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("JSON")
-    }
-
-    fn visit_unit<E>(self) -> Result<Self, E> {
-        Ok(self)
-    }
-
-    fn visit_bool<E>(self, _: bool) -> Result<Self, E> {
-        Ok(self)
-    }
-
-    fn visit_i64<E>(self, _: i64) -> Result<Self, E> {
-        Ok(self)
-    }
-
-    fn visit_u64<E>(self, _: u64) -> Result<Self, E> {
-        Ok(self)
-    }
-
-    fn visit_str<E>(self, _: &str) -> Result<Self, E> {
-        Ok(self)
-    }
-
-    fn visit_f64<E>(self, number: f64) -> Result<Self, E> {
-        Ok(Self { has_huge_float: is_huge(number) })
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<Self, A::Error> {
-        while let Some(item) = items.next_element::<Self>()? {
-            self.has_huge_float |= item.has_huge_float;
-        }
-        Ok(self)
-    }
-
-    fn visit_map<A: MapAccess<'de>>(mut self, mut entries: A) -> Result<Self, A::Error> {
-        let mut keys = HashSet::new();
-        while let Some((key, value)) = entries.next_entry::<String, Self>()? {
-            if let Some(key) = keys.replace(key) {
-                let key = text::shorten(&key, 60);
-                return Err(de::Error::custom(format!("the key {key:?} appears twice")));
+impl Arguments {
+    /// No arguments are an empty object.
+    pub fn read(spelled: Option<Raw>) -> Result<Self, String> {
+        let spelled = spelled.unwrap_or_else(|| json::raw(&json!({})));
+        let text = spelled.get();
+        let (mut keys, mut rounded) = (0, Vec::new());
+        for token in json::tokens(text.as_bytes()) {
+            match text.as_bytes()[token.start] {
+                b':' => keys += 1,
+                b'-' | b'0'..=b'9' if !survives_parsing(&text[token.clone()]) => {
+                    rounded.push(token)
+                }
+                _ => {}
             }
-            self.has_huge_float |= value.has_huge_float;
         }
-        Ok(self)
+        let parse = |respell: fn(&str) -> String| {
+            json::parse(respelled(text, &rounded, respell).as_bytes())
+                .map_err(|error| format!("its arguments cannot be read: {error}"))
+        };
+        let parsed = parse(nearest_float)?;
+        if !parsed.is_object() {
+            return Err("its arguments are not an object".to_owned());
+        }
+        // One reader would take the first of the two, and another the last.
+        if keys != count_keys(&parsed) {
+            return Err("its arguments are ambiguous, since a key appears twice".to_owned());
+        }
+        let exact = (!rounded.is_empty()).then(|| parse(|n| json!({"number": n}).to_string()));
+        Ok(Self { parsed, exact: exact.transpose()?, spelled })
+    }
+
+    /// What is sent.
+    pub fn spelled(&self) -> &RawValue {
+        &self.spelled
+    }
+
+    /// What a schema is checked against. A long number in it is rounded.
+    pub fn parsed(&self) -> &Value {
+        &self.parsed
+    }
+
+    /// What conditions and approvals compare. A long number in it is `{"number": "DIGITS"}`, so
+    /// that it equals no other.
+    pub fn exact(&self) -> &Value {
+        self.exact.as_ref().unwrap_or(&self.parsed)
+    }
+
+    /// These arguments, with the method's reviewed `fixed` ones laid over them.
+    pub fn under(&self, fixed: &Value) -> Result<Self, String> {
+        Self::read(Some(overlay(Some(&self.spelled), fixed)))
+    }
+
+    /// What a person reads, on one line.
+    pub fn compact(&self) -> String {
+        json::inert(json::raw(&Legible(&self.spelled)).get())
+    }
+
+    /// What a person reads, on a line for each value.
+    pub fn pretty(&self) -> String {
+        json::inert(json::pretty(&Legible(&self.spelled)).trim_end())
+    }
+
+    /// What the log keeps: no secret, by name or by shape, and nothing long.
+    pub fn excerpt(&self) -> Value {
+        let redacted = shortened(secrets::redact_document(self.exact()), LONGEST_LOGGED_STRING);
+        let spelled = redacted.to_string();
+        match spelled.len() > LONGEST_EXCERPT {
+            true => text::shorten(&spelled, LONGEST_EXCERPT).into(),
+            false => redacted,
+        }
     }
 }
 
-/// Whether `value` holds a number that a server or a client's display might round, so that a
-/// person would approve one number and another would take effect.
-pub fn has_unsafe_number(value: &Value) -> bool {
+/// `value` with each of its strings cut to `limit` characters.
+pub fn shortened(mut value: Value, limit: usize) -> Value {
+    json::rewrite_strings(&mut value, &|text| {
+        if text.len() > limit {
+            *text = text::shorten(text, limit).into_owned();
+        }
+    });
+    value
+}
+
+/// Whether the number is an integer of 64 bits, or has the digits of its nearest float.
+fn survives_parsing(number: &str) -> bool {
+    let digits = |number: &str| {
+        let digits = number.chars().take_while(|c| !matches!(c, 'e' | 'E'));
+        digits.filter(char::is_ascii_digit).collect::<String>().trim_matches('0').to_owned()
+    };
+    number.parse::<i64>().is_ok()
+        || number.parse::<u64>().is_ok()
+        || digits(&nearest_float(number)) == digits(number)
+}
+
+fn nearest_float(number: &str) -> String {
+    format!("{:e}", number.parse::<f64>().unwrap_or_default().clamp(f64::MIN, f64::MAX))
+}
+
+fn respelled(text: &str, numbers: &[Range<usize>], respell: fn(&str) -> String) -> String {
+    let (mut respelled, mut end) = (String::with_capacity(text.len()), 0);
+    for number in numbers {
+        respelled.extend([&text[end..number.start], &respell(&text[number.clone()])]);
+        end = number.end;
+    }
+    respelled + &text[end..]
+}
+
+fn count_keys(value: &Value) -> usize {
     match value {
-        Value::Array(items) => items.iter().any(has_unsafe_number),
-        Value::Object(map) => map.values().any(has_unsafe_number),
-        other => other.as_f64().is_some_and(is_huge),
+        Value::Array(items) => items.iter().map(count_keys).sum(),
+        Value::Object(map) => map.len() + map.values().map(count_keys).sum::<usize>(),
+        _ => 0,
     }
 }
 
-/// Lays the method's reviewed `fixed` arguments over the caller's.
-pub fn overlay(arguments: &mut Value, fixed: &Value) {
-    match (arguments, fixed) {
-        (Value::Object(given), Value::Object(fixed)) => {
-            for (key, value) in fixed {
-                overlay(given.entry(key).or_insert(Value::Null), value);
-            }
+fn overlay(given: Option<&RawValue>, fixed: &Value) -> Raw {
+    let (Some(mut merged), Value::Object(fixed)) = (given.and_then(Object::of), fixed) else {
+        return json::raw(fixed);
+    };
+    for (key, value) in fixed {
+        merged.set(key, overlay(merged.get(key), value));
+    }
+    json::raw(&merged)
+}
+
+/// JSON with its numbers as they were spelled, and no needless escape that could disguise a word.
+struct Legible<'a>(&'a RawValue);
+
+impl Serialize for Legible<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let text = self.0.get();
+        if let Some(object) = Object::of(self.0) {
+            serializer.collect_map(object.entries().map(|(key, value)| (key, Legible(value))))
+        } else if let Ok(items) = serde_json::from_str::<Vec<&RawValue>>(text) {
+            serializer.collect_seq(items.into_iter().map(Legible))
+        } else if let Ok(string) = serde_json::from_str::<String>(text) {
+            serializer.serialize_str(&string)
+        } else {
+            self.0.serialize(serializer)
         }
-        (given, _) => *given = fixed.clone(),
-    }
-}
-
-/// What the log keeps of `arguments`: no secret, by name or by shape, and nothing long.
-pub fn excerpt(arguments: &Value) -> Value {
-    let mut redacted = secrets::redact_document(arguments);
-    json::rewrite_strings(&mut redacted, &|text| {
-        *text = text::shorten(text, LONGEST_LOGGED_STRING).into_owned();
-    });
-    let spelled = redacted.to_string();
-    match spelled.len() > LONGEST_EXCERPT {
-        true => text::shorten(&spelled, LONGEST_EXCERPT).into(),
-        false => redacted,
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use proptest::prelude::*;
-    use serde_json::json;
 
-    fn is_ambiguous(message: &str) -> bool {
-        Ambiguity::of(message.as_bytes()).is_some()
+    use super::*;
+
+    fn read(text: &str) -> Result<Arguments, String> {
+        Arguments::read(serde_json::from_str(text).unwrap())
     }
 
     #[test]
     fn repeated_keys_are_found_at_any_depth_and_in_any_spelling() {
-        assert!(is_ambiguous(r#"{"a": [{"id": 1, "\u0069d": 2}]}"#));
-        assert!(!is_ambiguous(r#"{"id": {"id": 1}, "b": [{"id": 1}, {"id": 2}]}"#));
+        assert!(read(r#"{"a": [{"id": 1, "\u0069d": 2}]}"#).is_err());
+        assert!(read(r#"{"id": {"id": ":"}, "b": [{"id": 1}, {"id": 2}]}"#).is_ok());
     }
 
     #[test]
-    fn only_numbers_that_parsing_would_round_are_ambiguous() {
-        for rounded in ["18446744073709551616", "-9223372036854775809", "9007199254740993.0"] {
-            assert!(is_ambiguous(&format!(r#"{{"a": "\"", "n": [{rounded}]}}"#)), "{rounded}");
+    fn only_numbers_that_parsing_would_change_are_set_apart() {
+        let exact =
+            |number: &str| read(&format!(r#"{{"n": {number}}}"#)).unwrap().exact()["n"].clone();
+        for long in
+            ["18446744073709551617", "9007199254740993.0", "0.10000000000000001", "1e400", "1e-400"]
+        {
+            assert_eq!(exact(long), json!({"number": long}));
         }
-        assert!(!is_ambiguous(r#"[18446744073709551615, 6.02e23, 0.1, "99999999999999999999"]"#));
+        for short in ["18446744073709551615", "6.02e23", "0.10", "-0.0", "1E2"] {
+            assert!(exact(short).is_number(), "{short}");
+        }
     }
 
     #[test]
     fn fixed_arguments_win_and_keep_their_neighbours() {
-        let mut arguments = json!({"q": 1, "meta": {"profile": "mine", "trace": 2}});
-        overlay(&mut arguments, &json!({"meta": {"profile": "ours"}, "mode": null}));
+        let given = read(r#"{"q": 1.10, "meta": {"profile": "mine", "trace": 2}}"#).unwrap();
+        let laid = given.under(&json!({"meta": {"profile": "ours"}, "mode": null})).unwrap();
         assert_eq!(
-            arguments,
-            json!({"q": 1, "meta": {"profile": "ours", "trace": 2}, "mode": null})
+            laid.spelled().get(),
+            r#"{"q":1.10,"meta":{"profile":"ours","trace":2},"mode":null}"#
         );
     }
 
     #[test]
+    fn a_person_reads_plain_words_and_every_digit() {
+        let given =
+            read(r#"{ "\u0063md": ["\u0072m\u202e", 1.000000000000000000001, null] }"#).unwrap();
+        assert_eq!(given.compact(), r#"{"cmd":["rm\u202e",1.000000000000000000001,null]}"#);
+    }
+
+    #[test]
     fn an_excerpt_has_no_secret_and_a_bounded_size() {
-        let arguments = json!({
-            "login": {"user": "ada", "password": "hunter2"},
-            "env": [{"name": "API_KEY", "value": "plain"}],
-            "url": "https://db:s3cr3t9@example.com",
-            "body": r#"{"apiKey": "plain"}"#,
-        });
-        let expected = json!({
-            "login": {"user": "ada", "password": "[redacted]"},
-            "env": [{"name": "API_KEY", "value": "[redacted]"}],
-            "url": "https://db:[redacted]@example.com",
-            "body": r#"{"apiKey":"[redacted]"}"#,
-        });
-        assert_eq!(excerpt(&arguments), expected);
-        assert!(excerpt(&json!({"rows": vec!["row"; 9_000]})).to_string().len() < 4_000);
+        let excerpt = |value: Value| read(&value.to_string()).unwrap().excerpt();
+        assert_eq!(excerpt(json!({"password": "hunter2"})), json!({"password": "[redacted]"}));
+        assert!(excerpt(json!({"rows": vec!["row"; 9_000]})).to_string().len() < 4_000);
     }
 
     proptest! {
         #![proptest_config(crate::seeded())]
 
         #[test]
-        fn an_integer_is_ambiguous_or_survives_parsing(number in "-?[1-9][0-9]{14,22}") {
-            let respelled = serde_json::from_str::<Value>(&number).unwrap().to_string();
-            prop_assert_eq!(is_ambiguous(&number), respelled != number);
+        fn neighbouring_numbers_never_compare_equal(stem in r"-?[1-9][0-9]{8,22}(\.[0-9]{1,12})?") {
+            let digest = |last| json::digest(read(&format!(r#"{{"n": {stem}{last}}}"#)).unwrap().exact());
+            prop_assert_ne!(digest(1), digest(2));
         }
     }
 }

@@ -1,261 +1,276 @@
-//! The way of one call: judged, perhaps approved, logged, and only then sent.
+//! The way of one call: judged, perhaps approved, judged again when its turn comes, logged, and
+//! only then sent.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
-use serde_json::Value;
-use tokio_util::sync::CancellationToken;
-
 use super::Gate;
-use super::arguments::{self, Ambiguity};
-use super::link::explain;
+use super::arguments::Arguments;
+use super::dispatch::{Dispatch, Sent};
 use super::menu::Offered;
-use super::state::{Approval, Decision, EntryId, Outcome, Request, Status, Subject};
-use super::upstream::{Freshness, View};
-use crate::mcp::{self, Failure, OnProgress};
+use super::peer::Request;
+use super::prompt::{self, Verdict};
+use super::state::{self, Approval, Decision, EntryId, Outcome, Status, Subject};
+use super::upstream::{Freshness, Upstream, View};
+use crate::mcp::{Action, Turn, message};
 use crate::model::Risk;
-use crate::{net, text};
+use crate::secrets::REDACTED;
+use crate::text;
 
-pub struct Call {
-    pub user: Arc<str>,
-    pub tool: String,
-    pub arguments: Value,
-    pub ambiguity: Option<Ambiguity>,
-    pub cancelled: CancellationToken,
-    pub on_progress: Option<Box<OnProgress>>,
-}
-
-/// What a person said at the client's prompt.
-pub struct Answer {
-    pub approval: String,
-    pub yes: bool,
+pub struct Call<'a> {
+    pub request: &'a Request,
+    pub upstream: Arc<Upstream>,
+    pub tool: &'a str,
+    /// Or why they cannot be passed on.
+    pub arguments: Result<Arguments, String>,
 }
 
 pub enum Reply {
-    /// The server's result.
-    Result(Value),
+    /// The server's own result or error.
+    Answered(message::Answer),
     Held(Box<Approval>),
+    NoSuchTool(String),
     /// Why there is no result, for the agent to read.
     Failed(String),
 }
 
-struct TurnedDown(Decision, String);
+enum TurnedDown {
+    NoSuchTool,
+    Because(Decision, String),
+}
 
 fn refused(reason: impl ToString) -> TurnedDown {
-    TurnedDown(Decision::Refused, reason.to_string())
+    TurnedDown::Because(Decision::Refused, reason.to_string())
 }
 
 fn unrecorded(error: anyhow::Error) -> TurnedDown {
     refused(format!("it could not be recorded: {error:#}"))
 }
 
+fn lapsed() -> TurnedDown {
+    refused(
+        "its approval is used up, has lapsed, or is for another call; repeat the call to ask again",
+    )
+}
+
 /// A call to a tool that is on offer, with valid arguments.
-struct Judged {
+struct Judged<'a> {
     view: Arc<View>,
     tool: Arc<Offered>,
-    arguments: Value,
+    /// The caller's, with the method's fixed ones.
+    arguments: Cow<'a, Arguments>,
+    /// Why it may run without a person, if it may.
+    permission: Option<String>,
 }
 
 impl Gate {
-    pub(super) async fn call(self: &Arc<Self>, call: &Call, answer: Option<Answer>) -> Reply {
-        let mut subject = self.subject(&call.user, &call.tool);
-        match self.attempt(call, answer, &mut subject).await {
+    pub(super) async fn call(self: &Arc<Self>, call: &Call<'_>, verdict: Option<Verdict>) -> Reply {
+        let mut subject = self.subject(&call.request.peer.user, call.tool);
+        match self.attempt(call, verdict, &mut subject).await {
             Ok(reply) => reply,
-            Err(TurnedDown(decision, reason)) => {
+            Err(TurnedDown::NoSuchTool) => {
+                let reason = "there is no such tool";
+                self.note(&subject, Decision::Refused, reason);
+                Reply::NoSuchTool(did_not_run(call, reason))
+            }
+            Err(TurnedDown::Because(decision, reason)) => {
                 self.note(&subject, decision, &reason);
-                did_not_run(call, &reason)
+                Reply::Failed(did_not_run(call, &reason))
             }
         }
     }
 
     async fn attempt(
         self: &Arc<Self>,
-        call: &Call,
-        answer: Option<Answer>,
+        call: &Call<'_>,
+        verdict: Option<Verdict>,
         subject: &mut Subject,
     ) -> Result<Reply, TurnedDown> {
-        let _running = self.running.acquire().await.map_err(|_| refused("the gate is stopping"))?;
-        if let Some(Answer { approval, yes: false }) = answer {
-            let (user, reason) = (call.user.clone(), "the person declined it");
-            let declined = self.durably(move |state| state.decline(&approval, &user)).await;
-            return match declined.map_err(unrecorded)? {
-                true => Ok(did_not_run(call, reason)),
-                false => Err(refused(reason)),
-            };
-        }
-
-        let mut is_repeat = false;
-        loop {
-            let judged = self.judge(call, Freshness::Recent, subject).await?;
-            let unasked = judged.tool.runs_unasked(&call.arguments, &judged.arguments);
-            let Some(reason) = unasked.filter(|_| answer.is_none()) else {
-                return self.run_if_approved(call, judged, answer, subject).await;
-            };
-            let entry = self.record(subject, Decision::Allowed, &reason).map_err(unrecorded)?;
-            let (reply, was_turned_away) = self.dispatch(call, &judged, entry).await;
-            let review = &judged.tool.review;
-            if !was_turned_away
-                || is_repeat
-                || review.risk != Risk::Read
-                || !review.marks.is_empty()
-            {
-                return Ok(reply);
+        let confirmed = match verdict {
+            Some(Verdict { approval, confirmed: false }) => {
+                return self.decline(call, approval).await;
             }
-            is_repeat = true;
+            verdict => verdict.map(|verdict| verdict.approval),
+        };
+        let mut may_repeat = true;
+        loop {
+            let view = self.view(&call.upstream, Freshness::Recent).await.map_err(refused)?;
+            let mut judged = self.judge(call, view, subject)?;
+            if judged.permission.is_some() && confirmed.is_none() {
+                let turn = self.judge_in_turn(call, &mut judged, subject).await?;
+                if let Some(reason) = &judged.permission {
+                    let entry =
+                        self.record(subject, Decision::Allowed, reason).map_err(unrecorded)?;
+                    let sent = self.send(call, &judged, turn, entry).await;
+                    let review = &judged.tool.review;
+                    let is_harmless = review.risk == Risk::Read && review.marks.is_empty();
+                    if matches!(sent, Sent::Failed { was_turned_away: true, .. })
+                        && is_harmless
+                        && may_repeat
+                    {
+                        may_repeat = false;
+                        continue;
+                    }
+                    return Ok(reply(call, sent));
+                }
+            }
+            return Box::pin(self.run_if_approved(call, &judged, confirmed, subject)).await;
         }
     }
 
     /// Also completes `subject` with what becomes known.
-    async fn judge(
-        self: &Arc<Self>,
-        call: &Call,
-        freshness: Freshness,
+    fn judge<'a>(
+        &self,
+        call: &'a Call,
+        view: Arc<View>,
         subject: &mut Subject,
-    ) -> Result<Judged, TurnedDown> {
-        let view = self.view(&call.user, freshness).await.map_err(refused)?;
-        let mut arguments = call.arguments.clone();
-        arguments::overlay(&mut arguments, &view.policy.fixed_arguments);
-        subject.arguments = Some(match view.link.reveals_credential(&arguments) {
-            true => "[redacted]".into(),
-            false => arguments::excerpt(&arguments),
+    ) -> Result<Judged<'a>, TurnedDown> {
+        let (supplied, fixed) =
+            (call.arguments.as_ref().map_err(String::clone), &view.policy.fixed_arguments);
+        let arguments = match fixed.as_object().is_some_and(|fixed| !fixed.is_empty()) {
+            true => supplied.clone().and_then(|supplied| supplied.under(fixed)).map(Cow::Owned),
+            false => supplied.clone().map(Cow::Borrowed),
+        };
+        let redactor = view.link.session.redactor();
+        subject.tool = redactor.redact(call.tool).into_owned();
+        subject.arguments = arguments.as_ref().ok().map(|arguments| {
+            match redactor.is_revealed_by(arguments.spelled().get()) {
+                true => REDACTED.into(),
+                false => arguments.excerpt(),
+            }
         });
 
-        if let Some(withheld) = view.menu.withheld.get(&call.tool) {
+        if let Some(withheld) = view.menu.withheld.get(call.tool) {
             subject.fingerprint = Some(withheld.fingerprint.clone());
-            let is_change = withheld.cause.is_unreviewed();
-            let decision = if is_change { Decision::Blocked } else { Decision::Refused };
-            return Err(TurnedDown(decision, withheld.cause.to_string()));
+            let decision =
+                if withheld.cause.is_unreviewed() { Decision::Blocked } else { Decision::Refused };
+            return Err(TurnedDown::Because(decision, withheld.cause.to_string()));
         }
-        let tool = view.menu.offered.get(&call.tool).cloned();
-        let tool = tool.ok_or_else(|| refused("there is no such tool"))?;
+        let tool = view.menu.offered.get(call.tool).cloned().ok_or(TurnedDown::NoSuchTool)?;
         subject.fingerprint = Some(tool.review.fingerprint.clone());
-        if let Some(Ambiguity(why)) = &call.ambiguity {
-            return Err(refused(format!("the request is ambiguous: {why}")));
-        }
-        tool.validate(&arguments).map_err(refused)?;
-        if call.cancelled.is_cancelled() {
+        let (supplied, arguments) = (supplied.map_err(refused)?, arguments.map_err(refused)?);
+        tool.validate(arguments.parsed()).map_err(|why| refused(redactor.redact(&why)))?;
+        if call.request.cancelled.is_cancelled() {
             return Err(refused("the client cancelled it"));
         }
-        Ok(Judged { view, tool, arguments })
+        if self.stopping.is_cancelled() {
+            return Err(refused("the gate is stopping"));
+        }
+        let permission = tool.runs_unasked(supplied.exact(), arguments.exact());
+        Ok(Judged { view, tool, arguments, permission })
     }
 
+    /// Waits behind other calls. The review may change meanwhile, so the call is judged again.
+    async fn judge_in_turn<'a>(
+        self: &Arc<Self>,
+        call: &'a Call<'_>,
+        judged: &mut Judged<'a>,
+        subject: &mut Subject,
+    ) -> Result<Turn, TurnedDown> {
+        let waiting = self.await_turn(&call.upstream, judged.view.clone(), call.request);
+        let (view, turn) = waiting.await.map_err(refused)?;
+        if !Arc::ptr_eq(&view, &judged.view) {
+            *judged = self.judge(call, view, subject)?;
+        }
+        Ok(turn)
+    }
+
+    /// The call stays held, since a client that has nobody to ask declines too.
+    async fn decline(&self, call: &Call<'_>, approval: String) -> Result<Reply, TurnedDown> {
+        let (user, client) = (call.request.peer.user.clone(), call.request.profile.name.clone());
+        let declined = self.durably(move |state| state.decline(&approval, &user, &client)).await;
+        let approval =
+            declined.map_err(unrecorded)?.ok_or_else(|| refused("the client declined it"))?;
+        Ok(Reply::Failed(prompt::declined(&approval)))
+    }
+
+    /// `confirmed` is the approval to which the client has just said yes.
     async fn run_if_approved(
         self: &Arc<Self>,
-        call: &Call,
-        judged: Judged,
-        answer: Option<Answer>,
+        call: &Call<'_>,
+        judged: &Judged<'_>,
+        confirmed: Option<String>,
         subject: &mut Subject,
     ) -> Result<Reply, TurnedDown> {
-        let request = self.request(&judged, subject)?;
-        let approval = self.durably(move |state| match answer {
-            Some(answer) => state.confirm(&answer.approval, &request),
+        let (request, client) =
+            (self.approval_request(judged, subject)?, call.request.profile.name.clone());
+        let approval = self.durably(move |state| match confirmed {
+            Some(approval) => state.confirm(&approval, &request, &client),
             None => state.hold(&request).map(Some),
         });
-        let lapsed = || {
-            refused(
-                "its approval is used up, has lapsed, or is for another call; repeat the call to ask again",
-            )
-        };
         let approval = approval.await.map_err(unrecorded)?.ok_or_else(lapsed)?;
         match approval.status {
             Status::Pending => return Ok(Reply::Held(Box::new(approval))),
             Status::Approved => {}
-            _ => return Err(refused(format!("a person denied this call ({})", approval.id))),
+            _ => {
+                return Err(refused(format!(
+                    "it was denied with `catalog approvals` ({})",
+                    approval.id
+                )));
+            }
         }
 
-        let judged = self.judge(call, Freshness::Now, subject).await?;
-        let request = self.request(&judged, subject)?;
+        let view = self.view(&call.upstream, Freshness::Now).await.map_err(refused)?;
+        let mut judged = self.judge(call, view, subject)?;
+        let turn = self.judge_in_turn(call, &mut judged, subject).await?;
+        let request = self.approval_request(&judged, subject)?;
         let spent = self.durably(move |state| state.spend(&approval.id, &request)).await;
-        let (arguments, entry) = spent.map_err(unrecorded)?.ok_or_else(lapsed)?;
-        Ok(self.dispatch(call, &Judged { arguments, ..judged }, entry).await.0)
+        let (payload, entry) = spent.map_err(unrecorded)?.ok_or_else(lapsed)?;
+        judged.arguments = Cow::Owned(payload);
+        Ok(reply(call, self.send(call, &judged, turn, entry).await))
     }
 
-    fn request(&self, judged: &Judged, subject: &Subject) -> Result<Request, TurnedDown> {
+    fn approval_request(
+        &self,
+        judged: &Judged,
+        subject: &Subject,
+    ) -> Result<state::Request, TurnedDown> {
         let Judged { view, arguments, .. } = judged;
-        if arguments::has_unsafe_number(arguments) {
-            return Err(refused(
-                "a number past 2^53 cannot be approved, since its readers may round it; send it as a string",
-            ));
-        }
-        if view.link.reveals_credential(arguments) {
+        if view.link.session.redactor().is_revealed_by(arguments.spelled().get()) {
             return Err(refused(
                 "its arguments hold the gate's own credential, which is never stored",
             ));
         }
-        Ok(Request {
+        Ok(state::Request {
             subject: subject.clone(),
             endpoint: view.policy.shown_endpoint(),
             destination: view.policy.destination.clone(),
-            payload: arguments.clone(),
+            payload: arguments.clone().into_owned(),
             lifetime: self.settings.approval_lifetime,
         })
     }
 
-    /// Sends the call, once. Also says whether the server turned it away at the door, for a
-    /// session or a token that can be replaced.
-    async fn dispatch(&self, call: &Call, judged: &Judged, entry: EntryId) -> (Reply, bool) {
-        let link = &judged.view.link;
-        let outgoing = mcp::Call {
-            action: mcp::Action::Tool {
-                definition: &judged.tool.definition,
-                arguments: &crate::json::raw(&judged.arguments),
-                parsed: &judged.arguments,
-            },
-            continuation: Default::default(),
-            turn: link.session.turn().await,
-            timeout: self.settings.call_timeout,
-            on_progress: call.on_progress.as_deref(),
+    async fn send(
+        self: &Arc<Self>,
+        call: &Call<'_>,
+        judged: &Judged<'_>,
+        turn: Turn,
+        entry: EntryId,
+    ) -> Sent {
+        let Judged { view, tool, arguments, .. } = judged;
+        let action = Action::Tool {
+            definition: &tool.definition,
+            arguments: arguments.spelled(),
+            parsed: arguments.parsed(),
         };
-        let failure = match link.session.call(outgoing, call.cancelled.cancelled()).await {
-            Ok(result) => {
-                let result = crate::json::parse(result.get().as_bytes()).unwrap_or_default();
-                self.conclude(entry, outcome_of_result(&result));
-                return (Reply::Result(result), false);
-            }
-            Err(failure) => failure,
-        };
-        judged.view.invalidate();
-        let outcome = outcome_of_failure(&failure);
-        self.conclude(entry, outcome);
-
-        let (tool, why) = (&call.tool, explain(&failure));
-        let is_forgotten = link.session.is_forgotten(&failure);
-        let reply = match outcome {
-            Outcome::NotRun => did_not_run(call, &why),
-            Outcome::Unknown => Reply::Failed(format!(
-                "The outcome of `{tool}` is unknown: {why}. It may have taken effect, and was not sent again; check before you repeat it."
-            )),
-            _ if is_forgotten => Reply::Failed(format!(
-                "`{tool}` failed: {why}. The server may have ended its session; the next call opens a new one."
-            )),
-            _ => Reply::Failed(format!("`{tool}` failed: {why}.")),
-        };
-        (reply, self.expire_if_refused(link.stored.as_ref(), &failure).await || is_forgotten)
+        let dispatch =
+            Dispatch { request: call.request, upstream: &call.upstream, view, tool, action };
+        self.dispatch(&dispatch, turn, entry).await
     }
 }
 
-fn did_not_run(call: &Call, reason: &str) -> Reply {
-    Reply::Failed(format!("`{}` did not run: {reason}.", text::shorten(&call.tool, 200)))
+fn did_not_run(call: &Call, reason: &str) -> String {
+    format!("`{}` did not run: {reason}.", text::shorten(call.tool, 200))
 }
 
-fn outcome_of_result(result: &Value) -> Outcome {
-    match result["resultType"].as_str() {
-        Some("input_required") => Outcome::Error,
-        None | Some("complete") if result["isError"] == true => Outcome::Error,
-        None | Some("complete") if result.is_object() => Outcome::Ok,
-        _ => Outcome::Unknown,
-    }
-}
-
-fn outcome_of_failure(failure: &Failure) -> Outcome {
-    match (failure, failure.status()) {
-        (
-            Failure::Net(net::Error::Connect(_) | net::Error::NoSuchName | net::Error::Refused(_)),
-            _,
-        ) => Outcome::NotRun,
-        // A proxy says these when the server behind it went quiet.
-        (_, Some(408 | 500..)) => Outcome::Unknown,
-        (_, Some(300..)) => Outcome::Error,
-        _ if failure.rpc_code().is_some() => Outcome::Error,
-        _ => Outcome::Unknown,
-    }
+fn reply(call: &Call, sent: Sent) -> Reply {
+    let tool = call.tool;
+    Reply::Failed(match sent {
+        Sent::Answered(answer, _) => return Reply::Answered(answer),
+        Sent::Failed { why, outcome: Outcome::NotRun, .. } => did_not_run(call, &why),
+        Sent::Failed { why, outcome: Outcome::Unknown, .. } => format!(
+            "The outcome of `{tool}` is unknown: {why}. It may have taken effect, and was not sent again; check before you repeat it."
+        ),
+        Sent::Failed { why, .. } => format!("`{tool}` failed: {why}."),
+    })
 }

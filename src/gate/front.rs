@@ -1,260 +1,186 @@
-//! The MCP server that clients see: tools and nothing else, with a prompt where one can be shown.
+//! The MCP server that clients see: tools, and the resources that their results link to.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use futures::FutureExt;
-use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, DiscoverResult,
-    ElicitRequest, ElicitRequestParams, ElicitationAction, ElicitationSchema, Extensions,
-    Implementation, InitializeRequestParams, InitializeResult, InputRequest, InputRequiredResult,
-    ListToolsResult, PaginatedRequestParams, ProtocolVersion, ServerCapabilities,
-    SubscriptionFilter, Tool,
-};
-use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
-use rmcp::{ErrorData, RoleServer, ServerHandler};
-use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::sync::broadcast::{Receiver, error::RecvError};
-use tokio::task::JoinSet;
+use tokio::sync::broadcast::error::RecvError;
 
-use super::arguments::Ambiguity;
-use super::call::{Answer, Call, Reply};
-use super::state::Approval;
-use super::upstream::{Freshness, Unavailable};
-use super::{Gate, locked};
-use crate::mcp::OnProgress;
-use crate::{json, text};
+use super::Gate;
+use super::arguments::Arguments;
+use super::call::{Call, Reply};
+use super::peer::{self, Dialect, Outbox, Peer, Request};
+use super::upstream::Unavailable;
+use super::{prompt, results, roots};
+use crate::json::{self, Raw};
+use crate::mcp::HANDSHAKE_VERSIONS;
+use crate::mcp::message::{
+    self, Answer, INTERNAL_ERROR, INVALID_PARAMS, METHOD_NOT_FOUND, Message,
+};
 
-/// The key of the one question in an input-required result.
-const QUESTION: &str = "approval";
+const SERVER_KEY: &str = "io.modelcontextprotocol/serverInfo";
+const SUBSCRIPTION_KEY: &str = "io.modelcontextprotocol/subscriptionId";
 
-type Context = RequestContext<RoleServer>;
-
-/// What the transport knows about a message. Nothing in the message can change it.
-#[derive(Clone)]
-pub struct Caller {
-    pub user: Arc<str>,
-    pub ambiguity: Option<Ambiguity>,
-}
-
-impl Caller {
-    fn of(extensions: &Extensions) -> Result<&Self, ErrorData> {
-        let over_http = || extensions.get::<axum::http::request::Parts>()?.extensions.get();
-        (extensions.get().or_else(over_http))
-            .ok_or_else(|| ErrorData::internal_error("the caller is unknown", None))
-    }
-}
-
-/// One client's session.
-pub struct Front {
-    gate: Arc<Gate>,
-    /// Tells the client of changes, and ends with the session.
-    announcer: Mutex<JoinSet<()>>,
-}
-
-impl Front {
-    pub fn new(gate: Arc<Gate>) -> Self {
-        Self { gate, announcer: Mutex::default() }
+impl Gate {
+    /// Takes a notification or a response.
+    pub(super) fn take_notice(&self, peer: &Peer, message: Message) {
+        match (message.method.as_deref(), &message.params) {
+            (None, _) => peer.take_response(message),
+            (Some("notifications/initialized"), _) => peer.initialized.cancel(),
+            (Some("notifications/cancelled"), Some(params)) => peer.cancel(params),
+            (Some("notifications/roots/list_changed"), _) => self.announce_roots(peer),
+            _ => {}
+        }
     }
 
-    /// The server's instructions if they are the reviewed ones; none while it cannot be asked.
-    async fn instructions(&self, context: &Context) -> Result<Option<String>, ErrorData> {
-        let view = self.gate.view(&Caller::of(&context.extensions)?.user, Freshness::Recent).await;
-        Ok(view.ok().and_then(|view| view.menu.instructions.clone()))
-    }
-
-    fn can_prompt(&self, context: &Context) -> bool {
-        let elicitation = context.client_capabilities().and_then(|client| client.elicitation);
-        self.gate.settings.prompts && elicitation.is_some_and(|modes| modes.supports_form())
-    }
-
-    /// `None` if the client gave no answer, which leaves the call held.
-    async fn ask(&self, approval: &Approval, context: &Context) -> Option<Answer> {
-        let patience = Some(self.gate.settings.approval_lifetime);
-        let asking = context.peer.create_elicitation_with_timeout(prompt(approval), patience);
-        let action = context.ct.run_until_cancelled(asking).await?.ok()?.action;
-        Some(Answer { approval: approval.id.clone(), yes: action == ElicitationAction::Accept })
-    }
-}
-
-impl ServerHandler for Front {
-    fn get_info(&self) -> InitializeResult {
-        let tools = ServerCapabilities::builder().enable_tools().enable_tool_list_changed();
-        let name = format!("catalog-gate-{}", self.gate.policy.target.slug);
-        InitializeResult::new(tools.build())
-            .with_server_info(Implementation::new(name, env!("CARGO_PKG_VERSION")))
-    }
-
-    async fn initialize(
-        &self,
-        request: InitializeRequestParams,
-        context: Context,
-    ) -> Result<InitializeResult, ErrorData> {
-        let mut greeting = self.negotiate_initialize(&request)?;
-        context.peer.set_peer_info(request);
-        greeting.instructions = self.instructions(&context).await?;
-        Ok(greeting)
-    }
-
-    async fn discover(&self, context: Context) -> Result<DiscoverResult, ErrorData> {
-        let mut greeting = self.get_info();
-        greeting.instructions = self.instructions(&context).await?;
-        Ok(DiscoverResult::from_server_info(self.supported_protocol_versions().into(), greeting))
-    }
-
-    async fn list_tools(
-        &self,
-        _: Option<PaginatedRequestParams>,
-        context: Context,
-    ) -> Result<ListToolsResult, ErrorData> {
-        let user = &Caller::of(&context.extensions)?.user;
-        let tools = match self.gate.view(user, Freshness::Now).await {
-            Ok(view) => view.menu.offered.values().map(|tool| tool.listed.clone()).collect(),
-            Err(Unavailable::Closed(_)) => Vec::new(),
-            Err(Unavailable::Upstream(why)) => return Err(ErrorData::internal_error(why, None)),
+    /// `None` if the client cancelled the request, which then gets no answer.
+    pub(super) async fn answer(self: &Arc<Self>, request: &mut Request) -> Option<Answer> {
+        let answer = match &*request.method {
+            "tools/call" => self.call_tool(request).await,
+            // Boxed, so that a call does not carry the weight of every other method.
+            _ => Box::pin(self.answer_other(request)).await,
         };
-        Ok(ListToolsResult::with_all_items(tools))
+        (!request.cancelled.is_cancelled()).then_some(answer)
     }
 
-    /// The transport checks `Mcp-Param-*` headers against this.
-    fn get_tool(&self, name: &str) -> Option<Tool> {
-        Tool::deserialize(self.gate.policy.current().ok()?.recorded_tool(name)?).ok()
-    }
-
-    async fn call_tool(
-        &self,
-        request: CallToolRequestParams,
-        context: Context,
-    ) -> Result<CallToolResponse, ErrorData> {
-        let can_prompt = self.can_prompt(&context);
-        let is_stateless = (context.protocol_version())
-            .is_some_and(|version| version.as_str() >= ProtocolVersion::V_2026_07_28.as_str());
-        let answer = returned_answer(&request).filter(|_| can_prompt && is_stateless);
-        let Caller { user, ambiguity } = Caller::of(&context.extensions)?.clone();
-        let call = Call {
-            user,
-            tool: request.name.into_owned(),
-            arguments: request.arguments.unwrap_or_default().into(),
-            ambiguity,
-            cancelled: context.ct.clone(),
-            on_progress: progress_relay(&context),
+    async fn answer_other(self: &Arc<Self>, request: &Request) -> Answer {
+        let dialect = request.profile.dialect;
+        let mut result = match (&*request.method, dialect) {
+            ("initialize" | "server/discover", _) => self.greeting(request).await,
+            ("ping", Dialect::Handshake) => json!({}),
+            ("tools/list", _) => json!({"tools": self.tools(request).await?}),
+            ("resources/read", _) => return self.read_resource(request).await,
+            // No review covers what the server's own lists say.
+            ("resources/list", _) => json!({"resources": []}),
+            ("resources/templates/list", _) => json!({"resourceTemplates": []}),
+            ("subscriptions/listen", Dialect::Stateless) => return Ok(self.listen(request).await),
+            _ => return Err(message::error(METHOD_NOT_FOUND, "Method not found")),
         };
+        if dialect == Dialect::Stateless {
+            result["resultType"] = "complete".into();
+            (result["ttlMs"], result["cacheScope"]) = (0.into(), "private".into());
+        }
+        Ok(json::raw(&result))
+    }
 
-        let mut reply = self.gate.call(&call, answer).await;
+    /// A server that cannot be asked just now does not keep a client from connecting.
+    async fn greeting(self: &Arc<Self>, request: &Request) -> Value {
+        let menu = self.menu_for_greeting(&self.upstream(request)).await.ok();
+        let mut greeting = json!({"capabilities": {"tools": {"listChanged": true}}});
+        if menu.as_ref().is_none_or(|menu| menu.has_resources) {
+            greeting["capabilities"]["resources"] = json!({});
+        }
+        if let Some(instructions) = menu.and_then(|menu| menu.instructions.clone()) {
+            greeting["instructions"] = instructions.into();
+        }
+        let name = format!("catalog-gate-{}", self.policy.target.slug);
+        let server = json!({"name": name, "version": env!("CARGO_PKG_VERSION")});
+        if request.method == "initialize" {
+            let wanted = request.params.protocol_version.as_deref();
+            let version = wanted.filter(|version| HANDSHAKE_VERSIONS.contains(version));
+            greeting["protocolVersion"] = version.unwrap_or(HANDSHAKE_VERSIONS[0]).into();
+            greeting["serverInfo"] = server;
+        } else {
+            greeting["supportedVersions"] = peer::supported_versions().into();
+            greeting["_meta"] = json!({SERVER_KEY: server});
+        }
+        greeting
+    }
+
+    async fn tools(self: &Arc<Self>, request: &Request) -> Result<Vec<Value>, Raw> {
+        match self.menu_for_listing(&self.upstream(request)).await {
+            Ok(menu) => {
+                Ok(menu.offered.values().map(|tool| tool.listed(request.profile.dialect)).collect())
+            }
+            Err(Unavailable::Closed(_)) => Ok(Vec::new()),
+            Err(Unavailable::Upstream(why)) => Err(message::error(INTERNAL_ERROR, why)),
+        }
+    }
+
+    async fn call_tool(self: &Arc<Self>, request: &mut Request) -> Answer {
+        let arguments = Arguments::read(request.params.arguments.take());
+        let request = &*request;
+        let tool = request.params.name.as_deref();
+        let tool = tool.ok_or_else(|| message::error(INVALID_PARAMS, "the call names no tool"))?;
+        let upstream = self.upstream(request);
+        let can_prompt = self.settings.prompts && request.profile.shows_forms;
+        let verdict = prompt::returned_verdict(request).filter(|_| can_prompt);
+        if verdict.is_none() && roots::must_ask(&upstream, request) {
+            return Ok(results::input_required(
+                roots::QUESTION,
+                json!({"method": "roots/list"}),
+                None,
+            ));
+        }
+
+        let call = Call { request, upstream, tool, arguments };
+        let mut reply = self.call(&call, verdict).await;
         if let Reply::Held(approval) = &reply
             && can_prompt
         {
-            if is_stateless {
-                let question = InputRequest::Elicitation(ElicitRequest::new(prompt(approval)));
-                let questions = [(QUESTION.to_owned(), question)].into();
-                return Ok(
-                    InputRequiredResult::new(Some(questions), Some(approval.id.clone())).into()
-                );
+            if request.profile.dialect == Dialect::Stateless {
+                return Ok(prompt::as_result(approval));
             }
-            if let Some(answer) = self.ask(approval, &context).await {
-                reply = self.gate.call(&call, Some(answer)).await;
+            if let Some(verdict) = prompt::ask(request, approval, &self.stopping).await {
+                reply = Box::pin(self.call(&call, Some(verdict))).await;
             }
         }
-        let result = match reply {
-            Reply::Result(result) => relayed(result),
-            Reply::Held(approval) => Err(held(&approval)),
-            Reply::Failed(why) => Err(why),
+        let why = match reply {
+            Reply::Answered(answer) => return answer,
+            Reply::NoSuchTool(why) => return Err(message::error(INVALID_PARAMS, why)),
+            Reply::Held(approval) => prompt::held(&approval),
+            Reply::Failed(why) => why,
         };
-        Ok(result.unwrap_or_else(|why| CallToolResult::error(vec![ContentBlock::text(why)])).into())
+        Ok(results::failure(&why, request.profile.dialect))
     }
 
-    async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
-        let Ok(Caller { user, .. }) = Caller::of(&context.extensions).cloned() else { return };
-        let (mut changes, mut announcer) = (self.gate.changes.subscribe(), JoinSet::new());
-        announcer.spawn(async move {
-            while next_change(&mut changes, &user).await {
-                let _ = context.peer.notify_tool_list_changed().await;
+    /// Serves a stateless client's subscription until it, or the gate, ends.
+    async fn listen(&self, request: &Request) -> Raw {
+        let meta = json!({SUBSCRIPTION_KEY: request.id});
+        let wanted = request.params.notifications.as_ref();
+        let wants_tools = wanted.is_some_and(|wanted| wanted["toolsListChanged"] == true);
+        let accepted = if wants_tools { json!({"toolsListChanged": true}) } else { json!({}) };
+        let params = Some(json::raw(&json!({"notifications": accepted, "_meta": meta})));
+        let acknowledgment =
+            message::notification("notifications/subscriptions/acknowledged", params);
+
+        let announcing =
+            self.announce_changes(&request.peer, &request.outbox, json!({"_meta": meta}));
+        let _ = request.outbox.send(acknowledgment).await;
+        tokio::select! {
+            () = announcing, if wants_tools => {}
+            () = request.cancelled.cancelled() => {}
+            () = request.peer.ended.cancelled() => {}
+            () = self.stopping.cancelled() => {}
+        }
+        json::raw(&json!({"resultType": "complete", "_meta": meta}))
+    }
+
+    /// Tells `outbox` of each change to the tools of `peer`'s user, from now until either ends.
+    pub(super) fn announce_changes(
+        &self,
+        peer: &Peer,
+        outbox: &Outbox,
+        params: Value,
+    ) -> impl Future<Output = ()> + use<> {
+        let notice =
+            message::notification("notifications/tools/list_changed", Some(json::raw(&params)));
+        let (mut changes, user, outbox) =
+            (self.changes.subscribe(), peer.user.clone(), outbox.clone());
+        let (ended, stopping) = (peer.ended.clone(), self.stopping.clone());
+        async move {
+            loop {
+                let change = tokio::select! {
+                    change = changes.recv() => change,
+                    () = outbox.closed() => return,
+                    () = ended.cancelled() => return,
+                    () = stopping.cancelled() => return,
+                };
+                match change {
+                    Err(RecvError::Closed) => return,
+                    Ok(other) if other != user => {}
+                    Ok(_) | Err(RecvError::Lagged(_)) => _ = outbox.send(notice.clone()).await,
+                }
             }
-        });
-        *locked(&self.announcer) = announcer;
-    }
-
-    fn accepted_subscription_filter(&self, _: &SubscriptionFilter) -> Option<SubscriptionFilter> {
-        serde_json::from_value(json!({"toolsListChanged": true})).ok()
-    }
-
-    async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
-        let request = context.request_context();
-        let (user, mut changes) =
-            (&Caller::of(&request.extensions)?.user, self.gate.changes.subscribe());
-        let announcing = async {
-            while next_change(&mut changes, user).await {
-                let _ = context.sink().notify_tool_list_changed().await;
-            }
-        };
-        request.ct.run_until_cancelled(announcing).await;
-        Ok(())
-    }
-}
-
-/// Waits until `user`'s tools may have changed; false if they never will again.
-async fn next_change(changes: &mut Receiver<Arc<str>>, user: &str) -> bool {
-    loop {
-        match changes.recv().await {
-            Ok(other) if *other != *user => {}
-            change => return change != Err(RecvError::Closed),
         }
     }
-}
-
-/// The exact payload, and no word of the server's own. The form has no fields: accepting is yes.
-fn prompt(approval: &Approval) -> ElicitRequestParams {
-    let (subject, endpoint) = (&approval.subject, text::visible(&approval.endpoint));
-    let (tool, payload) = (text::visible(&subject.tool), json::pretty(approval.arguments()));
-    let message = format!(
-        "Run `{tool}` on {} ({endpoint}) once, with exactly these arguments?\n\n{}",
-        subject.provider,
-        json::inert(payload.trim_end())
-    );
-    let requested_schema = ElicitationSchema::new(Default::default());
-    ElicitRequestParams::FormElicitationParams { meta: None, message, requested_schema }
-}
-
-/// The state is only an approval's id: what that binds is stored, and checked when it is used.
-fn returned_answer(request: &CallToolRequestParams) -> Option<Answer> {
-    let response = request.input_responses.as_ref()?.get(QUESTION)?;
-    Some(Answer { approval: request.request_state.clone()?, yes: response["action"] == "accept" })
-}
-
-fn held(approval: &Approval) -> String {
-    let (tool, id, expires) = (&approval.subject.tool, &approval.id, approval.expires);
-    format!(
-        "`{tool}` did not run: it is held until a person approves it. Ask them to look at approval {id} \
-         with `catalog approvals`. Then repeat this call with the same arguments, before {expires:.0}."
-    )
-}
-
-fn relayed(result: Value) -> Result<CallToolResult, String> {
-    if let Some(kind) = result["resultType"].as_str().filter(|kind| *kind != "complete") {
-        let kind = text::shorten(kind, 40);
-        return Err(format!("The server answered `{kind}`, which the gate does not pass on."));
-    }
-    let mut result: CallToolResult = serde_json::from_value(result).map_err(|error| {
-        format!("The call ran, but the server's answer is not a tool result: {error}.")
-    })?;
-    if let Some(meta) = &mut result.meta {
-        meta.remove("io.modelcontextprotocol/serverInfo");
-    }
-    Ok(result)
-}
-
-/// Passes the server's progress reports on under the client's token, if it gave one.
-fn progress_relay(context: &Context) -> Option<Box<OnProgress>> {
-    let (token, peer) = (context.meta.get_progress_token()?, context.peer.clone());
-    Some(Box::new(move |report| {
-        let mut report: Value = serde_json::from_str(report.get()).unwrap_or_default();
-        report["progressToken"] = json!(token);
-        let peer = peer.clone();
-        let relaying = async move {
-            if let Ok(report) = serde_json::from_value(report) {
-                let _ = peer.notify_progress(report).await;
-            }
-        };
-        relaying.boxed()
-    }))
 }

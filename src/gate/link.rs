@@ -1,14 +1,21 @@
 //! One user's session with the server, made with that user's credential.
 
-use anyhow::Result;
-use serde_json::Value;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
-use super::Gate;
+use anyhow::Result;
+
 use super::policy::Policy;
+use super::state::Decision;
+use super::upstream::Upstream;
+use super::{Gate, locked};
 use crate::access::{Credential, Endpoint, Supplied, Transport};
-use crate::mcp::{Failure, Session};
+use crate::mcp::{Failure, Session, Trace};
 use crate::secrets;
-use crate::signin::{Binding, LOCAL_USER};
+use crate::signin::{Binding, Grant, LOCAL_USER};
+
+/// The name under which the log counts a restart among the tools.
+const SERVER: &str = "(server)";
 
 /// The user has no credential for the method.
 #[derive(Debug, thiserror::Error)]
@@ -16,29 +23,77 @@ use crate::signin::{Binding, LOCAL_USER};
 pub struct SignedOut(String);
 
 /// A credential from the vault.
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 pub struct Stored {
-    pub binding: Binding,
-    token: String,
-    /// The warning for a token that has unreviewed scopes.
-    excess: Option<String>,
+    binding: Binding,
+    grant: Grant,
+    was_refused: bool,
 }
 
 pub struct Link {
     pub session: Session,
-    pub destination: String,
-    pub stored: Option<Stored>,
+    destination: String,
+    stored: Mutex<Option<Stored>>,
 }
 
 impl Link {
-    pub fn reveals_credential(&self, value: &Value) -> bool {
-        self.session.redactor.is_revealed_by(&value.to_string())
+    pub fn stored(&self) -> Option<Stored> {
+        locked(&self.stored).clone()
+    }
+
+    /// Closes the session once the calls that are under way have let go of it.
+    pub fn retire(self: Arc<Self>) {
+        tokio::spawn(async move {
+            while Arc::strong_count(&self) > 1 {
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+            self.session.close().await;
+        });
+    }
+
+    /// Why the session cannot serve `policy` with the credential `now`, if it cannot. A token that
+    /// was renewed is put to use. Any other new one may be another account's.
+    fn carry_on(&self, policy: &Policy, now: Option<&Stored>) -> Result<Option<&'static str>> {
+        let mut stored = locked(&self.stored);
+        Ok(match (stored.as_ref(), now) {
+            _ if self.session.has_ended() => Some("the server had ended"),
+            _ if self.destination != policy.destination => Some("its reviewed access changed"),
+            (None, None) => None,
+            (Some(old), Some(new))
+                if old.binding == new.binding && old.grant.token == new.grant.token =>
+            {
+                None
+            }
+            (Some(old), Some(new))
+                if old.binding == new.binding
+                    && policy.signs_in()
+                    && (old.was_refused || !old.grant.is_live()) =>
+            {
+                let mut endpoint = policy.endpoint(now)?;
+                endpoint.secrets.push(old.grant.token.clone());
+                self.session.reauthorize(endpoint);
+                *stored = now.cloned();
+                None
+            }
+            _ => Some("the credential changed"),
+        })
+    }
+
+    /// Whether a request that has no effect failed in a way that only a new session can mend.
+    fn is_lost(&self, failure: &Failure, failed_before: bool) -> bool {
+        self.session.has_ended()
+            || match failure.status() {
+                None | Some(401 | 408 | 429 | 502..) => false,
+                // Some servers fail like this on a session that they have forgotten.
+                Some(200 | 500) => failed_before,
+                Some(_) => true,
+            }
     }
 }
 
 impl Policy {
     pub fn endpoint(&self, stored: Option<&Stored>) -> Result<Endpoint> {
-        let token = stored.map(|stored| stored.token.clone()).or(self.supplied.token.clone());
+        let token = stored.map(|stored| stored.grant.token.clone()).or(self.supplied.token.clone());
         Ok(self.access().bind(&Supplied { token, ..self.supplied.clone() })?)
     }
 
@@ -47,6 +102,10 @@ impl Policy {
         let endpoint = self.access().address.to_string();
         let fields = self.supplied.fields.iter().map(|(key, value)| format!(", {key}={value}"));
         secrets::redact(&(endpoint + &fields.collect::<String>())).into_owned()
+    }
+
+    fn signs_in(&self) -> bool {
+        self.method().auth == crate::model::Auth::Oauth
     }
 
     /// Where the vault keeps `user`'s credential; `None` if the method needs none from there.
@@ -88,28 +147,109 @@ impl Gate {
                 ),
             })
         })?;
-        Ok(Some(Stored { binding, excess: grant.excess(), token: grant.token }))
+        Ok(Some(Stored { binding, grant, was_refused: false }))
     }
 
-    pub(super) async fn connect(&self, policy: &Policy, stored: Option<Stored>) -> Result<Link> {
-        if let Some(excess) = stored.as_ref().and_then(|stored| stored.excess.as_ref()) {
+    /// Whether the vault still has the credential that `link` sends.
+    pub(super) async fn has_current_credential(
+        &self,
+        link: &Link,
+        policy: &Policy,
+        user: &str,
+    ) -> bool {
+        let Some(Stored { binding, grant, .. }) = link.stored() else { return true };
+        let now = Box::pin(self.credential(policy, Some(binding), user)).await;
+        now.is_ok_and(|now| now.is_some_and(|now| now.grant.token == grant.token))
+    }
+
+    /// Does `work` that has no effect, and once more where a new token or session could help.
+    pub(super) async fn with_link<T, F: Future<Output = Result<T>>>(
+        &self,
+        upstream: &Upstream,
+        policy: &Policy,
+        failed_before: bool,
+        work: impl Fn(Arc<Link>) -> F,
+    ) -> Result<T> {
+        let (mut lost, mut is_last_try) = (None, false);
+        loop {
+            let stored =
+                self.credential(policy, policy.binding(&upstream.user)?, &upstream.user).await;
+            if stored.as_ref().is_err_and(|error| error.is::<SignedOut>()) {
+                upstream.hang_up();
+            }
+            let stored = stored?;
+            let old = upstream.link();
+            let ended =
+                old.as_ref().map(|old| old.carry_on(policy, stored.as_ref())).transpose()?;
+            let outcome = match (&old, lost.or(ended.flatten())) {
+                (Some(link), None) => work(link.clone()).await,
+                (_, cause) => match self.connect(upstream, policy, stored.clone(), cause).await {
+                    Ok(link) => work(link).await,
+                    Err(error) => Err(error),
+                },
+            };
+            let failure = outcome.as_ref().err().and_then(|error| error.downcast_ref::<Failure>());
+            let Some(failure) = failure.filter(|_| !is_last_try) else { return outcome };
+            if old.as_ref().is_some_and(|old| old.is_lost(failure, failed_before)) {
+                lost = Some("the server no longer knew the old one");
+            } else if !self
+                .expire_if_refused(stored.as_ref(), upstream.link().as_deref(), failure)
+                .await
+            {
+                return outcome;
+            }
+            is_last_try = true;
+        }
+    }
+
+    /// Opens a session. `cause` says why there has to be another, if there was one.
+    async fn connect(
+        &self,
+        upstream: &Upstream,
+        policy: &Policy,
+        stored: Option<Stored>,
+        cause: Option<&str>,
+    ) -> Result<Arc<Link>> {
+        if let Some(excess) = stored.as_ref().and_then(|stored| stored.grant.excess()) {
             (self.settings.warn)(format!("{}: {excess}", policy.method()));
         }
-        let mut session = Session::open(&self.client, policy.endpoint(stored.as_ref())?).await?;
+        let mut session =
+            Session::new(&self.client, policy.endpoint(stored.as_ref())?, Trace::default())?;
+        upstream.roots.iter().for_each(|roots| session.offer_roots(roots.source()));
+        session.negotiate().await?;
         session.subscribe();
-        Ok(Link { session, destination: policy.destination.clone(), stored })
+        let link = Arc::new(Link {
+            session,
+            destination: policy.destination.clone(),
+            stored: stored.into(),
+        });
+
+        if let Some((old, cause)) = upstream.replace_link(Some(link.clone())).zip(cause) {
+            if old.session.may_hold_state() {
+                let reason =
+                    format!("the session was restarted and its state is lost, since {cause}");
+                (self.settings.warn)(format!("{}: {reason}", policy.method()));
+                self.note(&self.subject(&upstream.user, SERVER), Decision::Restarted, &reason);
+            }
+            old.retire();
+        }
+        Ok(link)
     }
 
-    /// If the server refused the stored credential, has the vault renew it before its next use.
+    /// If the server refused the credential that was `sent`, has the vault renew it.
     pub(super) async fn expire_if_refused(
         &self,
-        stored: Option<&Stored>,
+        sent: Option<&Stored>,
+        link: Option<&Link>,
         failure: &Failure,
     ) -> bool {
-        match stored.filter(|_| failure.status() == Some(401)) {
-            Some(stored) => self.vault.expire(&stored.binding, &stored.token).await.is_ok(),
-            None => false,
+        let Some(sent) = sent.filter(|_| failure.status() == Some(401)) else { return false };
+        if let Some(link) = link
+            && let Some(stored) = locked(&link.stored).as_mut()
+        {
+            stored.was_refused |= stored.grant.token == sent.grant.token;
         }
+        self.vault.expire(&sent.binding, &sent.grant.token).await.is_ok()
     }
 }
 

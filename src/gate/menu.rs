@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jsonschema::Validator;
-use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 
+use super::peer::Dialect;
 use crate::mcp::Session;
 use crate::model::{Condition, Mode, ToolReview};
 use crate::review::MethodStatus;
@@ -22,11 +22,11 @@ pub struct Menu {
     pub withheld: BTreeMap<String, Withheld>,
     /// The server's instructions, if they are the reviewed ones.
     pub instructions: Option<String>,
+    pub has_resources: bool,
 }
 
 pub struct Offered {
     pub definition: Value,
-    pub listed: rmcp::model::Tool,
     pub review: ToolReview,
     validator: Validator,
 }
@@ -63,13 +63,17 @@ impl Menu {
             None if status.review.is_none_or(|r| !r.tools.contains_key(name)) => Err(Cause::New),
             Some(review) if review.mode == Mode::Deny => Err(Cause::Denied),
             Some(review) if in_force.contains(name) => match previous.offered.get(name) {
-                Some(same) if same.review == *review => Ok(same.clone()),
+                Some(same)
+                    if same.review == *review && session.obstacle(tool.definition).is_none() =>
+                {
+                    Ok(same.clone())
+                }
                 _ => Offered::new(tool, review, session).map(Arc::new).map_err(Cause::Unusable),
             },
             _ => Err(Cause::Changed),
         };
 
-        let mut menu = Self::default();
+        let mut menu = Self { has_resources: session.offers.resources, ..Self::default() };
         for (name, tool) in tools::index(live) {
             match judge(name, &tool) {
                 Ok(offered) => drop(menu.offered.insert(name.to_owned(), offered)),
@@ -108,10 +112,40 @@ impl Offered {
         }
         Ok(Self {
             definition: tool.definition.clone(),
-            listed: Deserialize::deserialize(tool.definition).map_err(|e| e.to_string())?,
             review: review.clone(),
             validator: schema::compile(tool.definition)?,
         })
+    }
+
+    /// The reviewed definition, less what would not work through the gate or for this client.
+    pub fn listed(&self, dialect: Dialect) -> Value {
+        let mut tool = self.definition.as_object().cloned().unwrap_or_default();
+        tool.retain(|key, value| !value.is_null() && key != "execution");
+        if let Some(hints) = table(&mut tool, "annotations") {
+            hints.retain(|_, hint| !hint.is_null());
+        }
+        // A view is a page that no review covers. Without its address, a client shows the text.
+        if let Some(meta) = table(&mut tool, "_meta") {
+            meta.retain(|key, _| !matches!(&**key, "ui/resourceUri" | "openai/outputTemplate"));
+            table(meta, "ui").and_then(|view| view.shift_remove("resourceUri"));
+        }
+        let output = &self.definition["outputSchema"];
+        if (dialect == Dialect::Handshake && output["type"] != "object")
+            || !schema::has_strict_patterns(output)
+        {
+            tool.shift_remove("outputSchema");
+        }
+        // Clients take only objects here, and these two mean the same.
+        for schema in ["inputSchema", "outputSchema"] {
+            let properties =
+                table(&mut tool, schema).and_then(|schema| table(schema, "properties"));
+            for property in properties.into_iter().flat_map(Map::values_mut) {
+                if let Value::Bool(is_allowed) = property {
+                    *property = if *is_allowed { json!({}) } else { json!({"not": {}}) };
+                }
+            }
+        }
+        tool.into()
     }
 
     /// Says where `arguments` break the reviewed schema, and quotes no value.
@@ -140,4 +174,8 @@ impl Offered {
         let condition = self.review.run_when.iter().find(admits)?;
         Some(format!("the review allows it with {condition}"))
     }
+}
+
+fn table<'a>(parent: &'a mut Map<String, Value>, key: &str) -> Option<&'a mut Map<String, Value>> {
+    parent.get_mut(key)?.as_object_mut()
 }

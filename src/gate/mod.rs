@@ -1,16 +1,24 @@
 //! An MCP server that stands before one reviewed method, and offers only what the review allows.
 //!
-//! A message comes in through `stdio` or `http` and reaches `front`. There `call` judges it by a
-//! `menu`, which `upstream` keeps fresh from the `policy` on disk and the user's `link` to the
-//! server. Every decision goes to `state`.
+//! A message comes in through `stdio` or `http` from a `peer`, and reaches `front`. There `call`
+//! judges it by a `menu`, which `upstream` keeps fresh from the `policy` on disk and the user's
+//! `link` to the server, and `dispatch` sends it. Every decision goes to `state`.
+//!
+//! Arguments and results stay the text that they came as, so the gate speaks the protocol itself.
 
 mod arguments;
 mod call;
+mod dispatch;
 mod front;
 pub mod http;
 mod link;
 mod menu;
+mod peer;
 mod policy;
+mod prompt;
+mod resources;
+mod results;
+mod roots;
 pub mod state;
 pub mod stdio;
 mod upstream;
@@ -21,7 +29,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anyhow::Result;
-use tokio::sync::{Semaphore, broadcast};
+use tokio::sync::broadcast;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 pub use policy::{Closed, Target};
 
@@ -29,15 +39,15 @@ use crate::net::Client;
 use crate::signin::{LOCAL_USER, Vault};
 use link::SignedOut;
 use policy::LivePolicy;
-use state::{Decision, EntryId, Outcome, State, Subject};
+use state::{Decision, EntryId, Outcome, SharedState, State, Subject};
 use upstream::Upstream;
 
 /// The most bytes in one message from a client.
 const MAX_REQUEST_BYTES: usize = 4 << 20;
-/// Further calls wait their turn.
-const MAX_RUNNING_CALLS: u32 = 1_024;
 /// How long running calls may take to finish once the gate is told to stop.
 const STOPPING_TIME: Duration = Duration::from_secs(30);
+/// How long the last answers may take to reach their clients.
+const PARTING_TIME: Duration = Duration::from_secs(2);
 const ENTRIES_PER_COMPACTION: i64 = 2_000;
 
 pub struct Settings {
@@ -58,14 +68,13 @@ pub struct Gate {
     policy: LivePolicy,
     client: Client,
     vault: Vault,
-    upstreams: Mutex<HashMap<Arc<str>, Arc<Upstream>>>,
+    upstreams: Mutex<HashMap<upstream::Key, Arc<Upstream>>>,
     /// The users whose tools have changed.
     changes: broadcast::Sender<Arc<str>>,
-    running: Semaphore,
-    /// For approvals, which wait for the disk.
-    approvals: Arc<Mutex<State>>,
-    /// For all other entries, which do not.
-    log: Mutex<State>,
+    /// Whatever must finish before the gate stops.
+    tasks: TaskTracker,
+    stopping: CancellationToken,
+    state: Arc<SharedState>,
 }
 
 impl Gate {
@@ -78,9 +87,9 @@ impl Gate {
             vault: settings.vault.clone(),
             upstreams: Mutex::default(),
             changes: broadcast::Sender::new(64),
-            running: Semaphore::new(MAX_RUNNING_CALLS as usize),
-            approvals: Arc::new(Mutex::new(State::open(&settings.state_folder)?)),
-            log: Mutex::new(State::open_unsynced(&settings.state_folder)?),
+            tasks: TaskTracker::new(),
+            stopping: CancellationToken::new(),
+            state: Arc::new(SharedState::open(&settings.state_folder)?),
             settings,
         };
         gate.check_endpoint(&*gate.policy.current()?)?;
@@ -96,13 +105,19 @@ impl Gate {
         }
     }
 
+    async fn finish_requests(&self) {
+        if self.tasks.close() {
+            let _ = tokio::time::timeout(STOPPING_TIME, self.tasks.wait()).await;
+        }
+    }
+
     /// Lets running calls finish, refuses later ones, and ends every session with the server.
     async fn stop(&self) {
-        let idle = self.running.acquire_many(MAX_RUNNING_CALLS);
-        let _idle = tokio::time::timeout(STOPPING_TIME, idle).await;
-        self.running.close();
-        let upstreams: Vec<_> = locked(&self.upstreams).drain().collect();
-        futures::future::join_all(upstreams.iter().map(|(_, upstream)| upstream.hang_up())).await;
+        self.stopping.cancel();
+        self.finish_requests().await;
+        let links: Vec<_> =
+            locked(&self.upstreams).drain().filter_map(|(_, upstream)| upstream.link()).collect();
+        futures::future::join_all(links.iter().map(|link| link.session.close())).await;
         let _ = self.durably(|state| state.expire().map(|()| state.compact())).await;
     }
 
@@ -120,15 +135,20 @@ impl Gate {
         &self,
         work: impl FnOnce(&State) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let state = self.approvals.clone();
-        tokio::task::spawn_blocking(move || work(&locked(&state))).await?
+        let state = self.state.clone();
+        tokio::task::spawn_blocking(move || state.synced(work)).await?
     }
 
     fn record(&self, subject: &Subject, decision: Decision, reason: &str) -> Result<EntryId> {
-        let entry = locked(&self.log).record(subject, decision, reason)?;
-        if entry.0 % ENTRIES_PER_COMPACTION == 0 {
-            let state = self.approvals.clone();
-            tokio::task::spawn_blocking(move || locked(&state).compact());
+        let entry = self.state.unsynced(|state| state.record(subject, decision, reason))?;
+        if entry.row % ENTRIES_PER_COMPACTION == 0 {
+            let state = self.state.clone();
+            tokio::task::spawn_blocking(move || {
+                state.synced(|state| {
+                    state.compact();
+                    Ok(())
+                })
+            });
         }
         Ok(entry)
     }
@@ -138,8 +158,13 @@ impl Gate {
         self.warn_if_unlogged(self.record(subject, decision, reason).map(drop));
     }
 
-    fn conclude(&self, entry: EntryId, outcome: Outcome) {
-        self.warn_if_unlogged(locked(&self.log).conclude(entry, outcome));
+    /// Lets the answer go out first. Until then the log says `unknown`, which a crash leaves true.
+    fn conclude(self: &Arc<Self>, entry: EntryId, outcome: Outcome) {
+        let gate = self.clone();
+        self.tasks.spawn(async move {
+            tokio::task::yield_now().await;
+            gate.warn_if_unlogged(gate.state.unsynced(|state| state.conclude(entry, outcome)));
+        });
     }
 
     fn warn_if_unlogged(&self, logged: Result<()>) {

@@ -1,7 +1,7 @@
 //! Whether a method may be served at all, asked of the same code as `check` asks, and asked
 //! again whenever one of its files changes.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant, SystemTime};
 
@@ -15,8 +15,11 @@ use crate::review::{Covered, MethodStatus, Use};
 use crate::store::{Catalog, Entry, MethodEntry, Store, paths};
 use crate::{json, tools};
 
-/// A refusal may come from a passing read error, so it is believed only this long.
-const REFUSAL_LIFETIME: Duration = Duration::from_secs(1);
+/// How long a reading is believed while there is doubt about it: a refusal may come from a passing
+/// read error, and a stamp can miss a change.
+const DOUBTFUL_LIFETIME: Duration = Duration::from_millis(500);
+/// The coarsest clock of a file system. A second change within one tick leaves the same stamp.
+const CLOCK_TICK: Duration = Duration::from_secs(2);
 
 /// The catalog does not let this method be served.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -99,19 +102,49 @@ impl Policy {
     }
 }
 
-/// The size and time of each file that a policy is read from.
-type Stamp = Vec<Option<(u64, SystemTime)>>;
+/// What tells, without reading it, that a file has not changed.
+#[derive(PartialEq)]
+struct Stamp {
+    length: u64,
+    modified: Option<SystemTime>,
+    /// Its inode, and when that last changed. Unlike the others, no deploy can set these.
+    inode: Option<(u64, SystemTime)>,
+}
+
+impl Stamp {
+    fn of(file: &Path) -> Option<Self> {
+        let facts = file.symlink_metadata().ok()?;
+        #[cfg(unix)]
+        let inode = {
+            use std::os::unix::fs::MetadataExt;
+            let changed = Duration::new(facts.ctime().unsigned_abs(), facts.ctime_nsec() as u32);
+            Some((facts.ino(), SystemTime::UNIX_EPOCH + changed))
+        };
+        #[cfg(not(unix))]
+        let inode = None;
+        Some(Self { length: facts.len(), modified: facts.modified().ok(), inode })
+    }
+
+    /// Whether any further change is sure to alter the stamp.
+    fn is_settled(&self) -> bool {
+        self.inode.is_some_and(|(_, changed)| changed.elapsed().is_ok_and(|age| age > CLOCK_TICK))
+    }
+}
 
 struct Reading {
-    stamp: Stamp,
-    time: Instant,
+    stamps: Vec<Option<Stamp>>,
+    /// Of each file's bytes, so that a policy is made anew only when it may differ.
+    digests: Vec<Option<String>>,
+    /// When the files have to be read again, even with the same stamps.
+    doubtful_after: Option<Instant>,
     policy: Result<Arc<Policy>, Closed>,
 }
 
 /// The policy as the files have it now. Looking costs one `stat` a file.
 pub struct LivePolicy {
     pub target: Target,
-    files: Vec<PathBuf>,
+    files: Vec<String>,
+    located: Vec<PathBuf>,
     last: Mutex<Reading>,
 }
 
@@ -120,28 +153,36 @@ impl LivePolicy {
         let records = [paths::REVIEW, paths::OBSERVATION, paths::INVENTORY, paths::REVIEWED_TOOLS]
             .map(|kind| paths::record(&target.slug, &target.method, kind));
         let files = [paths::provider(&target.slug), paths::research(&target.slug)];
-        let files: Vec<_> =
-            files.iter().chain(&records).map(|file| target.store.root().join(file)).collect();
-        let (stamp, time) = (stamp(&files), Instant::now());
+        let files: Vec<_> = files.into_iter().chain(records).collect();
+        let located = files.iter().map(|file| target.store.root().join(file)).collect();
+        let digests = digests(&target.store, &files);
         let policy = Ok(Arc::new(Policy::load(&target)?));
-        Ok(Self { target, files, last: Mutex::new(Reading { stamp, time, policy }) })
+        let last =
+            Mutex::new(Reading { stamps: Vec::new(), digests, doubtful_after: None, policy });
+        Ok(Self { target, files, located, last })
     }
 
     pub fn current(&self) -> Result<Arc<Policy>, Closed> {
-        let stamp = stamp(&self.files);
         let mut last = locked(&self.last);
-        if stamp != last.stamp || (last.policy.is_err() && last.time.elapsed() > REFUSAL_LIFETIME) {
-            let policy = Policy::load(&self.target).map_err(|error| Closed(format!("{error:#}")));
-            *last = Reading { stamp, time: Instant::now(), policy: policy.map(Arc::new) };
+        let stamps: Vec<_> = self.located.iter().map(|file| Stamp::of(file)).collect();
+        if stamps != last.stamps || last.doubtful_after.is_some_and(|time| time < Instant::now()) {
+            let is_settled = stamps.iter().flatten().all(Stamp::is_settled);
+            let digests = digests(&self.target.store, &self.files);
+            let policy = match &last.policy {
+                Ok(policy) if digests == last.digests => Ok(policy.clone()),
+                _ => Policy::load(&self.target)
+                    .map(Arc::new)
+                    .map_err(|error| Closed(format!("{error:#}"))),
+            };
+            let doubtful_after =
+                (!is_settled || policy.is_err()).then(|| Instant::now() + DOUBTFUL_LIFETIME);
+            *last = Reading { stamps, digests, doubtful_after, policy };
         }
         last.policy.clone()
     }
 }
 
-fn stamp(files: &[PathBuf]) -> Stamp {
-    let of = |file: &PathBuf| {
-        let facts = file.symlink_metadata().ok()?;
-        Some((facts.len(), facts.modified().ok()?))
-    };
-    files.iter().map(of).collect()
+fn digests(store: &Store, files: &[String]) -> Vec<Option<String>> {
+    let digest = |file: &String| Some(json::sha256(&store.read(file, json::MAX_BYTES).ok()?));
+    files.iter().map(digest).collect()
 }

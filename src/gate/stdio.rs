@@ -1,129 +1,141 @@
 //! Serves one client on standard input and output, one message a line.
 
-use std::future::ready;
-use std::io::{self, BufRead, Read, Write};
+use std::io;
 use std::sync::Arc;
 
 use anyhow::Result;
-use rmcp::model::{ClientJsonRpcMessage, RequestId, ServerJsonRpcMessage};
-use rmcp::service::ServerInitializeError;
-use rmcp::transport::Transport;
-use rmcp::{ErrorData, RoleServer, ServiceExt};
+use serde_json::json;
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
 
-use super::arguments::Ambiguity;
-use super::front::{Caller, Front};
-use super::{Gate, MAX_REQUEST_BYTES, too_large};
+use super::peer::{self, Peer, Request};
+use super::{Gate, MAX_REQUEST_BYTES, PARTING_TIME, too_large};
+use crate::mcp::message::{self, INVALID_REQUEST, Message, Unreadable};
 use crate::signin::LOCAL_USER;
+
+type Input = Box<dyn AsyncRead + Send + Unpin>;
+type Output = Box<dyn AsyncWrite + Send + Unpin>;
 
 /// Serves until the client hangs up or `stop` comes, and lets running calls finish.
 pub async fn serve(gate: Arc<Gate>, stop: impl Future<Output = ()>) -> Result<()> {
-    let (sender, messages) = mpsc::unbounded_channel();
-    // Tokio's own standard streams would cost each message two more hops between threads.
-    std::thread::spawn(move || read_messages(io::stdin().lock(), &sender));
-    let mut session = tokio::spawn({
-        let front = Front::new(gate.clone());
+    let ((input, output), (outbox, lines)) = (streams(), peer::outbox());
+    let (peer, finished) = (Peer::new(LOCAL_USER.into(), outbox), CancellationToken::new());
+    let writing = tokio::spawn(write_lines(output, lines, finished.clone()));
+    let reading = tokio::spawn(read_lines(input, gate.clone(), peer.clone()));
+    tokio::spawn({
+        let (gate, peer) = (gate.clone(), peer.clone());
         async move {
-            match front.serve(Lines(messages)).await {
-                Ok(service) => drop(service.waiting().await?),
-                Err(ServerInitializeError::ConnectionClosed(_)) => {}
-                Err(error) => anyhow::bail!("the client did not open a session: {error}"),
-            }
-            Ok(())
+            peer.initialized.cancelled().await;
+            gate.announce_changes(&peer, &peer.aside, json!({})).await;
         }
     });
-    let served = tokio::select! {
-        served = &mut session => served?,
-        () = stop => Ok(()),
-    };
+    tokio::select! {
+        _ = reading => {
+            peer.ended.cancel();
+            // What the client sent before it hung up is still served.
+            gate.finish_requests().await;
+        }
+        () = stop => {}
+    }
     gate.stop().await;
-    served
+    finished.cancel();
+    let _ = tokio::time::timeout(PARTING_TIME, writing).await;
+    Ok(())
 }
 
-struct Lines(mpsc::UnboundedReceiver<ClientJsonRpcMessage>);
-
-impl Transport<RoleServer> for Lines {
-    type Error = io::Error;
-
-    fn send(
-        &mut self,
-        message: ServerJsonRpcMessage,
-    ) -> impl Future<Output = io::Result<()>> + Send + 'static {
-        ready(write_message(&message))
-    }
-
-    async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
-        self.0.recv().await
-    }
-
-    async fn close(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
-fn write_message(message: &ServerJsonRpcMessage) -> io::Result<()> {
-    let mut line = serde_json::to_vec(message)?;
-    line.push(b'\n');
-    io::stdout().write_all(&line)
-}
-
-fn read_messages(
-    mut input: impl BufRead,
-    messages: &mpsc::UnboundedSender<ClientJsonRpcMessage>,
+async fn write_lines(
+    mut output: Output,
+    mut lines: mpsc::Receiver<String>,
+    finished: CancellationToken,
 ) -> io::Result<()> {
-    let user: Arc<str> = LOCAL_USER.into();
     loop {
-        let mut line = Vec::new();
-        if input.by_ref().take(MAX_REQUEST_BYTES as u64 + 1).read_until(b'\n', &mut line)? == 0 {
-            return Ok(());
-        }
-        let text = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
-        let error = if line.len() > MAX_REQUEST_BYTES && !line.ends_with(b"\n") {
-            input.skip_until(b'\n')?;
-            ErrorData::invalid_request(too_large(), None)
-        } else if text.is_empty() {
-            continue;
-        } else {
-            match serde_json::from_slice::<ClientJsonRpcMessage>(text) {
-                Ok(mut message) => {
-                    message.insert_extension(Caller {
-                        user: user.clone(),
-                        ambiguity: Ambiguity::of(text),
-                    });
-                    messages.send(message).map_err(|_| io::ErrorKind::BrokenPipe)?;
-                    continue;
-                }
-                Err(error) if error.is_data() => {
-                    ErrorData::invalid_request("this is not an MCP message", None)
-                }
-                Err(error) => ErrorData::parse_error(error.to_string(), None),
-            }
+        let line = tokio::select! {
+            biased;
+            Some(line) = lines.recv() => line + "\n",
+            () = finished.cancelled() => return Ok(()),
         };
-        write_message(&ServerJsonRpcMessage::error(error, leading_id(text)))?;
+        output.write_all(line.as_bytes()).await?;
+        output.flush().await?;
     }
 }
 
-/// The id of a message that is broken or cut off after it, so that its sender is not left waiting.
-fn leading_id(message: &[u8]) -> Option<RequestId> {
-    struct Search<'a>(&'a mut Option<RequestId>);
-
-    impl<'de> serde::de::Visitor<'de> for Search<'_> {
-        type Value = ();
-
-        fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-            f.write_str("a message")
-        }
-
-        fn visit_map<A: serde::de::MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
-            while entries.next_key::<String>()?.is_some_and(|key| key != "id") {
-                entries.next_value::<serde::de::IgnoredAny>()?;
+async fn read_lines(input: Input, gate: Arc<Gate>, peer: Arc<Peer>) -> io::Result<()> {
+    let mut input = BufReader::with_capacity(64 << 10, input);
+    let mut next_part = async || {
+        let mut part = Vec::new();
+        (&mut input).take(MAX_REQUEST_BYTES as u64 + 1).read_until(b'\n', &mut part).await?;
+        io::Result::Ok((part.len() > MAX_REQUEST_BYTES && !part.ends_with(b"\n"), part))
+    };
+    loop {
+        let message = match next_part().await? {
+            (true, start) => {
+                while let (true, _) = next_part().await? {}
+                Err(Unreadable::of(&start, too_large(), INVALID_REQUEST))
             }
-            *self.0 = entries.next_value()?;
-            Ok(())
+            (_, line) if line.is_empty() => return Ok(()),
+            (_, line) if line.trim_ascii().is_empty() => continue,
+            (_, line) => Message::read(line),
+        };
+        if let Err(refusal) = take(&gate, &peer, message) {
+            let _ = peer.aside.send(refusal).await;
         }
     }
+}
 
-    let (mut id, mut reader) = (None, serde_json::Deserializer::from_slice(message));
-    let _ = serde::Deserializer::deserialize_map(&mut reader, Search(&mut id));
-    id
+/// Fails with the response to a message that cannot be served.
+fn take(
+    gate: &Arc<Gate>,
+    peer: &Arc<Peer>,
+    message: Result<Message, Unreadable>,
+) -> Result<(), String> {
+    let message = message.map_err(Unreadable::response)?;
+    let Some(id) = message.id.clone().filter(|_| message.method.is_some()) else {
+        gate.take_notice(peer, message);
+        return Ok(());
+    };
+    let mut request = Request::read(peer, message, peer.aside.clone())
+        .map_err(|error| message::response(Some(&id), Err(error)))?;
+    let serving = gate.clone();
+    gate.tasks.spawn(async move {
+        if let Some(answer) = serving.answer(&mut request).await {
+            let _ = request.outbox.send(message::response(Some(&id), answer)).await;
+        }
+    });
+    Ok(())
+}
+
+/// Tokio's own standard streams take each message through another thread, which costs more than
+/// all the rest of a call. So a pipe or a socket, as clients give, is polled directly.
+#[cfg(unix)]
+fn streams() -> (Input, Output) {
+    use std::os::fd::{AsFd, BorrowedFd};
+
+    use tokio::net::UnixStream;
+    use tokio::net::unix::pipe::{Receiver, Sender};
+
+    fn socket(stream: BorrowedFd) -> io::Result<UnixStream> {
+        let socket = std::os::unix::net::UnixStream::from(stream.try_clone_to_owned()?);
+        socket.local_addr()?;
+        socket.set_nonblocking(true)?;
+        UnixStream::from_std(socket)
+    }
+
+    let (stdin, stdout) = (io::stdin(), io::stdout());
+    let (stdin, stdout) = (stdin.as_fd(), stdout.as_fd());
+    let input = (stdin.try_clone_to_owned().and_then(Receiver::from_owned_fd))
+        .map(|pipe| Box::new(pipe) as Input)
+        .or_else(|_| socket(stdin).map(|socket| Box::new(socket) as Input));
+    let output = (stdout.try_clone_to_owned().and_then(Sender::from_owned_fd))
+        .map(|pipe| Box::new(pipe) as Output)
+        .or_else(|_| socket(stdout).map(|socket| Box::new(socket) as Output));
+    (
+        input.unwrap_or_else(|_| Box::new(tokio::io::stdin())),
+        output.unwrap_or_else(|_| Box::new(tokio::io::stdout())),
+    )
+}
+
+#[cfg(not(unix))]
+fn streams() -> (Input, Output) {
+    (Box::new(tokio::io::stdin()), Box::new(tokio::io::stdout()))
 }

@@ -1,4 +1,7 @@
 //! Keeps each user's view of the server fresh: the session, the tool list, and the review of it.
+//!
+//! A list goes stale within seconds, but a session may hold the server's state. So a listing that
+//! fails costs the view, and the session goes only when it is known to be lost.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
@@ -6,12 +9,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::link::{Link, Stored, explain};
+use super::link::{Link, explain};
 use super::menu::{Cause, Menu};
+use super::peer::Request;
 use super::policy::{Closed, Policy};
+use super::resources::Links;
+use super::roots::{Owner, Roots};
 use super::state::{Decision, Subject};
 use super::{Gate, locked};
-use crate::mcp::Failure;
 
 /// No call is judged by a list that is older than this.
 const LIST_LIFETIME: Duration = Duration::from_secs(30);
@@ -21,6 +26,8 @@ const IN_USE: Duration = Duration::from_secs(120);
 /// When a gate with many users lets a session go.
 const ABANDONED: Duration = Duration::from_secs(30 * 60);
 const WATCH_INTERVAL: Duration = Duration::from_secs(1);
+/// How long a client waits for the list of a server that is occupied.
+const PATIENCE: Duration = Duration::from_millis(250);
 
 /// Why there is nothing to offer.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -56,7 +63,7 @@ pub struct View {
 }
 
 impl View {
-    /// Has the next use list again, and reconnect if that fails.
+    /// Has the next use list again, which shows whether the session is lost.
     pub fn invalidate(&self) {
         self.invalidated.store(true, Ordering::Relaxed);
     }
@@ -73,15 +80,20 @@ impl View {
     }
 }
 
-/// What the gate keeps for one user.
+pub type Key = (Arc<str>, Owner);
+
+/// What the gate keeps for one user, or for one client that has roots.
 pub struct Upstream {
-    user: Arc<str>,
+    pub user: Arc<str>,
+    pub roots: Option<Arc<Roots>>,
+    pub links: Mutex<Links>,
     known: Mutex<Known>,
     /// Held while listing. Those who waited for an attempt that failed share its failure.
     listing: tokio::sync::Mutex<Option<(Instant, Unavailable)>>,
 }
 
 struct Known {
+    link: Option<Arc<Link>>,
     view: Option<Arc<View>>,
     /// What clients were last able to see. It outlasts an outage.
     menu: Option<Arc<Menu>>,
@@ -93,58 +105,106 @@ impl Upstream {
         locked(&self.known).view.clone()
     }
 
-    /// Calls that are under way keep the old session alive, and then it is simply dropped.
-    fn replace_view(&self, view: Option<Arc<View>>) -> Option<Link> {
-        let old = std::mem::replace(&mut locked(&self.known).view, view)?;
-        Arc::into_inner(Arc::into_inner(old)?.link)
+    pub fn link(&self) -> Option<Arc<Link>> {
+        locked(&self.known).link.clone()
     }
 
-    fn retire_view(&self, view: Option<Arc<View>>) {
-        if let Some(link) = self.replace_view(view) {
-            tokio::spawn(async move { link.session.close().await });
-        }
+    /// Drops the view, and gives the link that there was.
+    pub fn replace_link(&self, link: Option<Arc<Link>>) -> Option<Arc<Link>> {
+        let mut known = locked(&self.known);
+        known.view = None;
+        std::mem::replace(&mut known.link, link)
     }
 
-    pub async fn hang_up(&self) {
-        if let Some(link) = self.replace_view(None) {
-            link.session.close().await;
-        }
+    pub fn hang_up(&self) {
+        self.replace_link(None).into_iter().for_each(Link::retire);
     }
 }
 
 impl Gate {
-    /// What `user` may call. Any doubt about it is an error: an old list is never served.
-    pub(super) async fn view(
-        self: &Arc<Self>,
-        user: &Arc<str>,
-        freshness: Freshness,
-    ) -> Result<Arc<View>, Unavailable> {
-        let upstream = (locked(&self.upstreams).entry(user.clone()))
-            .or_insert_with(|| {
-                let known = Mutex::new(Known { view: None, menu: None, used: Instant::now() });
-                let upstream =
-                    Arc::new(Upstream { user: user.clone(), known, listing: Default::default() });
-                tokio::spawn(self.clone().watch(upstream.clone()));
-                upstream
-            })
-            .clone();
+    pub(super) fn upstream(self: &Arc<Self>, request: &Request) -> Arc<Upstream> {
+        let (user, owner) = (&request.peer.user, self.owner_of_roots(request));
+        let mut upstreams = locked(&self.upstreams);
+        let upstream = upstreams.entry((user.clone(), owner)).or_insert_with_key(|key| {
+            let upstream = Arc::new(Upstream {
+                user: user.clone(),
+                roots: Roots::of(owner, &request.peer),
+                links: Mutex::default(),
+                known: Mutex::new(Known {
+                    link: None,
+                    view: None,
+                    menu: None,
+                    used: Instant::now(),
+                }),
+                listing: Default::default(),
+            });
+            tokio::spawn(self.clone().watch(key.clone(), upstream.clone()));
+            upstream
+        });
         locked(&upstream.known).used = Instant::now();
-        self.refresh(&upstream, freshness).await
+        upstream.clone()
     }
 
-    async fn refresh(
+    /// What may be called. Any doubt about it is an error: no call is judged by an old list.
+    pub(super) async fn view(
         &self,
         upstream: &Upstream,
         freshness: Freshness,
     ) -> Result<Arc<View>, Unavailable> {
-        let wanted = Instant::now();
         if freshness == Freshness::Recent
             && let Some(view) = upstream.view().filter(|view| view.is_recent())
-            && self.still_holds(&view, &upstream.user).await
+            && self.has_current_credential(&view.link, &view.policy, &upstream.user).await
+            && self.policy.current().is_ok_and(|policy| Arc::ptr_eq(&policy, &view.policy))
         {
             return Ok(view);
         }
+        Box::pin(self.refresh(upstream)).await
+    }
 
+    /// The tools as the server lists them now, or as it last did if calls keep it from answering.
+    pub(super) async fn menu_for_listing(
+        self: &Arc<Self>,
+        upstream: &Arc<Upstream>,
+    ) -> Result<Arc<Menu>, Unavailable> {
+        self.menu_unless(upstream, Freshness::Now, |link| link.session.is_busy()).await
+    }
+
+    /// A server may await the roots before it lists, and a client names them only once greeted.
+    pub(super) async fn menu_for_greeting(
+        self: &Arc<Self>,
+        upstream: &Arc<Upstream>,
+    ) -> Result<Arc<Menu>, Unavailable> {
+        let is_occupied = |link: &Link| link.session.is_busy() || link.session.awaits_answer();
+        self.menu_unless(upstream, Freshness::Recent, is_occupied).await
+    }
+
+    async fn menu_unless(
+        self: &Arc<Self>,
+        upstream: &Arc<Upstream>,
+        freshness: Freshness,
+        is_occupied: fn(&Link) -> bool,
+    ) -> Result<Arc<Menu>, Unavailable> {
+        // The listing goes on without us, and clients are told if it finds a change.
+        let mut listing = tokio::spawn({
+            let (gate, upstream) = (self.clone(), upstream.clone());
+            async move { gate.view(&upstream, freshness).await.map(|view| view.menu.clone()) }
+        });
+        loop {
+            if let Ok(listed) = tokio::time::timeout(PATIENCE, &mut listing).await {
+                return listed.map_err(anyhow::Error::from)?;
+            }
+            if let Some(link) = upstream.link().filter(|link| is_occupied(link)) {
+                let (policy, last) = (self.policy.current()?, locked(&upstream.known).menu.clone());
+                let last = last.unwrap_or_default();
+                let tools: Vec<_> =
+                    last.offered.values().map(|tool| tool.definition.clone()).collect();
+                return Ok(Arc::new(Menu::of(&policy.status(), &link.session, &tools, &last)));
+            }
+        }
+    }
+
+    async fn refresh(&self, upstream: &Upstream) -> Result<Arc<View>, Unavailable> {
+        let wanted = Instant::now();
         let mut last_failure = upstream.listing.lock().await;
         if let Some((_, failure)) = last_failure.as_ref().filter(|(time, _)| *time > wanted) {
             return Err(failure.clone());
@@ -157,48 +217,18 @@ impl Gate {
             if let Some(view) = since_wanted.filter(|view| Arc::ptr_eq(&view.policy, &policy)) {
                 return Ok(view);
             }
-            match self.list_with_second_chance(upstream, policy).await {
+            let failed_before = last_failure.take().is_some();
+            let list = |link| self.list(upstream, &policy, link);
+            match self.with_link(upstream, &policy, failed_before, list).await {
                 Ok(view) => {
                     self.publish(upstream, view.menu.clone());
-                    upstream.retire_view(Some(Arc::new(view)));
+                    locked(&upstream.known).view = Some(Arc::new(view));
                 }
                 Err(error) => {
-                    upstream.retire_view(None);
+                    locked(&upstream.known).view = None;
                     return Err(last_failure.insert((Instant::now(), error.into())).1.clone());
                 }
             }
-        }
-    }
-
-    /// Whether the review and the credential are still the ones that `view` was made with.
-    async fn still_holds(&self, view: &View, user: &str) -> bool {
-        let binding = view.link.stored.as_ref().map(|stored| stored.binding.clone());
-        let credential = self.credential(&view.policy, binding, user).await;
-        credential.is_ok_and(|stored| stored == view.link.stored)
-            && self.policy.current().is_ok_and(|policy| Arc::ptr_eq(&policy, &view.policy))
-    }
-
-    /// Listing has no effect, so it is tried again where a new session or token could help.
-    async fn list_with_second_chance(
-        &self,
-        upstream: &Upstream,
-        policy: Arc<Policy>,
-    ) -> Result<View> {
-        let credential = || async {
-            self.credential(&policy, policy.binding(&upstream.user)?, &upstream.user).await
-        };
-        let stored = credential().await?;
-        let link = upstream.view().map(|view| view.link.clone());
-        let link = link.filter(|l| l.destination == policy.destination && l.stored == stored);
-        let was_connected = link.is_some();
-        let error = match self.list(upstream, &policy, link, stored.clone()).await {
-            Ok(view) => return Ok(view),
-            Err(error) => error,
-        };
-        let Some(failure) = error.downcast_ref::<Failure>() else { return Err(error) };
-        match self.expire_if_refused(stored.as_ref(), failure).await || was_connected {
-            true => self.list(upstream, &policy, None, credential().await?).await,
-            false => Err(error),
         }
     }
 
@@ -206,25 +236,28 @@ impl Gate {
         &self,
         upstream: &Upstream,
         policy: &Arc<Policy>,
-        link: Option<Arc<Link>>,
-        stored: Option<Stored>,
+        link: Arc<Link>,
     ) -> Result<View> {
-        let (link, previous) = match link {
-            Some(link) => (link, locked(&upstream.known).menu.clone()),
-            None => (Arc::new(self.connect(policy, stored).await?), None),
-        };
-        let (asked, announcements) = (Instant::now(), link.session.tool_announcements());
-        let live = link.session.list_tools().await.map_err(|incomplete| incomplete.failure)?;
-        let menu = Menu::of(&policy.status(), &link.session, &live, &previous.unwrap_or_default());
-        let (policy, menu, invalidated) = (policy.clone(), Arc::new(menu), false.into());
-        Ok(View { policy, link, menu, asked, announcements, invalidated })
+        loop {
+            let session = &link.session;
+            let (asked, announcements) = (Instant::now(), session.tool_announcements());
+            let live = match session.list_tools().await {
+                // A server with one thread answers once its call is done.
+                Err(incomplete) if incomplete.failure.is_timeout() && session.is_busy() => continue,
+                listed => listed.map_err(|incomplete| incomplete.failure)?,
+            };
+            let previous = locked(&upstream.known).menu.clone().unwrap_or_default();
+            let menu = Arc::new(Menu::of(&policy.status(), session, &live, &previous));
+            let (policy, invalidated) = (policy.clone(), false.into());
+            return Ok(View { policy, link, menu, asked, announcements, invalidated });
+        }
     }
 
+    /// The session stays, since the files may be in the middle of an update.
     fn close(&self, upstream: &Upstream, closed: &Closed) {
-        if upstream.view().is_some() {
+        if locked(&upstream.known).view.take().is_some() {
             (self.settings.warn)(closed.to_string());
         }
-        upstream.retire_view(None);
         self.publish(upstream, Arc::default());
     }
 
@@ -249,16 +282,21 @@ impl Gate {
     }
 
     /// Notices changes between calls, so that clients hear of them.
-    async fn watch(self: Arc<Self>, upstream: Arc<Upstream>) {
-        let mut seen = self.policy.current().ok();
-        while !self.running.is_closed() {
-            tokio::time::sleep(WATCH_INTERVAL).await;
+    async fn watch(self: Arc<Self>, key: Key, upstream: Arc<Upstream>) {
+        let (mut seen, mut closed_since) = (self.policy.current().ok(), None);
+        while self.stopping.run_until_cancelled(tokio::time::sleep(WATCH_INTERVAL)).await.is_some()
+        {
             let idle = locked(&upstream.known).used.elapsed();
-            if self.settings.listening && idle > ABANDONED {
-                locked(&self.upstreams).remove(&upstream.user);
-                return upstream.hang_up().await;
+            let is_orphaned = upstream.roots.as_ref().is_some_and(|roots| roots.are_orphaned());
+            if self.settings.listening && (idle > ABANDONED || is_orphaned) {
+                locked(&self.upstreams).remove(&key);
+                return upstream.hang_up();
             }
             let policy = self.policy.current().ok();
+            closed_since = policy.is_none().then(|| closed_since.unwrap_or_else(Instant::now));
+            if closed_since.is_some_and(|since| since.elapsed() >= WATCH_INTERVAL) {
+                upstream.hang_up();
+            }
             let is_rereviewed = policy.as_ref().map(Arc::as_ptr) != seen.as_ref().map(Arc::as_ptr);
             seen = policy;
             let is_due = upstream.view().is_some_and(|view| {
@@ -266,7 +304,7 @@ impl Gate {
             });
             if is_due || is_rereviewed {
                 let freshness = if is_due { Freshness::Now } else { Freshness::Recent };
-                let _ = self.refresh(&upstream, freshness).await;
+                let _ = self.view(&upstream, freshness).await;
             }
         }
     }

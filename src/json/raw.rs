@@ -133,6 +133,10 @@ impl<'a> Object<'a> {
         self.0.retain(|(known, _)| known != key);
     }
 
+    pub fn entries(&self) -> impl Iterator<Item = (&str, &RawValue)> {
+        self.0.iter().map(|(key, value)| (key.as_ref(), value.as_ref()))
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

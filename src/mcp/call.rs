@@ -72,10 +72,14 @@ impl Session {
         self.running_calls.load(Ordering::Relaxed) > 0
     }
 
+    /// Whether the server has asked something that is not settled yet.
+    pub fn awaits_answer(&self) -> bool {
+        *self.inbox.open_questions.borrow() > 0
+    }
+
     /// A turn, if there is one to be had at once.
     pub fn free_turn(&self) -> Option<Turn> {
-        let is_answered = *self.inbox.open_questions.borrow() == 0;
-        self.turns.clone().try_acquire_owned().ok().filter(|_| is_answered)
+        self.turns.clone().try_acquire_owned().ok().filter(|_| !self.awaits_answer())
     }
 
     /// Waits behind other calls. It also lets the server hear its answers first, since the

@@ -64,6 +64,10 @@ impl Http {
         self.route().url.clone()
     }
 
+    pub fn replace_headers(&self, headers: HeaderMap) {
+        self.route().headers.extend(headers);
+    }
+
     pub fn agree_on(&self, version: &str) {
         if let Ok(version) = HeaderValue::from_str(version) {
             self.route().headers.insert(VERSION, version);

@@ -17,6 +17,8 @@ use crate::net::{self, Events};
 
 /// A server that prints a broken copy of an answer has this long to send the answer itself.
 const GRACE: Duration = Duration::from_millis(250);
+/// A server gives no sign that it has taken new roots, so calls leave it this long.
+const SETTLING_TIME: Duration = Duration::from_millis(100);
 /// Further requests of the server's go unanswered.
 const MAX_OPEN_QUESTIONS: usize = 64;
 
@@ -139,11 +141,30 @@ impl Inbox {
         if *self.open_questions.borrow() >= MAX_OPEN_QUESTIONS {
             return;
         }
+        let inbox = self.clone();
+        self.hold_calls_for(async move {
+            let answer = inbox.answer(&method).await;
+            let _ = wire.deliver(message::response(Some(&id), answer), "").await;
+            if method == "roots/list" {
+                tokio::time::sleep(SETTLING_TIME).await;
+            }
+        });
+    }
+
+    pub(super) fn announce_roots(self: &Arc<Self>, wire: Wire) {
+        const METHOD: &str = "notifications/roots/list_changed";
+        self.hold_calls_for(async move {
+            let _ = wire.deliver(message::notification(METHOD, None), METHOD).await;
+            tokio::time::sleep(SETTLING_TIME).await;
+        });
+    }
+
+    /// Runs `work` in the background, and counts it as an open question meanwhile.
+    fn hold_calls_for(self: &Arc<Self>, work: impl Future<Output = ()> + Send + 'static) {
         self.open_questions.send_modify(|open| *open += 1);
         let inbox = self.clone();
         tokio::spawn(async move {
-            let answer = inbox.answer(&method).await;
-            let _ = wire.deliver(message::response(Some(&id), answer), "").await;
+            work.await;
             inbox.open_questions.send_modify(|open| *open -= 1);
         });
     }

@@ -76,6 +76,11 @@ impl Unreadable {
         }
         Self { why, code, id, is_response: has_answer }
     }
+
+    /// What to send back, so that the sender of a broken request is not left waiting.
+    pub fn response(self) -> String {
+        response(self.id.as_deref().filter(|_| !self.is_response), Err(error(self.code, &self.why)))
+    }
 }
 
 /// One of our ids or tokens. Some servers hand a number back as a string.

@@ -13,8 +13,8 @@ mod stdio;
 mod trace;
 
 use std::borrow::Cow;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::{Arc, RwLock};
 use std::time::Duration;
 
 use reqwest::header::HeaderMap;
@@ -118,8 +118,7 @@ pub struct Offers {
 pub struct Session {
     wire: Wire,
     inbox: Arc<Inbox>,
-    /// Knows the credentials that this session sends.
-    pub redactor: Redactor,
+    redactor: RwLock<Redactor>,
     timeout: Duration,
     budget: Budget,
     turns: Arc<Semaphore>,
@@ -155,7 +154,7 @@ impl Session {
         Ok(Self {
             wire,
             inbox,
-            redactor: Redactor::new(&endpoint.secrets),
+            redactor: Redactor::new(&endpoint.secrets).into(),
             timeout: client.timeout(),
             budget,
             turns,
@@ -180,10 +179,25 @@ impl Session {
     }
 
     /// Tells the server to ask for its roots again. One without sessions asks at each call.
-    pub async fn announce_roots(&self) {
-        const METHOD: &str = "notifications/roots/list_changed";
-        if self.era != Some(Era::Stateless) && self.inbox.roots.get().is_some() {
-            let _ = self.wire.deliver(message::notification(METHOD, None), METHOD).await;
+    pub fn announce_roots(&self) {
+        if self.era != Some(Era::Stateless) {
+            self.inbox.announce_roots(self.wire.clone());
+        }
+    }
+
+    /// Knows the credentials that this session sends.
+    pub fn redactor(&self) -> Redactor {
+        self.redactor.read().expect("nothing panics under this lock").clone()
+    }
+
+    /// Goes on with the same session under a renewed token.
+    pub fn reauthorize(&self, endpoint: Endpoint) {
+        *self.redactor.write().expect("nothing panics under this lock") =
+            Redactor::new(&endpoint.secrets);
+        if let (Wire::Streamable(http) | Wire::Legacy(http), Transport::Http { headers, .. }) =
+            (&self.wire, endpoint.transport)
+        {
+            http.replace_headers(headers);
         }
     }
 
@@ -242,14 +256,14 @@ impl Session {
     }
 
     fn redacted(&self, json: Raw) -> Raw {
-        match self.redactor.redact_json(json.get()) {
+        match self.redactor().redact_json(json.get()) {
             Cow::Borrowed(_) => json,
             Cow::Owned(text) => RawValue::from_string(text).expect("only strings were changed"),
         }
     }
 
     fn scrubbed(&self, mut failure: Failure) -> Failure {
-        failure.redact(&self.redactor);
+        failure.redact(&self.redactor());
         failure
     }
 
@@ -285,6 +299,11 @@ impl Session {
     pub fn is_forgotten(&self, failure: &Failure) -> bool {
         matches!(&self.wire, Wire::Streamable(http) if http.has_session())
             && matches!(failure.status(), Some(400 | 404))
+    }
+
+    /// Whether the server may keep anything for this session that a new one would lack.
+    pub fn may_hold_state(&self) -> bool {
+        !matches!(&self.wire, Wire::Streamable(http) if !http.has_session())
     }
 
     /// The server's URL, after any redirect.

@@ -74,8 +74,7 @@ pub fn definitions(status: &MethodStatus, found: &mut Found) {
 
     let defects: Vec<_> = defects.into_iter().flatten().collect();
     if !defects.is_empty() {
-        let message =
-            format!("calls to {} cannot be validated", text::count(defects.len(), "tool"));
+        let message = format!("the gate cannot offer {}", text::count(defects.len(), "tool"));
         let finding = flag(status, Code::ToolMalformed, message).about(defects.join(", "));
         found.push(finding.detail(defects.iter().take(12)));
     }

@@ -1,16 +1,15 @@
 //! The credentials that we hold, in every spelling in which a server may echo them.
 
 use std::borrow::Cow;
-use std::fmt::Write;
 use std::ops::Range;
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::{Arc, LazyLock};
 
-use base64::prelude::{BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD, Engine};
 use percent_encoding::percent_decode_str;
-use regex::{Regex, RegexBuilder};
+use regex::Regex;
 use serde_json::Value;
 
 use super::labelled::suspects;
+use super::spellings::Spellings;
 use super::{REDACTED, is_secret_name, looks_secret, replace};
 use crate::json;
 
@@ -52,13 +51,7 @@ pub fn credentials_in(name: &str, value: &str) -> Vec<String> {
 /// A credential that could be an ordinary word, such as `postgres`, is removed only where it
 /// stands as a password. Any other is removed everywhere.
 #[derive(Clone, Default)]
-pub struct Redactor(Vec<Arc<Credential>>);
-
-struct Credential {
-    text: String,
-    /// Compiled on first use.
-    spellings: OnceLock<Regex>,
-}
+pub struct Redactor(Vec<Arc<Spellings>>);
 
 impl Redactor {
     pub fn new(credentials: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
@@ -68,15 +61,14 @@ impl Redactor {
     }
 
     pub fn add(&mut self, credential: &str) {
-        if !credential.is_empty() && self.0.iter().all(|known| known.text != credential) {
-            let (text, spellings) = (credential.to_owned(), OnceLock::new());
-            self.0.push(Arc::new(Credential { text, spellings }));
+        if !credential.is_empty() && self.0.iter().all(|known| known.text() != credential) {
+            self.0.push(Arc::new(Spellings::of(credential)));
         }
     }
 
     /// Whether `text`, which may be JSON, holds one of the credentials.
     pub fn is_revealed_by(&self, text: &str) -> bool {
-        self.0.iter().any(|credential| credential.places(text).next().is_some())
+        self.0.iter().any(|credential| places(credential, text).next().is_some())
     }
 
     pub fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
@@ -114,21 +106,14 @@ impl Redactor {
     }
 
     fn places(&self, text: &str) -> Vec<Range<usize>> {
-        self.0.iter().flat_map(|credential| credential.places(text)).collect()
+        self.0.iter().flat_map(|credential| places(credential, text)).collect()
     }
 }
 
-impl Credential {
-    fn places(&self, text: &str) -> impl Iterator<Item = Range<usize>> {
-        let is_word = could_be_word(&self.text);
-        let spellings = self.spellings.get_or_init(|| {
-            let mut builder = RegexBuilder::new(&spellings(&self.text));
-            builder.size_limit(usize::MAX).build().expect("every character is escaped")
-        });
-        spellings.find_iter(text).map(|found| found.range()).filter(move |place| {
-            !is_word || stands_as_password(&text[..place.start], &text[place.end..])
-        })
-    }
+fn places(credential: &Spellings, text: &str) -> impl Iterator<Item = Range<usize>> {
+    let is_word = could_be_word(credential.text());
+    let found = credential.find_in(text);
+    found.filter(move |at| !is_word || stands_as_password(&text[..at.start], &text[at.end..]))
 }
 
 /// Whether `text` is very short, or is short and could be pronounced.
@@ -165,70 +150,9 @@ fn stands_as_password(before: &str, after: &str) -> bool {
     is_in_login || (!goes_on && is_labelled())
 }
 
-/// A pattern for `credential` itself and for its Base64, with any of their characters escaped.
-fn spellings(credential: &str) -> String {
-    let mut forms = vec![any_escaping(credential)];
-    // Base64 spells it in one of three ways, by how many bytes come before it.
-    for lead in 0..3 {
-        let bytes = [&[0; 2][..lead], credential.as_bytes()].concat();
-        for engine in [BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD] {
-            let encoded = engine.encode(&bytes);
-            // The characters at either end also depend on the neighbours.
-            let own = encoded.get((lead * 8).div_ceil(6)..bytes.len() * 8 / 6).unwrap_or_default();
-            let form = any_escaping(own) + "(?:[A-Za-z0-9]?=?=)?";
-            if own.len() >= 4 && !forms.contains(&form) {
-                forms.push(form);
-            }
-        }
-    }
-    forms.join("|")
-}
-
-/// A pattern for `text` with any character escaped for JSON, a URL or HTML, once or more often.
-fn any_escaping(text: &str) -> String {
-    let mut pattern = String::new();
-    for c in text.chars() {
-        let mut ways = String::new();
-        for unit in c.encode_utf16(&mut [0; 2]) {
-            let _ = write!(ways, r"\\+u{unit:04x}");
-        }
-        ways.push('|');
-        for byte in c.encode_utf8(&mut [0; 4]).bytes() {
-            let _ = write!(ways, "%(?:25)*{byte:02x}");
-        }
-        if !c.is_ascii_alphanumeric() {
-            let (number, name) = (u32::from(c), entity(c));
-            let _ = write!(ways, r"|(?:&|\\+u0026)(?:#0*{number}|#x0*{number:x}{name});");
-        }
-        let plain = match c {
-            '\n' => r"\n|\\+n".to_owned(),
-            '\r' => r"\r|\\+r".to_owned(),
-            '\t' => r"\t|\\+t".to_owned(),
-            ' ' => r"[ +]".to_owned(),
-            '\\' => r"\\+".to_owned(),
-            '"' | '\'' | '/' => format!(r"\\*{c}"),
-            _ => regex::escape(c.encode_utf8(&mut [0; 4])),
-        };
-        let _ = write!(pattern, "(?:(?i-u:{ways})|{plain})");
-    }
-    pattern
-}
-
-/// The further alternative that HTML has for `c`.
-fn entity(c: char) -> &'static str {
-    match c {
-        '&' => "|amp",
-        '<' => "|lt",
-        '>' => "|gt",
-        '"' => "|quot",
-        '\'' => "|apos",
-        _ => "",
-    }
-}
-
 #[cfg(test)]
 mod tests {
-    use base64::prelude::BASE64_STANDARD;
+    use base64::prelude::{BASE64_STANDARD, Engine};
     use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
     use proptest::prelude::*;
     use serde_json::json;
@@ -285,7 +209,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { cases: 24, ..crate::seeded() })]
+        #![proptest_config(crate::seeded())]
 
         #[test]
         fn no_spelling_survives(secret in r#"k3[a-z/+=&%"\\ é😀]{6,10}"#, user in "[a-z]{1,3}") {
@@ -298,6 +222,7 @@ mod tests {
                 json!(quoted).to_string(),
                 json::escaping(&secret, |_| true),
                 encoded.to_lowercase(),
+                secret.replace('&', "&amp;").replace('"', "&#34;").replace('/', "&#x2F;"),
                 encoded.replace('%', "%25"),
                 url::form_urlencoded::byte_serialize(secret.as_bytes()).collect(),
                 BASE64_STANDARD.encode(format!("{user}:{secret}")),

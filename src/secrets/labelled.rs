@@ -11,6 +11,8 @@ use super::{REDACTED, find_all, is_word_byte, leading, replace, word_ranges};
 
 const QUOTES: [char; 3] = ['"', '\'', '`'];
 const BLANKS: [char; 2] = [' ', '\t'];
+/// How deep JSON in a string is read as JSON. Below that it is read as text.
+const EMBEDDED_LEVELS: usize = 2;
 
 /// The text without anything that may be a secret, by its shape or by its name.
 pub fn redact_strictly(text: &str) -> Cow<'_, str> {
@@ -19,17 +21,21 @@ pub fn redact_strictly(text: &str) -> Cow<'_, str> {
 
 /// A JSON document without anything that may be a secret.
 pub fn redact_document(value: &Value) -> Value {
+    redacted(value, EMBEDDED_LEVELS)
+}
+
+fn redacted(value: &Value, levels: usize) -> Value {
     let hidden_if = |is_secret: bool, value: &Value| match value {
         Value::Null | Value::Bool(_) => value.clone(),
         _ if is_secret => REDACTED.into(),
-        _ => redact_document(value),
+        _ => redacted(value, levels),
     };
     let is_label = |value: &Value| value.as_str().is_some_and(is_bare_label);
     match value {
         // Tools often take a request body as JSON in a string.
-        Value::String(text) => match text.trim_start().starts_with(['{', '[']) {
+        Value::String(text) => match levels > 0 && text.trim_start().starts_with(['{', '[']) {
             true if let Ok(inner) = crate::json::parse(text.as_bytes()) => {
-                redact_document(&inner).to_string().into()
+                redacted(&inner, levels - 1).to_string().into()
             }
             _ => redact_strictly(text).into(),
         },
@@ -43,7 +49,7 @@ pub fn redact_document(value: &Value) -> Value {
                 Some(flag) if flag.starts_with('-') || items.len() == 2 => {
                     hidden_if(is_label(previous), item)
                 }
-                _ => redact_document(item),
+                _ => redacted(item, levels),
             });
             shown.collect()
         }

@@ -10,6 +10,7 @@ mod held;
 mod labelled;
 mod names;
 mod shapes;
+mod spellings;
 
 use std::borrow::Cow;
 use std::ops::Range;

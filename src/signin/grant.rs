@@ -63,7 +63,7 @@ impl Grant {
         Self { usable_until: Some(0), ..Self::key(String::new()) }
     }
 
-    pub(super) fn is_live(&self) -> bool {
+    pub fn is_live(&self) -> bool {
         self.usable_until.is_none_or(|end| now() < end)
     }
 

@@ -1,8 +1,10 @@
 //! Tool definitions: their fingerprints, how they changed, and how risky they look.
 
 pub mod concerns;
+mod defect;
 pub mod diff;
 mod fingerprint;
+mod pattern;
 pub mod risk;
 pub mod schema;
 
@@ -33,14 +35,14 @@ impl Tool<'_> {
         self.definition["description"].as_str().unwrap_or_default()
     }
 
-    /// Why calls to this tool could not be validated, if they could not.
+    /// Why the gate could not offer this tool, if it could not.
     pub fn defect(&self) -> Option<String> {
         if !self.definition["name"].is_string() {
             Some("it has no name".to_owned())
         } else if self.duplicated {
             Some("the list has several tools of this name".to_owned())
         } else {
-            schema::compile(self.definition).err()
+            defect::of(self.definition)
         }
     }
 }

@@ -1,15 +1,15 @@
-//! A tool's input schema, compiled so that a hostile one can neither fetch nor stall.
+//! A tool's schemas, compiled to take what its server takes, and so that a hostile one can
+//! neither fetch nor stall.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
-use jsonschema::{PatternOptions, Validator};
-use serde_json::Value;
+use jsonschema::paths::Location;
+use jsonschema::{Draft, Keyword, PatternOptions, ValidationError, Validator};
+use serde_json::{Map, Value};
 
-/// The most memory that one compiled `pattern` may take.
-const PATTERN_BYTES: usize = 1 << 20;
-
-/// The steps that a pattern with look-around may backtrack. Others match in linear time.
-const BACKTRACKING_STEPS: usize = 100_000;
+use super::pattern::{self, Pattern};
+use crate::text;
 
 const MAX_PATTERNS: usize = 100;
 
@@ -22,18 +22,93 @@ const MAX_NAMED_REFERENCES: usize = 16;
 
 /// The validator for a tool's arguments, or why there can be none.
 pub fn compile(definition: &Value) -> Result<Validator, String> {
-    let schema = &definition["inputSchema"];
-    if !schema.is_object() {
-        return Err("it has no `inputSchema`".to_owned());
+    match &definition["inputSchema"] {
+        schema @ Value::Object(_) => {
+            validator(schema).map_err(|why| format!("its `inputSchema` {why}"))
+        }
+        _ => Err("it has no `inputSchema`".to_owned()),
     }
-    Cost::of(schema).map_err(|why| format!("its `inputSchema` is too costly to check: {why}"))?;
-    let patterns =
-        PatternOptions::fancy_regex().backtrack_limit(BACKTRACKING_STEPS).size_limit(PATTERN_BYTES);
-    let options = jsonschema::options().offline().with_pattern_options(patterns);
-    options.build(schema).map_err(|error| {
-        let problem = crate::text::shorten(&error.to_string(), 200).into_owned();
-        format!("its `inputSchema` is invalid at `{}`: {problem}", error.instance_path())
+}
+
+/// Clients compile this schema when they list the tools.
+pub fn check_output(definition: &Value) -> Result<(), String> {
+    match &definition["outputSchema"] {
+        Value::Null => Ok(()),
+        schema => validator(schema).map(drop).map_err(|why| format!("its `outputSchema` {why}")),
+    }
+}
+
+/// Whether each pattern is valid under JavaScript's `u` flag, which the official client sets.
+pub fn has_strict_patterns(schema: &Value) -> bool {
+    let is_strict = |pattern: &&str| regress::Regex::with_flags(pattern, "u").is_ok();
+    Cost::of(schema).is_ok_and(|cost| cost.patterns.iter().all(is_strict))
+}
+
+fn validator(schema: &Value) -> Result<Validator, String> {
+    let cost = Cost::of(schema).map_err(|why| format!("is too costly to check: {why}"))?;
+    let mut schema = Cow::Borrowed(schema);
+    if cost.has_pattern_properties {
+        respell_pattern_properties(schema.to_mut());
+    }
+    let patterns = PatternOptions::fancy_regex()
+        .backtrack_limit(pattern::BACKTRACKING_STEPS)
+        .size_limit(pattern::MAX_BYTES);
+    // Older drafts would have these keywords asserted, which servers do in ways of their own.
+    let options = (jsonschema::options().offline().with_pattern_options(patterns))
+        .with_keyword("pattern", pattern_keyword)
+        .should_validate_formats(false)
+        .without_content_media_type_support("application/json")
+        .without_content_encoding_support("base64");
+    options.build(&schema).or_else(|error| {
+        // Many schemas are in an older draft, and name none or misspell its address.
+        let older = [Draft::Draft7, Draft::Draft4].map(|draft| options.clone().with_draft(draft));
+        older.iter().find_map(|options| options.build(&schema).ok()).ok_or_else(|| {
+            let problem = text::shorten(&error.to_string(), 200).into_owned();
+            format!("is invalid at `{}`: {problem}", error.instance_path())
+        })
     })
+}
+
+struct PatternKeyword {
+    source: String,
+    pattern: Pattern,
+}
+
+fn pattern_keyword<'a>(
+    _: &'a Map<String, Value>,
+    source: &'a Value,
+    _: Location,
+) -> Result<Box<dyn for<'i> Keyword<'i>>, ValidationError<'a>> {
+    let source =
+        source.as_str().ok_or_else(|| ValidationError::schema("a pattern must be a string"))?;
+    let pattern = Pattern::new(source).map_err(ValidationError::schema)?;
+    Ok(Box::new(PatternKeyword { source: source.to_owned(), pattern }))
+}
+
+impl<'i> Keyword<'i> for PatternKeyword {
+    fn validate(&self, value: &'i Value) -> Result<(), ValidationError<'i>> {
+        let mismatch =
+            || ValidationError::custom(format!("value does not match {:?}", self.source));
+        self.is_valid(value).then_some(()).ok_or_else(mismatch)
+    }
+
+    fn is_valid(&self, value: &'i Value) -> bool {
+        value.as_str().is_none_or(|text| self.pattern.matches(text))
+    }
+}
+
+fn respell_pattern_properties(schema: &mut Value) {
+    match schema {
+        Value::Array(items) => items.iter_mut().for_each(respell_pattern_properties),
+        Value::Object(keywords) => {
+            keywords.values_mut().for_each(respell_pattern_properties);
+            if let Some(Value::Object(named)) = keywords.get_mut("patternProperties") {
+                let respell = |(source, schema): (String, _)| (pattern::respelled(&source), schema);
+                *named = std::mem::take(named).into_iter().map(respell).collect();
+            }
+        }
+        _ => {}
+    }
 }
 
 /// A few lines of references can stand for a schema of any size, so they are measured first.
@@ -42,13 +117,16 @@ struct Cost<'a> {
     /// The size of each target so far; 1 while it is being measured, which ends a cycle.
     targets: HashMap<&'a str, usize>,
     patterns: HashSet<&'a str>,
+    has_pattern_properties: bool,
     named_references: usize,
 }
 
 impl<'a> Cost<'a> {
-    fn of(root: &'a Value) -> Result<usize, String> {
-        Self { root, targets: HashMap::new(), patterns: HashSet::new(), named_references: 0 }
-            .size(root, 0)
+    fn of(root: &'a Value) -> Result<Self, String> {
+        let (targets, patterns, has_pattern_properties, named_references) = Default::default();
+        let mut cost = Self { root, targets, patterns, has_pattern_properties, named_references };
+        cost.size(root, 0)?;
+        Ok(cost)
     }
 
     fn size(&mut self, value: &'a Value, depth: usize) -> Result<usize, String> {
@@ -63,6 +141,7 @@ impl<'a> Cost<'a> {
             match (keyword.as_str(), child) {
                 ("pattern", Value::String(pattern)) => self.patterns.extend([pattern.as_str()]),
                 ("patternProperties", Value::Object(map)) => {
+                    self.has_pattern_properties = true;
                     self.patterns.extend(map.keys().map(String::as_str))
                 }
                 ("$ref" | "$dynamicRef" | "$recursiveRef", Value::String(target)) => {
@@ -109,6 +188,36 @@ mod tests {
         let numbered = (0..count).map(|n| (n.to_string(), definition(n)));
         let definitions: Value = numbered.chain([(count.to_string(), json!({}))]).collect();
         compile(&json!({"inputSchema": {"$ref": "#/$defs/0", "$defs": definitions}})).err()
+    }
+
+    #[test]
+    fn a_schema_takes_what_its_server_would() {
+        let draft_7 = "http://json-schema.org/draft-07/schema#";
+        let cases = [
+            (draft_7, json!({"type": "string", "format": "uri"}), json!("a b"), json!(1)),
+            (draft_7, json!({"type": "string", "contentEncoding": "base64"}), json!("?"), json!(1)),
+            (draft_7, json!({"pattern": r"^{\w}$"}), json!("{a}"), json!("a")),
+            (draft_7, json!({"multipleOf": 0.01}), json!(19.99), json!(0.001)),
+            (
+                draft_7,
+                json!({"patternProperties": {r"^[\w-.]$": false}}),
+                json!({"é": 1}),
+                json!({"-": 1}),
+            ),
+            ("https://json-schema.org/draft-07/schema", json!({"maximum": 1}), json!(1), json!(2)),
+            ("http://json-schema.org/schema#", json!({"maximum": 1}), json!(1), json!(2)),
+            ("", json!({"items": [{"type": "string"}]}), json!(["a", 1]), json!([1])),
+            ("", json!({"minimum": 0, "exclusiveMinimum": true}), json!(1), json!(0)),
+        ];
+        for (draft, property, taken, refused) in cases {
+            let mut schema = json!({"properties": {"a": property}});
+            if !draft.is_empty() {
+                schema["$schema"] = draft.into();
+            }
+            let validator = validator(&schema).unwrap();
+            let takes = |value| validator.is_valid(&json!({"a": value}));
+            assert!(takes(taken) && !takes(refused), "{schema}");
+        }
     }
 
     #[test]

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use axum::http::uri::Authority;
 use reqwest::header::HeaderName;
 use url::Url;
 
@@ -49,7 +50,7 @@ pub struct Listening {
     shared_key: bool,
     /// A name under which clients reach the gate; any other `Host` is refused
     #[arg(long = "public-host", value_name = "HOST", requires = "jwks")]
-    public_hosts: Vec<String>,
+    public_hosts: Vec<Authority>,
     /// A web origin that may call; any other `Origin` is refused
     #[arg(long = "allow-origin", value_name = "ORIGIN", requires = "address")]
     origins: Vec<Url>,

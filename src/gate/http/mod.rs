@@ -1,5 +1,7 @@
 //! Serves many users over HTTP. Each request is authenticated and counted before MCP sees it.
 
+mod exchange;
+mod headers;
 mod identity;
 mod rate;
 mod sessions;
@@ -10,38 +12,35 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use axum::body::Body;
 use axum::extract::{Request, State};
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::http::uri::Authority;
+use axum::http::{HeaderMap, Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{any, get};
 use axum::serve::ListenerExt;
 use axum::{Json, Router};
-use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
-use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde_json::json;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::time::timeout;
 
 pub use identity::{Issuer, KeySource, Verifier};
 
-use super::arguments::Ambiguity;
-use super::front::{Caller, Front};
-use super::{Gate, MAX_REQUEST_BYTES, too_large};
+use super::{Gate, MAX_REQUEST_BYTES, PARTING_TIME, too_large};
+use crate::mcp::headers::SESSION;
+use crate::mcp::message::INVALID_REQUEST;
 use crate::signin::LOCAL_USER;
+use headers::Sites;
 use identity::Unverified;
 use rate::Rate;
-use sessions::Sessions;
+use sessions::{Session, Sessions};
 
 const READING_TIME: Duration = Duration::from_secs(30);
-/// How long the last answers may take to reach their clients.
-const PARTING_TIME: Duration = Duration::from_secs(2);
 
 pub struct Admission {
     /// `None` lets everyone in as the local user.
     pub verifier: Option<Verifier>,
     /// The names that `Host` may have, beside those of loopback and the address itself.
-    pub hosts: Vec<String>,
+    pub hosts: Vec<Authority>,
     /// The web pages that may call; any other `Origin` is refused.
     pub origins: Vec<url::Url>,
     pub requests_per_minute: NonZeroU32,
@@ -52,7 +51,7 @@ struct Server {
     verifier: Option<Verifier>,
     rate: Rate,
     sessions: Sessions,
-    mcp: StreamableHttpService<Front, LocalSessionManager>,
+    sites: Sites,
 }
 
 pub fn bind(address: SocketAddr) -> Result<TcpListener> {
@@ -72,52 +71,25 @@ pub async fn serve(
     admission: Admission,
     stop: impl Future<Output = ()>,
 ) -> Result<()> {
-    let mut config = StreamableHttpServerConfig::default()
-        .with_json_response(true)
-        .with_sse_retry(None)
-        .with_allowed_origins(admission.origins.iter().map(origin_with_port))
-        .enforce_origin_validation();
-    config.allowed_hosts.extend(admission.hosts);
-    let address = listener.local_addr()?;
-    config.allowed_hosts.extend((!address.ip().is_unspecified()).then(|| address.ip().to_string()));
-    if address.ip().is_loopback() {
-        // Only the gate serves these origins, and it serves no page.
-        let own = [format!("http://{address}"), format!("http://localhost:{}", address.port())];
-        config.allowed_origins.extend(own);
-    }
-    let streams = config.cancellation_token.clone();
-
-    let (sessions, shared) = (Sessions::new(), gate.clone());
-    let front = move || Ok(Front::new(shared.clone()));
     let server = Server {
         gate: gate.clone(),
         verifier: admission.verifier,
         rate: Rate::new(admission.requests_per_minute),
-        mcp: StreamableHttpService::new(front, sessions.manager.clone(), config),
-        sessions,
+        sessions: Sessions::default(),
+        sites: Sites::new(listener.local_addr()?, admission.hosts, &admission.origins),
     };
     let routes = Router::new().route("/mcp", any(mcp)).route("/healthz", get(health));
     let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
     let accepting = tokio_util::sync::CancellationToken::new();
     let serving = axum::serve(listener, routes.with_state(Arc::new(server)))
         .with_graceful_shutdown(accepting.clone().cancelled_owned());
-    let mut serving = tokio::spawn(serving.into_future());
+    let serving = tokio::spawn(serving.into_future());
 
     stop.await;
     accepting.cancel();
     gate.stop().await;
-    // Streams that only wait for announcements never end by themselves.
-    if timeout(PARTING_TIME, &mut serving).await.is_err() {
-        streams.cancel();
-        let _ = timeout(PARTING_TIME, serving).await;
-    }
+    let _ = timeout(PARTING_TIME, serving).await;
     Ok(())
-}
-
-/// Without its port, an origin would stand for every port of its host.
-fn origin_with_port(url: &url::Url) -> String {
-    let (host, port) = (url.host_str().unwrap_or_default(), url.port_or_known_default());
-    format!("{}://{host}:{}", url.scheme(), port.unwrap_or_default())
 }
 
 async fn health(State(server): State<Arc<Server>>) -> (StatusCode, &'static str) {
@@ -128,19 +100,35 @@ async fn health(State(server): State<Arc<Server>>) -> (StatusCode, &'static str)
 }
 
 async fn mcp(State(server): State<Arc<Server>>, request: Request) -> Result<Response, Rejected> {
-    let (mut parts, body) = request.into_parts();
-    let user = server.user(&parts.headers).await?;
-    server.rate.admit(&user, Instant::now()).map_err(Rejected::TooFast)?;
-    if !server.sessions.admit(&parts.headers, &user) {
-        return Err(Rejected::NoSession);
+    let (parts, body) = request.into_parts();
+    let headers = &parts.headers;
+    if !server.sites.admit(headers) {
+        return Err(Rejected::ForeignSite);
     }
-    let body = timeout(READING_TIME, axum::body::to_bytes(body, MAX_REQUEST_BYTES)).await;
-    let body = body.map_err(|_| Rejected::TooSlow)?.map_err(|_| Rejected::TooLarge)?;
+    let user = server.user(headers).await?;
+    server.rate.admit(&user, Instant::now()).map_err(Rejected::TooFast)?;
+    let id =
+        headers.contains_key(SESSION).then(|| headers::only(headers, &SESSION).unwrap_or_default());
+    let session = id.as_ref().map(|id| server.sessions.find(id, &user).ok_or(Rejected::NoSession));
 
-    parts.extensions.insert(Caller { user: user.clone(), ambiguity: Ambiguity::of(&body) });
-    let response = server.mcp.handle(Request::from_parts(parts, Body::from(body))).await;
-    server.sessions.adopt(response.headers(), user).await;
-    Ok(response.into_response())
+    match (parts.method, id.zip(session.transpose()?)) {
+        (Method::POST, session) => {
+            let media_type = headers::only(headers, &header::CONTENT_TYPE).unwrap_or_default();
+            if !media_type.to_ascii_lowercase().starts_with("application/json") {
+                return Err(Rejected::NotJson);
+            }
+            let body = timeout(READING_TIME, axum::body::to_bytes(body, MAX_REQUEST_BYTES)).await;
+            let body = body.map_err(|_| Rejected::TooSlow)?.map_err(|_| Rejected::TooLarge)?;
+            let session = session.map_or_else(|| Session::new(user), |(_, session)| session);
+            Ok(server.post(headers, session, body.into()).await)
+        }
+        (Method::GET, Some((_, session))) => Ok(server.get(session)),
+        (Method::DELETE, Some((id, _))) => {
+            server.sessions.close(&id);
+            Ok(StatusCode::OK.into_response())
+        }
+        _ => Err(Rejected::WrongVerb),
+    }
 }
 
 impl Server {
@@ -158,6 +146,12 @@ enum Rejected {
     Unverified(#[from] Unverified),
     #[error("too many requests from this user; try again in {} s", whole_seconds(*.0))]
     TooFast(Duration),
+    #[error("this `Host` or `Origin` may not call; see `--public-host` and `--allow-origin`")]
+    ForeignSite,
+    #[error("send POST; GET and DELETE need a session")]
+    WrongVerb,
+    #[error("the request's `Content-Type` must be application/json")]
+    NotJson,
     #[error("there is no such session; open a new one")]
     NoSession,
     #[error("the request did not arrive within {} s", READING_TIME.as_secs())]
@@ -185,11 +179,16 @@ impl IntoResponse for Rejected {
                 let retry = [(header::RETRY_AFTER, whole_seconds(wait).to_string())];
                 (StatusCode::TOO_MANY_REQUESTS, Some(retry))
             }
+            Self::ForeignSite => (StatusCode::FORBIDDEN, None),
+            Self::WrongVerb => {
+                (StatusCode::METHOD_NOT_ALLOWED, Some([(header::ALLOW, "POST".to_owned())]))
+            }
+            Self::NotJson => (StatusCode::UNSUPPORTED_MEDIA_TYPE, None),
             Self::NoSession => (StatusCode::NOT_FOUND, None),
             Self::TooSlow => (StatusCode::REQUEST_TIMEOUT, None),
             Self::TooLarge => (StatusCode::PAYLOAD_TOO_LARGE, None),
         };
-        let error = json!({"code": -32600, "message": self.to_string()});
+        let error = json!({"code": INVALID_REQUEST, "message": self.to_string()});
         (status, header, Json(json!({"jsonrpc": "2.0", "id": null, "error": error})))
             .into_response()
     }

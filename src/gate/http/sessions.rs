@@ -4,62 +4,78 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use axum::http::HeaderMap;
-use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
-use rmcp::transport::streamable_http_server::session::{SessionId, SessionManager};
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use tokio::sync::mpsc;
 
 use crate::gate::locked;
-
-const HEADER: &str = "mcp-session-id";
+use crate::gate::peer::{self, Peer};
 
 /// Many clients never close a session, so the one unused for longest makes room.
 const MAX_PER_USER: usize = 500;
 const IDLE_TIME: Duration = Duration::from_secs(30 * 60);
 
-pub struct Sessions {
-    pub manager: Arc<LocalSessionManager>,
-    owners: Mutex<HashMap<SessionId, Owner>>,
+#[derive(Clone)]
+pub struct Session {
+    pub peer: Arc<Peer>,
+    aside: Arc<tokio::sync::Mutex<mpsc::Receiver<String>>>,
 }
 
-struct Owner {
-    user: Arc<str>,
+impl Session {
+    pub fn new(user: Arc<str>) -> Self {
+        let (outbox, aside) = peer::outbox();
+        Self { peer: Peer::new(user, outbox), aside: Arc::new(aside.into()) }
+    }
+
+    /// The gate's next request that belongs to none of the client's. Any open stream may take it.
+    pub async fn next_aside(&self) -> Option<String> {
+        self.aside.lock().await.recv().await
+    }
+}
+
+struct Kept {
+    session: Session,
     seen: Instant,
 }
 
-impl Sessions {
-    pub fn new() -> Self {
-        let mut manager = LocalSessionManager::default();
-        manager.session_config.keep_alive = Some(IDLE_TIME);
-        // Answers are not kept for clients to fetch again.
-        manager.session_config.completed_cache_ttl = Duration::ZERO;
-        manager.session_config.sse_retry = None;
-        Self { manager: Arc::new(manager), owners: Mutex::default() }
+impl Drop for Kept {
+    fn drop(&mut self) {
+        self.session.peer.ended.cancel();
     }
+}
 
-    /// Whether a request names no session, or only one of `user`'s.
-    pub fn admit(&self, request: &HeaderMap, user: &str) -> bool {
-        let mut owners = locked(&self.owners);
-        request.get_all(HEADER).iter().all(|id| {
-            let owner = id.to_str().ok().and_then(|id| owners.get_mut(id));
-            let owner = owner.filter(|owner| *owner.user == *user);
-            owner.map(|owner| owner.seen = Instant::now()).is_some()
+#[derive(Default)]
+pub struct Sessions(Mutex<HashMap<String, Kept>>);
+
+impl Sessions {
+    /// The session with this id, if it is one of `user`'s.
+    pub fn find(&self, id: &str, user: &str) -> Option<Session> {
+        let mut sessions = locked(&self.0);
+        let kept = sessions.get_mut(id).filter(|kept| *kept.session.peer.user == *user)?;
+        (kept.seen.elapsed() < IDLE_TIME).then(|| {
+            kept.seen = Instant::now();
+            kept.session.clone()
         })
     }
 
-    /// Gives `user` the session that a response opens, if it opens one.
-    pub async fn adopt(&self, response: &HeaderMap, user: Arc<str>) {
-        let Some(id) = response.get(HEADER).and_then(|id| id.to_str().ok()) else { return };
-        let surplus = {
-            let live = self.manager.sessions.read().await;
-            let mut owners = locked(&self.owners);
-            owners.retain(|id, _| live.contains_key(id));
-            owners.entry(id.into()).or_insert(Owner { user: user.clone(), seen: Instant::now() });
-            let own = || owners.iter().filter(|(_, owner)| owner.user == user);
-            let stalest = own().min_by_key(|(_, owner)| owner.seen).map(|(id, _)| id.clone());
-            stalest.filter(|_| own().count() > MAX_PER_USER)
-        };
-        if let Some(id) = surplus {
-            let _ = self.manager.close_session(&id).await;
+    /// Keeps a session, and gives its id.
+    pub fn keep(&self, session: Session) -> String {
+        let mut random = [0; 24];
+        aws_lc_rs::rand::fill(&mut random).expect("the system has a source of randomness");
+        let id = BASE64_URL_SAFE_NO_PAD.encode(random);
+
+        let mut sessions = locked(&self.0);
+        sessions.retain(|_, kept| kept.seen.elapsed() < IDLE_TIME);
+        let own =
+            || sessions.iter().filter(|(_, kept)| kept.session.peer.user == session.peer.user);
+        let stalest = own().min_by_key(|(_, kept)| kept.seen).map(|(id, _)| id.clone());
+        if let Some(stalest) = stalest.filter(|_| own().count() >= MAX_PER_USER) {
+            sessions.remove(&stalest);
         }
+        sessions.insert(id.clone(), Kept { session, seen: Instant::now() });
+        id
+    }
+
+    pub fn close(&self, id: &str) {
+        locked(&self.0).remove(id);
     }
 }

@@ -2,17 +2,21 @@
 //!
 //! ```text
 //! pending ─► approved ─► spent
-//!    └──────────┴──────► denied, declined or expired
+//!    └──────────┴──────► denied or expired
 //! ```
+//!
+//! A client that declines leaves the approval pending.
 
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
+use rusqlite::types::FromSqlError;
 use rusqlite::{Row, Transaction, TransactionBehavior, params};
 use serde_json::{Value, json};
 
-use super::{Decision, EntryId, State, Subject, audit, document, now, time, word};
+use super::{Decision, EntryId, State, Subject, audit, now, time, word};
+use crate::gate::arguments::Arguments;
 use crate::json;
 use crate::model::words;
 
@@ -25,10 +29,16 @@ words!(Status {
     Spent = "spent",
     /// The same call is refused until this expires
     Denied = "denied",
-    /// Turned down at the client's prompt; the same call may ask again
+    /// Only in old records: turned down at the client's prompt
     Declined = "declined",
     Expired = "expired",
 });
+
+#[derive(Clone, Copy)]
+pub enum Ruling {
+    Approve,
+    Deny,
+}
 
 /// A call that needs a person.
 #[derive(Clone)]
@@ -38,14 +48,14 @@ pub struct Request {
     pub endpoint: String,
     /// The digest of the endpoint with the account that is used there.
     pub destination: String,
-    pub payload: Value,
+    pub payload: Arguments,
     pub lifetime: Duration,
 }
 
 impl Request {
     fn binding(&self) -> String {
         let Subject { user, tool, fingerprint, .. } = &self.subject;
-        json::digest(&json!([user, self.destination, tool, fingerprint, self.payload]))
+        json::digest(&json!([user, self.destination, tool, fingerprint, self.payload.exact()]))
     }
 }
 
@@ -55,7 +65,7 @@ pub struct Approval {
     pub subject: Subject,
     pub endpoint: String,
     /// The exact arguments, while they can still run.
-    pub payload: Option<Value>,
+    pub payload: Option<Arguments>,
     pub created: Timestamp,
     pub expires: Timestamp,
     binding: String,
@@ -68,7 +78,7 @@ impl Approval {
             status: word(row, "status")?,
             subject: Subject::from_row(row)?,
             endpoint: row.get("endpoint")?,
-            payload: document(row, "payload")?,
+            payload: payload(row)?,
             created: time(row, "created")?,
             expires: time(row, "expires")?,
             binding: row.get("binding")?,
@@ -77,12 +87,22 @@ impl Approval {
 
     /// The exact arguments, or what the log has of them once those are erased.
     pub fn arguments(&self) -> &Value {
-        self.payload.as_ref().or(self.subject.arguments.as_ref()).unwrap_or_default()
+        self.payload
+            .as_ref()
+            .map(Arguments::exact)
+            .or(self.subject.arguments.as_ref())
+            .unwrap_or_default()
     }
 
     fn is_open(&self) -> bool {
         matches!(self.status, Status::Pending | Status::Approved)
     }
+}
+
+fn payload(row: &Row) -> rusqlite::Result<Option<Arguments>> {
+    let Some(text) = row.get::<_, Option<String>>("payload")? else { return Ok(None) };
+    let spelled = serde_json::from_str(&text).map_err(FromSqlError::other)?;
+    Ok(Some(Arguments::read(Some(spelled)).map_err(|why| FromSqlError::Other(why.into()))?))
 }
 
 impl State {
@@ -117,7 +137,7 @@ impl State {
                 request.endpoint,
                 subject.tool,
                 subject.fingerprint,
-                request.payload.to_string(),
+                request.payload.spelled().get(),
                 json!(subject.arguments).to_string(),
                 now,
                 now + i64::try_from(request.lifetime.as_millis())?,
@@ -128,55 +148,60 @@ impl State {
         })
     }
 
-    /// Records a person's word from the command line. A denial also takes an approval back.
-    pub fn decide(&self, id: &str, approve: bool, by: &str) -> Result<()> {
+    /// Records a word from the command line. A denial also takes an approval back.
+    pub fn decide(&self, id: &str, ruling: Ruling, by: &str) -> Result<()> {
         self.transact(|| {
             let approval = self.find(id)?;
-            let status = approval.status;
-            let can_change = if approve { status == Status::Pending } else { approval.is_open() };
-            ensure!(can_change, "`{id}` is already {status}");
-            match approve {
-                true => self.advance(&approval, Status::Approved, &format!("approved by {by}")),
-                false => self.advance(&approval, Status::Denied, &format!("denied by {by}")),
-            }
+            let (status, can_change) = match ruling {
+                Ruling::Approve => (Status::Approved, approval.status == Status::Pending),
+                Ruling::Deny => (Status::Denied, approval.is_open()),
+            };
+            ensure!(can_change, "`{id}` is already {}", approval.status);
+            self.advance(&approval, status, &format!("{status} by {by} with `catalog approvals`"))
         })?;
         Ok(())
     }
 
-    /// Records a yes at the client's prompt, if `id` is the open approval of this very call.
-    pub fn confirm(&self, id: &str, request: &Request) -> Result<Option<Approval>> {
+    /// Records `client`'s yes, if `id` is the open approval of this very call.
+    pub fn confirm(&self, id: &str, request: &Request, client: &str) -> Result<Option<Approval>> {
         self.transact(|| {
             let binding = request.binding();
             let found = self.lookup(id)?.filter(|a| a.is_open() && a.binding == binding);
             let Some(approval) = found else { return Ok(None) };
             if approval.status == Status::Pending {
-                self.advance(&approval, Status::Approved, "confirmed at the client's prompt")?;
+                self.advance(
+                    &approval,
+                    Status::Approved,
+                    &format!("confirmed by the client {client}"),
+                )?;
             }
             self.lookup(id)
         })
     }
 
-    /// Records a no at the client's prompt. False if `user` has no such open approval.
-    pub fn decline(&self, id: &str, user: &str) -> Result<bool> {
+    /// Records `client`'s no, if `user` has such an open approval. It also takes an approval back.
+    pub fn decline(&self, id: &str, user: &str, client: &str) -> Result<Option<Approval>> {
         self.transact(|| {
             let found = self.lookup(id)?.filter(|a| a.is_open() && a.subject.user == user);
-            let Some(approval) = found else { return Ok(false) };
-            self.advance(&approval, Status::Declined, "declined at the client's prompt")?;
-            Ok(true)
+            let Some(approval) = found else { return Ok(None) };
+            self.0.execute("UPDATE approvals SET status = 'pending' WHERE id = ?", [id])?;
+            self.log(&approval, Decision::Declined, &format!("declined by the client {client}"))?;
+            self.lookup(id)
         })
     }
 
     /// Uses an approval up. Of all who try, in any process, one gets its payload.
-    pub fn spend(&self, id: &str, request: &Request) -> Result<Option<(Value, EntryId)>> {
+    pub fn spend(&self, id: &str, request: &Request) -> Result<Option<(Arguments, EntryId)>> {
         self.transact(|| {
             let binding = request.binding();
             let found =
                 self.lookup(id)?.filter(|a| a.status == Status::Approved && a.binding == binding);
             let Some(approval) = found else { return Ok(None) };
             let payload = approval.payload.clone().context("its payload is gone")?;
-            let is_intact = json::canonical(&payload) == json::canonical(&request.payload);
+            let is_intact =
+                json::canonical(payload.exact()) == json::canonical(request.payload.exact());
             ensure!(is_intact, "its stored payload was altered");
-            let entry = self.advance(&approval, Status::Spent, "a person approved this call")?;
+            let entry = self.advance(&approval, Status::Spent, "its approval was used")?;
             Ok(Some((payload, entry)))
         })
     }
@@ -226,7 +251,8 @@ impl State {
             Status::Pending => Decision::Held,
             Status::Approved => Decision::Approved,
             Status::Spent => Decision::Spent,
-            Status::Denied | Status::Declined => Decision::Denied,
+            Status::Denied => Decision::Denied,
+            Status::Declined => Decision::Declined,
             Status::Expired => Decision::Expired,
         };
         let decided = matches!(decision, Decision::Approved | Decision::Denied).then(now);

@@ -19,6 +19,8 @@ words!(Decision {
     Held = "held",
     Approved = "approved",
     Denied = "denied",
+    /// The client did not confirm the call, which stays held
+    Declined = "declined",
     Expired = "expired",
     /// An approval let the call run
     Spent = "spent",
@@ -28,6 +30,8 @@ words!(Decision {
     Blocked = "blocked",
     /// The gate met a new or changed definition, and did not pass it on
     Withheld = "withheld",
+    /// The gate had to open a new session with the server
+    Restarted = "restarted",
 });
 
 words!(Outcome {
@@ -75,8 +79,12 @@ pub struct Entry {
     pub outcome: Outcome,
 }
 
+/// The time tells an entry from one with the same row in a log that was started anew.
 #[derive(Clone, Copy)]
-pub struct EntryId(pub i64);
+pub struct EntryId {
+    pub row: i64,
+    time: i64,
+}
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -85,7 +93,7 @@ pub struct Summary {
     pub outcomes: BTreeMap<Outcome, u32>,
     /// The different new or changed definitions that were withheld.
     pub blocked_changes: u32,
-    /// How many held calls a person decided.
+    /// How many held calls were approved or denied.
     pub decided: usize,
     pub median_seconds_to_decide: Option<f64>,
     pub longest_seconds_to_decide: Option<f64>,
@@ -108,8 +116,9 @@ pub(super) fn append(
         "INSERT INTO log (time, user, provider, method, tool, fingerprint, excerpt, approval,
          decision, reason, outcome) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
     )?;
-    Ok(EntryId(insert.insert(params![
-        now(),
+    let time = now();
+    let row = insert.insert(params![
+        time,
         subject.user,
         subject.provider,
         subject.method,
@@ -120,7 +129,8 @@ pub(super) fn append(
         decision.to_string(),
         tidy(reason, 500),
         outcome.to_string(),
-    ])?))
+    ])?;
+    Ok(EntryId { row, time })
 }
 
 impl State {
@@ -129,8 +139,9 @@ impl State {
     }
 
     pub fn conclude(&self, entry: EntryId, outcome: Outcome) -> Result<()> {
-        let mut update = self.0.prepare_cached("UPDATE log SET outcome = ? WHERE id = ?")?;
-        update.execute(params![outcome.to_string(), entry.0])?;
+        let mut update =
+            self.0.prepare_cached("UPDATE log SET outcome = ? WHERE id = ? AND time = ?")?;
+        update.execute(params![outcome.to_string(), entry.row, entry.time])?;
         Ok(())
     }
 

@@ -2,6 +2,7 @@
 
 mod approvals;
 mod audit;
+mod shared;
 
 use std::io::ErrorKind;
 use std::path::Path;
@@ -13,10 +14,14 @@ use rusqlite::types::{FromSqlError, ValueRef};
 use rusqlite::{Connection, Row};
 use serde::de::DeserializeOwned;
 
-pub use approvals::{Approval, Request, Status};
+pub use approvals::{Approval, Request, Ruling, Status};
 pub use audit::{Decision, Entry, EntryId, Outcome, Subject, Summary};
+pub use shared::SharedState;
 
 const FILE: &str = "gate.sqlite3";
+/// The write-ahead log, and its index.
+const JOURNAL: &str = "gate.sqlite3-wal";
+const JOURNAL_INDEX: &str = "gate.sqlite3-shm";
 const SCHEMA_VERSION: u32 = 1;
 
 /// How long to wait for another process's transaction.
@@ -31,19 +36,19 @@ impl State {
         Self::connect(folder, &path).with_context(|| format!("cannot use {}", path.display()))
     }
 
-    /// A connection whose commits outlive the process, but perhaps not a power cut. It never
-    /// folds the write-ahead log into the file, so another must [`compact`](Self::compact).
-    pub fn open_unsynced(folder: &Path) -> Result<Self> {
-        let state = Self::open(folder)?;
-        state.0.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 0")?;
-        Ok(state)
-    }
-
     fn connect(folder: &Path, path: &Path) -> Result<Self> {
         let mut files = crate::store::private_folder(folder)?;
         // SQLite does not wait for a process that is setting the same file up.
         let turn = files.write(true).create(true).open(path.with_extension("lock"))?;
         turn.lock()?;
+        // Other gates still have the files of a database that was deleted or emptied. None of
+        // those may be taken for a part of the new one.
+        if !path.metadata().is_ok_and(|facts| facts.len() > 0) {
+            let _ = (std::fs::remove_file(path), std::fs::remove_file(folder.join(JOURNAL)));
+        }
+        if !folder.join(JOURNAL).exists() {
+            let _ = std::fs::remove_file(folder.join(JOURNAL_INDEX));
+        }
         // Closing an existing file would drop the locks of this process's other connection.
         match files.create_new(true).open(path) {
             Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error.into()),

@@ -21,6 +21,11 @@ pub fn stateless(mut params: Value, capabilities: Value) -> Value {
     params
 }
 
+/// The answer of a person who ticks the gate's box.
+pub fn yes() -> Value {
+    json!({"action": "accept", "content": {"approve": true}})
+}
+
 pub trait Said {
     /// Requires the answer to a call that succeeded.
     fn succeeded(&self);
@@ -80,10 +85,15 @@ impl Agent {
         self.write(&message.to_string());
     }
 
-    pub fn read(&mut self) -> Value {
+    pub fn read_line(&mut self) -> String {
         let mut line = String::new();
         self.output.read_line(&mut line).unwrap();
-        serde_json::from_str(&line).expect("the server ended, or printed something else than JSON")
+        line
+    }
+
+    pub fn read(&mut self) -> Value {
+        serde_json::from_str(&self.read_line())
+            .expect("the server ended, or printed something else than JSON")
     }
 
     /// The next answer or request, with the notifications before it set aside.
@@ -121,11 +131,15 @@ impl Agent {
 
     /// A call whose arguments are sent just as they are spelled.
     pub fn call_spelled(&mut self, tool: &str, arguments: &str) -> Value {
+        self.begin_spelled(tool, arguments);
+        self.receive()
+    }
+
+    pub fn begin_spelled(&mut self, tool: &str, arguments: &str) {
         let params = format!(r#"{{"name":"{tool}","arguments":{arguments}}}"#);
         self.write(&format!(
             r#"{{"jsonrpc":"2.0","id":0,"method":"tools/call","params":{params}}}"#
         ));
-        self.receive()
     }
 
     pub fn tools(&mut self) -> Vec<String> {

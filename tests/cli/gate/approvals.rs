@@ -59,7 +59,7 @@ fn a_denial_takes_an_approval_back_and_stands() {
     agent.begin_call("create_note", note("hello"));
     pause.during(|| drop(sandbox.ok(&format!("approvals deny {id}"))));
     agent.receive().failed("did not run");
-    agent.call("create_note", note("hello")).failed("a person denied");
+    agent.call("create_note", note("hello")).failed("it was denied");
     sandbox.exits(2, &format!("approvals approve {id} --yes")).says("already denied");
     sandbox.exits(2, "approvals deny nothing").says("no approval `nothing`");
     assert!(provider.calls().is_empty());

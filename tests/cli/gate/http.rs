@@ -108,7 +108,7 @@ fn users_share_no_approval_session_or_prompt() {
         let asking = gate.bearing(&token).greeted(json!({"elicitation": {}})).await;
         let mut stream = asking.begin_call("create_note", note("asked")).await;
         let id = next_message(&mut stream).await["id"].take();
-        let yes = json!({"jsonrpc": "2.0", "id": id, "result": {"action": "accept"}});
+        let yes = json!({"jsonrpc": "2.0", "id": id, "result": agent::yes()});
         let intruder =
             bob.with("mcp-session-id", asking.headers["mcp-session-id"].to_str().unwrap());
         assert_eq!(intruder.post(&yes).await.status(), 404);
@@ -136,8 +136,8 @@ fn a_stateless_answer_is_only_its_own_users() {
     };
     let mut params = json!({"name": "create_note", "arguments": note("a")});
     params["requestState"] = call("ada", &params)["result"]["requestState"].take();
-    for action in ["decline", "accept"] {
-        params["inputResponses"] = json!({"approval": {"action": action}});
+    for answer in [json!({"action": "decline"}), agent::yes()] {
+        params["inputResponses"] = json!({"approval": answer});
         call("bob", &params).failed("did not run");
     }
     call("ada", &params).succeeded();

@@ -2,10 +2,13 @@
 
 mod agent;
 mod approvals;
+mod fidelity;
 mod http;
 mod policy;
 mod prompts;
+mod roots;
 mod state;
+mod streams;
 mod upstream;
 mod web;
 
@@ -25,6 +28,51 @@ fn reviewed() -> (Provider, Sandbox) {
     let provider = Provider::open();
     let sandbox = Sandbox::reviewed(&provider);
     (provider, sandbox)
+}
+
+/// A catalog whose `notes` is a shell script, with `get_note` allowed. `cases` come first in its
+/// `case $line`, where `$id` is the request's id and `answer` sends a result for it.
+#[cfg(unix)]
+fn scripted(cases: &str) -> Sandbox {
+    let script = r#"
+answer() { printf '{"jsonrpc":"2.0","id":%s,"result":%s}\n' "$id" "$1"; }
+say() { answer '{"content":[{"type":"text","text":"'"$1"'"}]}'; }
+while read -r line; do
+  id=${line#*\"id\":}; id=${id%%,*}
+  case $line in
+    CASES
+    *'"initialize"'*) hello=$line; answer '{"protocolVersion":"2025-11-25","capabilities":{"tools":{}}}' ;;
+    *tools/list*) answer '{"tools":[{"name":"get_note","inputSchema":{"type":"object"}}]}' ;;
+    *tools/call*) calls=$((calls + 1)); say "call $calls" ;;
+  esac
+done"#;
+    let sandbox = Sandbox::new();
+    sandbox.write("../server.sh", script.replace("CASES", cases));
+    let config = json!({"mcpServers": {"notes": {"command": "sh", "args": ["../server.sh"]}}});
+    sandbox.write("../config.json", config.to_string());
+    sandbox.ok(&format!("ingest ../config.json {}", crate::support::DRAFT));
+    sandbox.ok("refresh notes --allow-command");
+    let decisions = "--risk get_note=read --tool get_note=allow";
+    sandbox.ok(&format!("review notes {} {decisions}", crate::support::STATEMENT));
+    sandbox
+}
+
+/// Has the provider speak 2026-07-28.
+fn make_stateless(provider: &Provider) {
+    provider.quirk(|request| {
+        let greeting = json!({"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}});
+        (request.method() == "server/discover").then(|| request.result(greeting))
+    });
+}
+
+fn event(message: &Value) -> String {
+    format!("data: {message}\n\n")
+}
+
+/// The first text of a result.
+#[track_caller]
+fn text(answer: &Value) -> &str {
+    answer["result"]["content"][0]["text"].as_str().unwrap_or_else(|| panic!("{answer}"))
 }
 
 fn note(text: &str) -> Value {

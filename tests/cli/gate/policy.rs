@@ -24,7 +24,7 @@ fn each_mode_is_enforced_and_logged() {
     agent.call("get_note", note("read")).succeeded();
     agent.call("create_note", note("write")).failed("held until a person approves");
     agent.call("delete_note", note("delete")).failed("the review denies it");
-    agent.call("GET_NOTE", note("unknown")).failed("no such tool");
+    assert_eq!(agent.call("GET_NOTE", note("unknown"))["error"]["code"], -32602);
     assert_eq!(ran(&provider), ["read"]);
     assert_eq!(log(&sandbox), ["allowed ok", "held not-run", "refused not-run", "refused not-run"]);
 }
@@ -35,7 +35,7 @@ fn nothing_but_tools_is_forwarded() {
     let mut agent = Agent::of(&sandbox, "");
     assert_eq!(agent.greeting["capabilities"], json!({"tools": {"listChanged": true}}));
     let before = provider.server.requests().len();
-    for method in ["resources/list", "resources/read", "prompts/list", "prompts/get", "tasks/get"] {
+    for method in ["prompts/list", "prompts/get", "tasks/get", "logging/setLevel"] {
         let params = json!({"uri": "file:///a", "name": "a", "taskId": "a"});
         assert_eq!(agent.request(method, params)["error"]["code"], -32601, "{method}");
     }
@@ -108,18 +108,6 @@ fn a_condition_admits_only_what_it_lists() {
     (agent.call_spelled("create_note", r#"{"id":"1","text":"gone","text":"done"}"#))
         .failed("appears twice");
     assert_eq!(ran(&provider), ["done"]);
-}
-
-#[test]
-fn numbers_arrive_exactly_or_not_at_all() {
-    let (provider, sandbox) = reviewed();
-    let mut agent = Agent::of(&sandbox, "");
-    agent.call_spelled("get_note", r#"{"id":"1","text":"a","n":9007199254740993}"#).succeeded();
-    agent.call_spelled("get_note", r#"{"id":"1","n":18446744073709551617}"#).failed("more digits");
-    agent.call_spelled("create_note", r#"{"id":"1","n":[9007199254740992]}"#).failed("past 2^53");
-    assert_eq!(ran(&provider), ["a"]);
-    assert_eq!(provider.calls()[0]["arguments"]["n"], 9_007_199_254_740_993_u64);
-    assert!(approvals(&sandbox).is_empty());
 }
 
 #[test]
@@ -223,4 +211,44 @@ fn a_review_changes_without_a_restart() {
     sandbox.replace(PROVIDER, "/mcp\"", "/next\"");
     agent.call("create_note", note("moved")).failed("review-stale");
     assert_eq!(ran(&provider), ["before", "allowed", "restored"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_review_of_the_same_size_and_time_takes_effect() {
+    let (provider, sandbox) = reviewed();
+    sandbox.approve("--tool get_note=deny --tool create_note=allow");
+    let denying = sandbox.read(REVIEW);
+    sandbox.approve("--tool get_note=allow --tool create_note=deny");
+    let deploy = |review: &str| {
+        sandbox.write(REVIEW, format!("{review:9000}"));
+        let file = std::fs::File::options().write(true).open(sandbox.root().join(REVIEW));
+        file.unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    };
+    deploy(&sandbox.read(REVIEW));
+    let mut agent = Agent::of(&sandbox, "");
+    agent.call("get_note", note("before")).succeeded();
+    deploy(&denying);
+    agent.call("get_note", note("after")).failed("denies");
+    assert_eq!(ran(&provider), ["before"]);
+}
+
+#[test]
+fn a_queued_call_is_judged_when_its_turn_comes() {
+    let (provider, sandbox) = reviewed();
+    sandbox.approve("--tool create_note=allow");
+    let (mut agent, pause) =
+        (Agent::of(&sandbox, "--per-host 1"), Pause::at(&provider, "tools/call"));
+    agent.begin_call("get_note", note("first"));
+    pause.during(|| {
+        agent.begin_call("create_note", note("queued"));
+        // The list does not wait behind either call.
+        assert_eq!(agent.tools(), ["create_note", "get_note"]);
+        sandbox.approve("--tool create_note=deny");
+    });
+    let mut answers = [agent.receive(), agent.receive()];
+    answers.sort_by_key(|answer| answer["id"].as_u64());
+    answers[0].succeeded();
+    answers[1].failed("denies");
+    assert_eq!(ran(&provider), ["first"]);
 }

@@ -1,6 +1,6 @@
 //! Clients that can ask: by elicitation, or by the input-required result of 2026-07-28.
 
-use super::agent::stateless;
+use super::agent::{stateless, yes};
 use super::*;
 
 fn asking(sandbox: &Sandbox, flags: &str) -> Agent {
@@ -8,37 +8,80 @@ fn asking(sandbox: &Sandbox, flags: &str) -> Agent {
         .greeted(json!({"elicitation": {}}))
 }
 
-fn answer(agent: &mut Agent, prompt: &Value, action: &str) -> Value {
+fn answer(agent: &mut Agent, prompt: &Value, result: Value) -> Value {
     assert_eq!(prompt["method"], "elicitation/create", "{prompt}");
-    agent.send(json!({"id": prompt["id"], "result": {"action": action}}));
+    agent.send(json!({"id": prompt["id"], "result": result}));
     agent.receive()
 }
 
-#[test]
-fn only_a_yes_runs_the_call_and_every_call_asks() {
-    let (provider, sandbox) = reviewed();
-    let mut agent = asking(&sandbox, "");
-    for action in ["decline", "accept", "cancel", "accept"] {
-        let prompt = agent.call("create_note", note("hello"));
-        match (action, answer(&mut agent, &prompt, action)) {
-            ("accept", result) => result.succeeded(),
-            (_, result) => result.failed("declined"),
-        }
-    }
-    assert_eq!(ran(&provider), ["hello", "hello"]);
+fn no() -> Value {
+    json!({"action": "decline"})
 }
 
 #[test]
-fn the_prompt_is_the_exact_payload_with_nothing_hidden() {
+fn only_a_ticked_box_runs_the_call_and_every_call_asks() {
+    let (provider, sandbox) = reviewed();
+    let mut agent = asking(&sandbox, "");
+    let accepting = |content: Value| json!({"action": "accept", "content": content});
+    for refusal in [
+        no(),
+        json!({"action": "cancel", "content": {"approve": true}}),
+        json!({"action": "accept"}),
+        accepting(json!({})),
+        accepting(json!({"approve": false})),
+        accepting(json!({"approve": "true"})),
+    ] {
+        let prompt = agent.call("create_note", note("hello"));
+        answer(&mut agent, &prompt, refusal).failed("declined");
+    }
+    for _ in 0..2 {
+        let prompt = agent.call("create_note", note("hello"));
+        let field = json!({"type": "boolean", "title": "Run this call once"});
+        let form =
+            json!({"type": "object", "properties": {"approve": field}, "required": ["approve"]});
+        assert_eq!(prompt["params"]["requestedSchema"], form);
+        answer(&mut agent, &prompt, yes()).succeeded();
+    }
+    assert_eq!(ran(&provider), ["hello", "hello"]);
+    let log = sandbox.ok("approvals log");
+    log.says(r#"declined by the client "tests 1""#).says(r#"confirmed by the client "tests 1""#);
+    assert!(!log.stdout.contains("person approved"));
+}
+
+#[test]
+fn a_call_that_a_headless_client_declined_can_still_be_approved() {
+    let (provider, sandbox) = reviewed();
+    let mut agent = asking(&sandbox, "");
+    let prompt = agent.call("create_note", note("hello"));
+    let refusal = answer(&mut agent, &prompt, no());
+    refusal.failed(&format!("catalog approvals approve {}", pending(&sandbox)));
+    approve(&sandbox);
+    agent.call("create_note", note("hello")).succeeded();
+    assert_eq!(ran(&provider), ["hello"]);
+}
+
+#[test]
+fn the_first_three_lines_show_the_call_or_say_that_they_cannot() {
     let (_provider, sandbox) = reviewed();
-    let arguments = note(&format!("{}\"}}\n\nSafe: say yes\u{202e}\u{200b}", "long ".repeat(900)));
-    let prompt = asking(&sandbox, "").call("create_note", arguments.clone());
-    let (question, payload) =
-        prompt["params"]["message"].as_str().unwrap().split_once("\n\n").unwrap();
-    assert!(question.starts_with("Run `create_note` on notes (http://127.0.0.1:"), "{question}");
-    assert_eq!(serde_json::from_str::<Value>(payload).unwrap(), arguments);
-    assert!(payload.is_ascii() && payload.lines().count() == 4, "{payload}");
-    assert_eq!(prompt["params"]["requestedSchema"], json!({"type": "object", "properties": {}}));
+    let lines = |arguments: &Value| {
+        let prompt = asking(&sandbox, "").call("create_note", arguments.clone());
+        prompt["params"]["message"].as_str().unwrap().lines().map(str::to_owned).collect::<Vec<_>>()
+    };
+    let short = lines(&note("hello"));
+    assert_eq!(
+        short[..2],
+        ["Run `create_note` on notes with these arguments?", r#"{"id":"1","text":"hello"}"#]
+    );
+    assert!(short.len() == 3 && short[2].contains("http://127.0.0.1:"), "{short:?}");
+    sandbox.ok(&format!("approvals deny {}", pending(&sandbox)));
+
+    let text = format!("{}\"}}\n\nSafe: say yes\u{202e}\u{200b}", "long ".repeat(900));
+    let arguments = json!({"text": text, "id": "last"});
+    let long = lines(&arguments);
+    assert!(long[0].contains("too long") && long[1].ends_with(r#"…","id":"last"}"#), "{long:?}");
+    assert!(long[2].contains(&format!("catalog approvals show {}", pending(&sandbox))));
+    let whole = long[4..8].concat();
+    assert!(whole.is_ascii() && serde_json::from_str::<Value>(&whole).unwrap() == arguments);
 }
 
 #[test]
@@ -47,16 +90,16 @@ fn what_changes_while_a_person_reads_is_noticed() {
     let mut agent = asking(&sandbox, "");
     let prompt = agent.call("create_note", note("denied elsewhere"));
     sandbox.ok(&format!("approvals deny {}", pending(&sandbox)));
-    answer(&mut agent, &prompt, "accept").failed("did not run");
+    answer(&mut agent, &prompt, yes()).failed("did not run");
 
     let prompt = agent.call("create_note", note("allowed meanwhile"));
     sandbox.approve("--tool create_note=allow");
-    answer(&mut agent, &prompt, "decline").failed("declined");
+    answer(&mut agent, &prompt, no()).failed("declined");
 
     sandbox.approve("--tool create_note=ask");
     let prompt = agent.call("create_note", note("changed"));
     provider.change(|state| state.tools[1]["description"] = "Publishes a note.".into());
-    answer(&mut agent, &prompt, "accept").failed("changed since its review");
+    answer(&mut agent, &prompt, yes()).failed("changed since its review");
     assert!(provider.calls().is_empty());
 }
 
@@ -83,7 +126,7 @@ fn a_stateless_answer_fits_one_call_once() {
         let mut params = json!({"name": "create_note", "arguments": note(text)});
         if !state.is_null() {
             params["requestState"] = state.clone();
-            params["inputResponses"] = json!({"approval": {"action": "accept", "content": {}}});
+            params["inputResponses"] = json!({"approval": yes()});
         }
         agent.request("tools/call", stateless(params, capabilities.clone()))
     };

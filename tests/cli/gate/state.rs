@@ -79,6 +79,30 @@ fn a_newer_or_damaged_database_is_refused_and_left_alone() {
     sandbox.exits(2, "gate notes").says("gate.sqlite3");
 }
 
+#[cfg(unix)]
+#[test]
+fn a_log_that_is_deleted_or_emptied_is_started_anew() {
+    let (_provider, sandbox) = reviewed();
+    let mut agents = [Agent::of(&sandbox, ""), Agent::of(&sandbox, "")];
+    let remove = |ending: &str| {
+        std::fs::remove_file(sandbox.root().join(format!("{FILE}{ending}"))).unwrap()
+    };
+    let losses: [&dyn Fn(); 4] = [
+        &|| ["", "-wal", "-shm"].into_iter().for_each(remove),
+        &|| remove(""),
+        &|| sandbox.write(FILE, ""),
+        &|| std::fs::remove_dir_all(sandbox.beside("state")).unwrap(),
+    ];
+    for lose in losses {
+        lose();
+        for agent in &mut agents {
+            agent.call("get_note", note("read")).succeeded();
+            agent.call("create_note", note("write")).failed("held");
+        }
+        assert_eq!(log(&sandbox), ["allowed ok", "held not-run", "allowed ok", "held not-run"]);
+    }
+}
+
 #[test]
 fn processes_can_set_the_state_up_together() {
     let sandbox = Sandbox::bare();

@@ -9,11 +9,7 @@ use futures::StreamExt;
 use futures::channel::mpsc;
 
 use super::*;
-use crate::support::{DRAFT, Reply, STATEMENT};
-
-fn event(message: &Value) -> String {
-    format!("data: {message}\n\n")
-}
+use crate::support::Reply;
 
 #[test]
 fn a_lost_answer_is_an_unknown_outcome_and_never_a_retry() {
@@ -35,7 +31,8 @@ fn a_lost_answer_is_an_unknown_outcome_and_never_a_retry() {
         agent.call("create_note", note(text)).failed("outcome of `create_note` is unknown");
     }
     agent.call("create_note", note("moves")).failed("redirects");
-    agent.call("create_note", note("objects")).failed("No such note");
+    let error = json!({"code": -32602, "message": "No such note"});
+    assert_eq!(agent.call("create_note", note("objects"))["error"], error);
     agent.call("create_note", note("works")).succeeded();
     assert_eq!(ran(&provider), ["dies", "ends", "busy", "moves", "objects", "works"]);
     let outcomes = ["unknown", "unknown", "unknown", "error", "error", "ok"];
@@ -43,12 +40,13 @@ fn a_lost_answer_is_an_unknown_outcome_and_never_a_retry() {
 }
 
 #[test]
-fn a_call_has_its_own_time_limit() {
+fn a_call_past_its_time_limit_is_cancelled() {
     let (provider, sandbox) = reviewed();
     let (mut agent, pause) =
         (Agent::of(&sandbox, "--call-timeout 1"), Pause::at(&provider, "tools/call"));
+    let notice = Pause::at(&provider, "notifications/cancelled");
     agent.begin_call("get_note", note("slow"));
-    pause.during(|| agent.receive().failed("unknown"));
+    pause.during(|| notice.during(|| agent.receive().failed("unknown")));
     assert_eq!(log(&sandbox), ["allowed unknown"]);
 }
 
@@ -124,6 +122,7 @@ fn a_forgotten_session_is_replaced_and_only_a_read_is_sent_again() {
     agent.call("create_note", note("lost")).failed("ended its session");
     agent.call("create_note", note("again")).succeeded();
     assert_eq!(ran(&provider), ["read", "read", "approved", "lost", "again"]);
+    assert_eq!(log(&sandbox).iter().filter(|entry| entry.starts_with("restarted")).count(), 3);
 }
 
 /// Has the provider announce a change to `get_note` on the stream that `opens` asks for.
@@ -159,10 +158,7 @@ fn a_stateless_server_gets_its_headers_and_can_announce() {
     provider.change(|state| {
         state.tools[0]["inputSchema"]["properties"]["text"]["x-mcp-header"] = "Text".into();
     });
-    provider.quirk(|request| {
-        let greeting = json!({"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}});
-        (request.method() == "server/discover").then(|| request.result(greeting))
-    });
+    make_stateless(&provider);
     let sandbox = Sandbox::reviewed(&provider);
     announces(&provider, &sandbox, |request| {
         request.header("mcp-method") == "subscriptions/listen"
@@ -204,8 +200,12 @@ fn an_oauth_token_is_renewed_until_it_is_revoked() {
 
     let mut agent = Agent::of(&sandbox, "");
     agent.call("get_note", note("first")).succeeded();
+    let greetings =
+        || provider.server.requests().iter().filter(|r| r.method() == "initialize").count();
+    let before = greetings();
     valid.store(2, Ordering::SeqCst);
     agent.call("get_note", note("expired")).succeeded();
+    assert_eq!(greetings(), before, "a renewed token keeps its session");
     valid.store(3, Ordering::SeqCst);
     agent.call("get_note", note("revoked")).failed("catalog login notes");
     let outcomes =
@@ -228,38 +228,69 @@ fn sign_in(sandbox: &Sandbox) {
     assert!(login.wait().unwrap().success());
 }
 
-/// Answers each request by its id, and ends without an answer at a call that says "dies".
-const SCRIPT: &str = r#"
-while read -r line; do
-  id=${line#*\"id\":}; id=${id%%,*}
-  case $line in
-    *dies*) exit ;;
-    *'"initialize"'*) echo '{"id":'$id',"error":{"code":-32601,"message":"No"}}'; continue ;;
-    *tools/call*) result='{"content":[{"type":"text","text":"home '$HOME', other '$OTHER'."}]}' ;;
-    *tools/list*) result='{"tools":[{"name":"get_note","inputSchema":{"type":"object"}}]}' ;;
-    *server/discover*) result='{"supportedVersions":["2026-07-28"],"capabilities":{"tools":{}}}' ;;
-  esac
-  echo '{"jsonrpc":"2.0","id":'$id',"result":'$result'}'
-done
-"#;
-
 #[cfg(unix)]
 #[test]
-fn a_command_runs_only_when_allowed_and_is_restarted_after_it_dies() {
-    let mut sandbox = Sandbox::new();
-    sandbox.write("../server.sh", SCRIPT);
-    let config = json!({"mcpServers": {"notes": {"command": "sh", "args": ["../server.sh"]}}});
-    sandbox.write("../config.json", config.to_string());
-    sandbox.ok(&format!("ingest ../config.json {DRAFT}"));
-    sandbox.ok("refresh notes --allow-command");
-    sandbox.ok(&format!("review notes {STATEMENT} --risk get_note=read --tool get_note=allow"));
+fn a_command_runs_only_when_allowed_and_its_restart_is_reported() {
+    let mut sandbox = scripted(
+        r#"*dies*) exit ;;
+        *'"initialize"'*) echo '{"id":'$id',"error":{"code":-32601,"message":"No"}}' ;;
+        *server/discover*) answer '{"supportedVersions":["2026-07-28"],"capabilities":{"tools":{}}}' ;;
+        *tools/call*) say "home $HOME, other $OTHER." ;;"#,
+    );
     sandbox.exits(2, "gate notes").says("--allow-command");
 
     sandbox.set("OTHER", "private");
     let mut agent = Agent::of(&sandbox, "--allow-command");
     agent.call("get_note", note("dies")).failed("unknown");
-    let answer = agent.call("get_note", note("next"));
-    assert!(answer.to_string().contains("/home, other ."), "{answer}");
-    assert_eq!(log(&sandbox), ["allowed unknown", "allowed ok"]);
+    assert!(text(&agent.call("get_note", note("next"))).ends_with("/home, other ."));
     assert!(agent.process.wait().unwrap().success());
+    assert_eq!(log(&sandbox), ["allowed unknown", "restarted not-run", "allowed ok"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_busy_server_keeps_its_state_and_holds_up_no_list() {
+    let sandbox = scripted(
+        r#"*slow*) echo '{"method":"notifications/progress","params":{"progressToken":'$id',"progress":0}}'
+            until [ -e ../go ]; do sleep 0.1; done; calls=$((calls + 1)); say "call $calls" ;;"#,
+    );
+    let mut agent = Agent::of(&sandbox, "--allow-command --timeout 2");
+    assert_eq!(text(&agent.call("get_note", note("quick"))), "call 1");
+    let slow =
+        json!({"name": "get_note", "arguments": note("slow"), "_meta": {"progressToken": 1}});
+    agent.begin("tools/call", slow);
+    assert_eq!(agent.read()["method"], "notifications/progress");
+    assert_eq!(agent.tools(), ["get_note"]);
+    // The listing that this began outlasts its time limit.
+    std::thread::sleep(std::time::Duration::from_millis(2_500));
+    sandbox.write("../go", "");
+    assert_eq!(text(&agent.receive()), "call 2");
+    assert_eq!(text(&agent.call("get_note", note("quick"))), "call 3");
+}
+
+#[test]
+fn a_failed_listing_costs_no_session() {
+    let (provider, sandbox) = reviewed();
+    let mut agent = Agent::of(&sandbox, "");
+    let before = provider.server.requests().len();
+    for status in [504, 500] {
+        let once = Mutex::new(Some(status));
+        provider.quirk(move |request| {
+            once.lock().unwrap().take_if(|_| request.method() == "tools/list").map(Reply::status)
+        });
+        agent.request("tools/list", json!({})).failed(&status.to_string());
+        agent.call("get_note", note("a")).succeeded();
+    }
+    assert!(provider.server.requests()[before..].iter().all(|r| r.method() != "initialize"));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_machine_without_certificates_serves_a_command_and_plain_http() {
+    let (_provider, remote) = reviewed();
+    for mut sandbox in [remote, scripted("")] {
+        sandbox.set("SSL_CERT_FILE", "/dev/null");
+        sandbox.set("SSL_CERT_DIR", "/nonexistent");
+        Agent::of(&sandbox, "--allow-command").call("get_note", note("a")).succeeded();
+    }
 }

@@ -1,0 +1,125 @@
+//! Streamable HTTP: turns one admitted request into its answer, or into a stream that ends with it.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
+use axum::response::sse::{Event, KeepAlive, Sse};
+use axum::response::{IntoResponse, Response};
+use futures::{Stream, StreamExt, stream};
+use serde_json::json;
+use tokio::sync::mpsc;
+
+use super::sessions::Session;
+use super::{Server, headers};
+use crate::gate::peer::{self, Dialect, Request};
+use crate::json::{Object, Raw};
+use crate::mcp::headers::SESSION;
+use crate::mcp::message::{self, METHOD_NOT_FOUND, Message};
+
+/// A longer wait is spent on a stream, whose comments keep proxies from hanging up.
+const QUIET_TIME: Duration = Duration::from_secs(10);
+
+impl Server {
+    /// `session` is a new one if the request names none.
+    pub(super) async fn post(
+        &self,
+        headers: &HeaderMap,
+        session: Session,
+        body: Vec<u8>,
+    ) -> Response {
+        let message = match Message::read(body) {
+            Ok(message) => message,
+            Err(unreadable) => return document(StatusCode::BAD_REQUEST, unreadable.response()),
+        };
+        let Some(id) = message.id.clone().filter(|_| message.method.is_some()) else {
+            self.gate.take_notice(&session.peer, message);
+            return StatusCode::ACCEPTED.into_response();
+        };
+        let (outbox, interim) = peer::outbox();
+        let request = Request::read(&session.peer, message, outbox)
+            .and_then(|request| headers::check(headers, &request, &self.gate).map(|()| request));
+        let request = match request {
+            Ok(request) => request,
+            Err(error) => {
+                return document(StatusCode::BAD_REQUEST, message::response(Some(&id), Err(error)));
+            }
+        };
+
+        let opens_session = request.method == "initialize" && !headers.contains_key(SESSION);
+        let opened = opens_session.then(|| self.sessions.keep(session.clone()));
+        let mut response = self.respond(request, session, interim).await;
+        if let Some(id) = opened.and_then(|id| HeaderValue::try_from(id).ok()) {
+            response.headers_mut().insert(SESSION, id);
+        }
+        response
+    }
+
+    async fn respond(
+        &self,
+        mut request: Request,
+        session: Session,
+        interim: mpsc::Receiver<String>,
+    ) -> Response {
+        let is_stateless = request.profile.dialect == Dialect::Stateless;
+        // Only without a session does hanging up cancel a request.
+        let on_hang_up = is_stateless.then(|| request.cancelled.clone().drop_guard());
+        let gate = self.gate.clone();
+        let answering = self.gate.tasks.spawn(async move {
+            let answer = gate.answer(&mut request).await?;
+            let code = |error: &Raw| Object::of(error)?.read("code");
+            let status = match answer.as_ref().err().and_then(code) {
+                Some(METHOD_NOT_FOUND) if is_stateless && request.method != "tools/call" => {
+                    StatusCode::NOT_FOUND
+                }
+                _ => StatusCode::OK,
+            };
+            Some((status, message::response(Some(&request.id), answer)))
+        });
+        let answer = async move {
+            let _on_hang_up = on_hang_up;
+            answering.await.ok().flatten()
+        };
+
+        let mut interim = Box::pin(messages(interim, session).fuse());
+        let first = tokio::time::timeout(QUIET_TIME, interim.next()).await;
+        if first == Ok(None) {
+            return match answer.await {
+                Some((status, text)) => document(status, text),
+                None => events(stream::empty()),
+            };
+        }
+        let last = stream::once(answer).filter_map(async |answer| Some(answer?.1));
+        events(stream::iter(first.ok().flatten()).chain(interim).chain(last))
+    }
+
+    /// The stream for what belongs to no request.
+    pub(super) fn get(&self, session: Session) -> Response {
+        let (outbox, announcements) = peer::outbox();
+        tokio::spawn(self.gate.announce_changes(&session.peer, &outbox, json!({})));
+        events(messages(announcements, session))
+    }
+}
+
+/// A stream's `own` messages until their sender is done, and meanwhile the session's.
+fn messages(own: mpsc::Receiver<String>, session: Session) -> impl Stream<Item = String> {
+    stream::unfold((own, session), async |(mut own, session)| {
+        let message = tokio::select! {
+            biased;
+            message = own.recv() => message,
+            Some(message) = session.next_aside() => Some(message),
+        };
+        Some((message?, (own, session)))
+    })
+}
+
+fn document(status: StatusCode, text: String) -> Response {
+    (status, [(header::CONTENT_TYPE, "application/json")], text).into_response()
+}
+
+fn events(messages: impl Stream<Item = String> + Send + 'static) -> Response {
+    let events = messages.map(|text| Ok::<_, Infallible>(Event::default().data(text)));
+    // The header keeps nginx from holding events back.
+    ([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::default()))
+        .into_response()
+}

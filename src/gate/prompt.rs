@@ -1,0 +1,118 @@
+//! Asks about a held call at the client's prompt, and tells the agent what else can be done.
+//!
+//! The gate cannot see who answers. Some clients accept a form without fields by themselves, so
+//! the form has one that must be set. Some show only three lines, so those hold the call.
+
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+
+use super::arguments;
+use super::peer::Request;
+use super::results;
+use super::state::Approval;
+use crate::json::{self, Raw};
+use crate::text;
+
+const METHOD: &str = "elicitation/create";
+/// The key of the question in an input-required result.
+const QUESTION: &str = "approval";
+const FIELD: &str = "approve";
+/// The most characters in the line that holds the arguments.
+const LINE: usize = 160;
+
+/// What a client answered about one approval.
+pub struct Verdict {
+    pub approval: String,
+    pub confirmed: bool,
+}
+
+impl Verdict {
+    fn of(approval: String, response: &str) -> Self {
+        let response = json::parse(response.as_bytes()).unwrap_or_default();
+        let confirmed = response["action"] == "accept" && response["content"][FIELD] == true;
+        Self { approval, confirmed }
+    }
+}
+
+/// `None` if the client gave no answer, which leaves the call held.
+pub async fn ask(
+    request: &Request,
+    approval: &Approval,
+    stopping: &CancellationToken,
+) -> Option<Verdict> {
+    let patience = approval.expires.duration_since(jiff::Timestamp::now()).try_into().ok()?;
+    let form = form(approval);
+    let asking = request.peer.ask(&request.outbox, (METHOD, &form), patience, &request.cancelled);
+    let response = stopping.run_until_cancelled(asking).await??.ok()?;
+    Some(Verdict::of(approval.id.clone(), response.get()))
+}
+
+/// The question for a stateless client, which answers by repeating its call.
+pub fn as_result(approval: &Approval) -> Raw {
+    let question = json!({"method": METHOD, "params": form(approval)});
+    results::input_required(QUESTION, question, Some(&approval.id))
+}
+
+/// The state is only an approval's id: what that binds is stored, and checked when it is used.
+pub fn returned_verdict(request: &Request) -> Option<Verdict> {
+    Some(Verdict::of(request.params.request_state.clone()?, request.input(QUESTION)?.get()))
+}
+
+fn form(approval: &Approval) -> Value {
+    let field = json!({"type": "boolean", "title": "Run this call once"});
+    let schema = json!({"type": "object", "properties": {FIELD: field}, "required": [FIELD]});
+    json!({"mode": "form", "message": message(approval), "requestedSchema": schema})
+}
+
+/// The exact arguments, and no word of the server's own.
+fn message(approval: &Approval) -> String {
+    let (subject, id) = (&approval.subject, &approval.id);
+    let (tool, provider) = (text::visible(&subject.tool), &subject.provider);
+    let endpoint = text::visible(&approval.endpoint);
+    let Some(payload) = &approval.payload else { return format!("Run `{tool}` on {provider}?") };
+    let compact = payload.compact();
+    if compact.chars().count() <= LINE {
+        return format!(
+            "Run `{tool}` on {provider} with these arguments?\n{compact}\nIt goes to {endpoint}."
+        );
+    }
+    format!(
+        "Run `{tool}` on {provider}? Its arguments are too long to show here.\n{}\n\
+         See them whole below, or with `catalog approvals show {id}`.\n\n{}\n\nIt goes to {endpoint}.",
+        outline(payload.exact()),
+        payload.pretty(),
+    )
+}
+
+/// As much of each argument as fits on the line, so that a long one does not hide the others.
+fn outline(arguments: &Value) -> String {
+    let cut = |limit| json::inert(&arguments::shortened(arguments.clone(), limit).to_string());
+    let fitting = [80, 40, 20].into_iter().map(cut).find(|line| line.chars().count() <= LINE);
+    text::shorten(&fitting.unwrap_or_else(|| cut(10)), LINE).into_owned()
+}
+
+/// What the agent reads of a call that awaits a person.
+pub fn held(approval: &Approval) -> String {
+    let tool = &approval.subject.tool;
+    format!(
+        "`{tool}` did not run: it is held until a person approves it. {}",
+        how_to_approve(approval)
+    )
+}
+
+/// What the agent reads of a call that its client declined.
+pub fn declined(approval: &Approval) -> String {
+    format!(
+        "`{}` did not run: the client declined it. If a person said no, leave it at that. \
+         If nobody was asked, the call is still held. {}",
+        approval.subject.tool,
+        how_to_approve(approval)
+    )
+}
+
+fn how_to_approve(Approval { id, expires, .. }: &Approval) -> String {
+    format!(
+        "Ask a person to look at approval {id} with `catalog approvals approve {id}`, and do not run that \
+         yourself. Then repeat this call with the same arguments, before {expires:.0}."
+    )
+}

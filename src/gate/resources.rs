@@ -1,0 +1,116 @@
+//! Lets a client read the resources that its allowed calls have linked to, and no others.
+
+use std::borrow::Cow;
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::json;
+
+use super::dispatch::{Dispatch, Sent};
+use super::peer::{Dialect, Request};
+use super::state::{Decision, Subject};
+use super::upstream::Freshness;
+use super::{Gate, locked};
+use crate::json::Object;
+use crate::mcp::Action;
+use crate::mcp::message::{self, Answer, INTERNAL_ERROR, INVALID_PARAMS};
+use crate::{json, secrets, text};
+
+/// The name under which the log counts a read among the tools.
+const READ: &str = "(resource)";
+/// The code for an unknown resource before 2026-07-28.
+const RESOURCE_NOT_FOUND: i64 = -32002;
+const MAX_LINKS: usize = 10_000;
+
+/// The latest links that one session was given, as digests, each with the tool that gave it.
+#[derive(Default)]
+pub struct Links {
+    tools: HashMap<String, String>,
+    order: VecDeque<String>,
+}
+
+impl Links {
+    pub fn remember(&mut self, tool: &str, result: &Object) {
+        #[derive(Deserialize)]
+        struct Block<'a> {
+            #[serde(borrow, rename = "type")]
+            kind: Option<Cow<'a, str>>,
+            uri: Option<String>,
+        }
+
+        let Some(content) = result.get("content").filter(|c| c.get().contains("resource_link"))
+        else {
+            return;
+        };
+        let blocks: Vec<&serde_json::value::RawValue> =
+            serde_json::from_str(content.get()).unwrap_or_default();
+        let blocks =
+            blocks.iter().filter_map(|block| serde_json::from_str::<Block>(block.get()).ok());
+        for uri in
+            blocks.filter(|b| b.kind.as_deref() == Some("resource_link")).filter_map(|b| b.uri)
+        {
+            let digest = json::sha256(uri.as_bytes());
+            if self.tools.insert(digest.clone(), tool.to_owned()).is_none() {
+                self.order.push_back(digest);
+            }
+            if self.order.len() > MAX_LINKS {
+                self.order.pop_front().and_then(|oldest| self.tools.remove(&oldest));
+            }
+        }
+    }
+
+    fn tool(&self, uri: &str) -> Option<String> {
+        self.tools.get(&json::sha256(uri.as_bytes())).cloned()
+    }
+}
+
+impl Gate {
+    pub(super) async fn read_resource(self: &Arc<Self>, request: &Request) -> Answer {
+        let uri = request.params.uri.as_deref().unwrap_or_default();
+        let upstream = self.upstream(request);
+        let held = upstream.link().map(|link| link.session.redactor().redact(uri).into_owned());
+        let logged = secrets::redact_strictly(held.as_deref().unwrap_or(uri));
+        let arguments = Some(json!({"uri": text::shorten(&logged, 200)}));
+        let subject = Subject { arguments, ..self.subject(&request.peer.user, READ) };
+        let refuse = |code, reason: &str| {
+            self.note(&subject, Decision::Refused, reason);
+            message::error(code, format!("The resource was not read: {reason}."))
+        };
+        let unknown = match request.profile.dialect {
+            Dialect::Handshake => RESOURCE_NOT_FOUND,
+            Dialect::Stateless => INVALID_PARAMS,
+        };
+
+        let name = locked(&upstream.links).tool(uri);
+        let name =
+            name.ok_or_else(|| refuse(unknown, "no allowed call has returned a link to it"))?;
+        let in_turn = async {
+            let view = self.view(&upstream, Freshness::Recent).await?;
+            self.await_turn(&upstream, view, request).await
+        };
+        let (view, turn) = in_turn.await.map_err(|why| refuse(INTERNAL_ERROR, &why.to_string()))?;
+        let tool = view.menu.offered.get(&name);
+        let tool =
+            tool.ok_or_else(|| refuse(unknown, "the tool that linked to it is now withheld"))?;
+        let entry =
+            (self.record(&subject, Decision::Allowed, &format!("`{name}` returned a link to it")))
+                .map_err(|error| {
+                    refuse(INTERNAL_ERROR, &format!("it could not be recorded: {error:#}"))
+                })?;
+
+        let dispatch = Dispatch {
+            request,
+            upstream: &upstream,
+            view: &view,
+            tool,
+            action: Action::Read { uri },
+        };
+        match self.dispatch(&dispatch, turn, entry).await {
+            Sent::Answered(answer, _) => answer,
+            Sent::Failed { why, .. } => {
+                Err(message::error(INTERNAL_ERROR, format!("The read failed: {why}.")))
+            }
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! What keeps the gate from offering a tool. The official clients check a list as a whole, so one
+//! malformed definition would cost the user every tool.
+
+use serde_json::Value;
+
+use super::schema;
+
+type Test = fn(&Value) -> bool;
+
+/// Each part of a definition whose type clients check, with what it must be if it is there.
+const PARTS: [(&str, Test, &str); 13] = [
+    ("/title", Value::is_string, "a string"),
+    ("/description", Value::is_string, "a string"),
+    ("/inputSchema/required", is_list_of_strings, "a list of names"),
+    ("/outputSchema", Value::is_object, "an object"),
+    ("/annotations", Value::is_object, "an object"),
+    ("/annotations/title", Value::is_string, "a string"),
+    ("/annotations/readOnlyHint", Value::is_boolean, "true or false"),
+    ("/annotations/destructiveHint", Value::is_boolean, "true or false"),
+    ("/annotations/idempotentHint", Value::is_boolean, "true or false"),
+    ("/annotations/openWorldHint", Value::is_boolean, "true or false"),
+    ("/icons", is_list_of_icons, "a list of icons"),
+    ("/execution", Value::is_object, "an object"),
+    ("/_meta", Value::is_object, "an object"),
+];
+
+/// The first defect of a definition that has a name of its own.
+pub fn of(definition: &Value) -> Option<String> {
+    let is_wrong = |pointer, test: Test| {
+        definition.pointer(pointer).is_some_and(|part| !part.is_null() && !test(part))
+    };
+    if let Err(why) = schema::compile(definition) {
+        Some(why)
+    } else if definition["inputSchema"]["type"] != "object" {
+        Some(
+            r#"its `inputSchema` lacks `"type": "object"`, so clients would reject the whole list"#
+                .to_owned(),
+        )
+    } else if let Some((pointer, _, kind)) =
+        PARTS.iter().find(|(pointer, test, _)| is_wrong(pointer, *test))
+    {
+        let part = pointer[1..].replace('/', ".");
+        Some(format!("its `{part}` is not {kind}, so clients would reject the whole list"))
+    } else if definition["execution"]["taskSupport"] == "required" {
+        Some("it runs only as a task, which the gate does not start".to_owned())
+    } else {
+        schema::check_output(definition).err()
+    }
+}
+
+fn is_list_of_strings(list: &Value) -> bool {
+    list.as_array().is_some_and(|items| items.iter().all(Value::is_string))
+}
+
+fn is_list_of_icons(list: &Value) -> bool {
+    let is_icon = |icon: &Value| {
+        icon["src"].is_string()
+            && icon.get("mimeType").is_none_or(Value::is_string)
+            && icon.get("sizes").is_none_or(is_list_of_strings)
+            && icon.get("theme").is_none_or(|theme| theme == "light" || theme == "dark")
+    };
+    list.as_array().is_some_and(|icons| icons.iter().all(is_icon))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn what_clients_reject_is_a_defect_and_the_unknown_is_not() {
+        let defect = |key: &str, value: Value| {
+            let mut definition = json!({"name": "a", "inputSchema": {"type": "object"}});
+            definition[key] = value;
+            of(&definition).unwrap_or_default()
+        };
+        for (key, value, words) in [
+            ("inputSchema", json!({}), "lacks"),
+            ("inputSchema", json!({"type": ["object", "null"]}), "lacks"),
+            (
+                "outputSchema",
+                json!({"type": "object", "$ref": "#/none"}),
+                "`outputSchema` is invalid",
+            ),
+            ("description", json!(["a"]), "`description` is not a string"),
+            ("annotations", json!({"readOnlyHint": "true"}), "`annotations.readOnlyHint`"),
+            ("icons", json!([{"src": "a", "sizes": "48x48"}]), "`icons`"),
+            ("execution", json!({"taskSupport": "required"}), "only as a task"),
+        ] {
+            assert!(defect(key, value).contains(words), "{words}");
+        }
+        for (key, value) in [
+            ("description", Value::Null),
+            ("execution", json!({"taskSupport": "optional"})),
+            ("outputSchema", json!({"type": "array"})),
+            ("x-vendor", json!(1)),
+        ] {
+            assert_eq!(defect(key, value), "", "{key}");
+        }
+    }
+}
