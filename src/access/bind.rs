@@ -6,7 +6,8 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use url::Url;
 
-use super::{Access, Address, Carrier, Credential, Parameter, Placement};
+use super::command::{self, Command};
+use super::{Access, Address, Carrier, Credential, Parameter, Placement, Variable};
 use crate::model::{UrlPattern, fill_slots};
 use crate::{secrets, text};
 
@@ -18,6 +19,8 @@ const ESCAPED_IN_SLOTS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').
 pub struct Supplied {
     /// A key, or an OAuth access token.
     pub token: Option<String>,
+    /// The further keys, by the `key` of their fields.
+    pub keys: BTreeMap<String, String>,
     /// The user's own URL, for a method that has none.
     pub secret_url: Option<String>,
     pub fields: BTreeMap<String, String>,
@@ -30,7 +33,10 @@ pub struct Supplied {
 impl Supplied {
     /// Whether anything here is for a reviewed endpoint only.
     pub fn is_confidential(&self) -> bool {
-        self.token.is_some() || self.secret_url.is_some() || !self.variables.is_empty()
+        self.token.is_some()
+            || self.secret_url.is_some()
+            || !self.keys.is_empty()
+            || !self.variables.is_empty()
     }
 }
 
@@ -77,6 +83,9 @@ pub enum Unbound {
     MissingFields(Vec<String>),
     #[error("it needs {}", field_flags(.0, " or "))]
     MissingOneOf(Vec<String>),
+    /// Each says how to supply one key.
+    #[error("it lacks a key; set {}", .0.join(", and "))]
+    MissingKeys(Vec<String>),
     #[error("each user has their own URL; supply one as CATALOG_URL")]
     MissingUrl,
     #[error("{0}")]
@@ -90,6 +99,15 @@ fn field_flags(keys: &[String], joint: &str) -> String {
 /// The parameters that have a value, by key.
 type Values<'a> = BTreeMap<&'a str, String>;
 
+/// One of a method's keys, with what a user has for it.
+struct Key<'a, 's> {
+    at: Placement<'a>,
+    /// The `key` of its field, unless it is the method's first.
+    further: Option<&'a str>,
+    is_required: bool,
+    value: Option<&'s str>,
+}
+
 impl<'a> Access<'a> {
     /// Fails unless every required parameter has a valid value, since those often limit the access.
     pub fn bind(&self, supplied: &Supplied) -> Result<Endpoint, Unbound> {
@@ -100,19 +118,29 @@ impl<'a> Access<'a> {
             return Err(Unbound::MissingOneOf(self.at_least_one_of.to_vec()));
         }
 
-        let mut sent = supplied.token.iter().chain(supplied.variables.iter().map(|(_, v)| v));
-        if sent.any(|value| secrets::is_packed_grant(value)) {
+        // A command may list its tools without the keys of its environment, and a URL without its
+        // first key tells how it signs in.
+        self.demand_keys(supplied, |at| match at.carrier {
+            Carrier::Variable | Carrier::Argument => self.address.has_slot(at.name),
+            Carrier::Header | Carrier::Query => Some(at) != self.credential.placement(),
+        })?;
+
+        let keys: Vec<_> = self.keys(supplied).filter_map(|k| Some((k.at, k.value?))).collect();
+        let variables = supplied.variables.iter().map(|(_, value)| value.as_str());
+        let mut sent = keys.iter().map(|(_, key)| *key).chain(variables);
+        if sent.any(secrets::is_packed_grant) {
             let why = "the line from `login --for-ci` is no token or key, and only `refresh` and \
                 `check --online` can use it; unset its variable, and run `catalog login`";
             return Err(Unbound::Invalid(why.to_owned()));
         }
-        let mut secrets: Vec<_> = supplied.token.iter().cloned().collect();
+        let mut secrets: Vec<_> = keys.iter().map(|(_, key)| (*key).to_owned()).collect();
         let mut transport = match (self.address, &supplied.secret_url) {
-            (Address::Command { words, .. }, _) => {
-                let variables = supplied.variables.iter();
+            (Address::Command(command), _) => {
+                let variables = supplied.variables.iter().chain(&supplied.basic_variables);
                 secrets.extend(variables.flat_map(|(n, value)| secrets::credentials_in(n, value)));
-                let env = [&supplied.basic_variables[..], &supplied.variables].concat();
-                Transport::Stdio(Launch { command: words.to_vec(), env })
+                // A server may repeat only the password of a connection string.
+                secrets.extend(keys.iter().flat_map(|(_, key)| secrets::credentials_in("", key)));
+                Transport::Stdio(Launch::of(command, supplied, &values, &keys))
             }
             (Address::PerUser, Some(url)) => {
                 Transport::Http { url: self.own_url(url, &mut secrets)?, headers: HeaderMap::new() }
@@ -125,8 +153,8 @@ impl<'a> Access<'a> {
                 transport.place(placement, &value)?;
             }
         }
-        if let Some((placement, token)) = self.credential.placement().zip(supplied.token.as_ref()) {
-            transport.place(placement, token)?;
+        for (placement, key) in keys {
+            transport.place(placement, key)?;
         }
         Ok(Endpoint { transport, secrets })
     }
@@ -144,10 +172,44 @@ impl<'a> Access<'a> {
         matches!(unfilled, Err(Unbound::MissingFields(_) | Unbound::MissingOneOf(_)))
     }
 
-    /// Whether a command would start without the key that it takes.
-    pub fn lacks_key(&self, supplied: &Supplied) -> bool {
-        let takes_key = self.address.is_command() && matches!(self.credential, Credential::Key(_));
-        takes_key && supplied.token.is_none()
+    /// Fails if a command would start without a key that it requires.
+    pub fn require_keys(&self, supplied: &Supplied) -> Result<(), Unbound> {
+        self.demand_keys(supplied, |at| matches!(at.carrier, Carrier::Variable | Carrier::Argument))
+    }
+
+    fn keys<'s>(&self, supplied: &'s Supplied) -> impl Iterator<Item = Key<'a, 's>> {
+        let first = self.credential.placement().map(|at| Key {
+            at,
+            further: None,
+            is_required: matches!(self.credential, Credential::Key(_)) && !self.is_key_optional,
+            value: supplied.token.as_deref(),
+        });
+        first.into_iter().chain(self.further_keys.iter().map(|key| Key {
+            at: key.placement,
+            further: Some(&key.field.key),
+            is_required: key.field.required != Some(false),
+            value: supplied.keys.get(&key.field.key).map(String::as_str),
+        }))
+    }
+
+    /// A key that fills a slot is never optional.
+    fn demand_keys(
+        &self,
+        supplied: &Supplied,
+        is_needed: impl Fn(Placement) -> bool,
+    ) -> Result<(), Unbound> {
+        let missing = self.keys(supplied).filter(|key| {
+            let fills_slot = self.address.is_command() && self.address.has_slot(key.at.name);
+            key.value.is_none() && (key.is_required || fills_slot) && is_needed(key.at)
+        });
+        let advice = missing.map(|key| match (key.at.own_variable(), key.further) {
+            (Some(own), None) => format!("{own} or {}", Variable::Token),
+            (Some(own), Some(_)) => own.to_owned(),
+            (None, None) => Variable::Token.to_string(),
+            (None, Some(field)) => format!("`{field}=…` in {}", Variable::Keys),
+        });
+        let advice: Vec<_> = advice.collect();
+        if advice.is_empty() { Ok(()) } else { Err(Unbound::MissingKeys(advice)) }
     }
 
     /// Each value that is given or has a default.
@@ -192,7 +254,7 @@ impl<'a> Access<'a> {
                     utf8_percent_encode(&values[slot], ESCAPED_IN_SLOTS).to_string()
                 })
             }
-            Address::PerUser | Address::Command { .. } => return Err(Unbound::MissingUrl),
+            Address::PerUser | Address::Command(_) => return Err(Unbound::MissingUrl),
         };
         Url::parse(&url).map_err(|_| Unbound::Invalid(format!("`{url}` is not a URL")))
     }
@@ -213,6 +275,31 @@ impl<'a> Access<'a> {
             .filter(|(name, value)| secrets::is_secret_name(name) || secrets::looks_secret(value));
         secrets.extend(named.map(|(_, value)| value.into_owned()));
         Ok(url)
+    }
+}
+
+impl Launch {
+    fn of(
+        command: Command,
+        supplied: &Supplied,
+        values: &Values,
+        keys: &[(Placement, &str)],
+    ) -> Self {
+        let mut slots = values.clone();
+        slots.extend(keys.iter().map(|(at, key)| (at.name, format!("{}{key}", at.prefix))));
+        let fill = |text: &String| command::fill(text, |slot| slots.get(slot).map(String::as_str));
+        let mut launch = Self {
+            command: command.words.iter().map(fill).collect(),
+            env: [&supplied.basic_variables[..], &supplied.variables].concat(),
+        };
+        command.fixed.iter().for_each(|(name, value)| launch.set(name, fill(value)));
+        launch
+    }
+
+    /// Some programs read their variables in any case, so no other spelling stays.
+    fn set(&mut self, name: &str, value: String) {
+        self.env.retain(|(known, _)| !known.eq_ignore_ascii_case(name));
+        self.env.push((name.to_owned(), value));
     }
 }
 
@@ -238,9 +325,11 @@ impl Transport {
                 value.set_sensitive(true);
                 headers.insert(name, value);
             }
-            (Self::Stdio(launch), Carrier::Variable) => launch.env.push((name.to_owned(), value)),
+            (Self::Stdio(launch), Carrier::Variable) => launch.set(name, value),
+            // Its slot is filled already.
+            (Self::Stdio(_), Carrier::Argument) => {}
             (Self::Stdio(_), _) => return Err(invalid("cannot be sent to a command")),
-            (Self::Http { .. }, Carrier::Variable) => {
+            (Self::Http { .. }, Carrier::Variable | Carrier::Argument) => {
                 return Err(invalid("cannot be sent to a URL"));
             }
         }

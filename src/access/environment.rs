@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Access, Address, Carrier, Credential, Supplied, Unbound};
+use super::{Access, Address, Command, Credential, Placement, Supplied, Unbound, is_variable_name};
 use crate::model::{MethodKey, Slug, words};
 use crate::store::MethodEntry;
 
@@ -22,10 +22,26 @@ const BASIC_VARIABLES: [&str; 12] = [
     "PATHEXT",
 ];
 
+/// What a launcher needs in order to reach its packages: proxies, certificates, mirrors and
+/// caches. They are matched in any case. A sign-in such as `NPM_TOKEN` is not among them, since the
+/// server would inherit it.
+const LAUNCHER_VARIABLES: &str = "ALL_PROXY HTTP_PROXY HTTPS_PROXY NO_PROXY \
+    CURL_CA_BUNDLE NODE_EXTRA_CA_CERTS NODE_USE_ENV_PROXY NODE_USE_SYSTEM_CA REQUESTS_CA_BUNDLE \
+    SSL_CERT_DIR SSL_CERT_FILE XDG_CACHE_HOME XDG_CONFIG_HOME XDG_DATA_HOME XDG_RUNTIME_DIR \
+    NPM_CONFIG_CACHE NPM_CONFIG_CAFILE NPM_CONFIG_GLOBALCONFIG NPM_CONFIG_HTTPS_PROXY \
+    NPM_CONFIG_NOPROXY NPM_CONFIG_OFFLINE NPM_CONFIG_PREFER_OFFLINE NPM_CONFIG_PROXY \
+    NPM_CONFIG_REGISTRY NPM_CONFIG_USERCONFIG BUN_CONFIG_REGISTRY COREPACK_NPM_REGISTRY PNPM_HOME \
+    UV_CACHE_DIR UV_CONFIG_FILE UV_DEFAULT_INDEX UV_EXTRA_INDEX_URL UV_FIND_LINKS UV_INDEX \
+    UV_INDEX_URL UV_KEYRING_PROVIDER UV_NATIVE_TLS UV_OFFLINE UV_PYTHON_INSTALL_DIR \
+    UV_PYTHON_INSTALL_MIRROR UV_SYSTEM_CERTS PIP_CACHE_DIR PIP_CERT PIP_CONFIG_FILE \
+    PIP_EXTRA_INDEX_URL PIP_FIND_LINKS PIP_INDEX_URL PIP_NO_INDEX PIP_PROXY PIP_TRUSTED_HOST PIPX_HOME \
+    DOCKER_CERT_PATH DOCKER_CONFIG DOCKER_CONTEXT DOCKER_HOST DOCKER_TLS_VERIFY";
+
 words!(
     /// What a variable can hold for a method. Each has a plain name, and one for every method.
     Variable {
         Token = "CATALOG_TOKEN",
+        Keys = "CATALOG_KEYS",
         Url = "CATALOG_URL",
         Fields = "CATALOG_FIELDS",
         ClientId = "CATALOG_CLIENT_ID",
@@ -109,30 +125,50 @@ impl Environment {
             let found = self.find(variable, method, given);
             found.map(|(_, value)| value.to_owned()).filter(|value| !value.is_empty())
         };
+        let pairs = |variable| pairs(variable, &value(variable).unwrap_or_default());
         let mut supplied = Supplied {
             token: value(Variable::Token).filter(|_| access.credential != Credential::None),
             secret_url: value(Variable::Url).filter(|_| access.address == Address::PerUser),
-            fields: fields(&value(Variable::Fields).unwrap_or_default())?,
+            fields: pairs(Variable::Fields)?,
             ..Supplied::default()
         };
         if let Given::Alone { fields } = given {
             supplied.fields.extend(fields.clone());
         }
-        if let Address::Command { variables, .. } = access.address {
-            let listed = variables.iter().map(String::as_str);
-            supplied.variables = self.pick(
-                listed.filter(|name| !BASIC_VARIABLES.contains(name) && !Self::is_ours(name)),
-            );
-            supplied.basic_variables = self.pick(BASIC_VARIABLES);
+        let own = |at: Placement| {
+            let key = self.get(at.own_variable()?)?;
+            Some(key.strip_prefix(at.prefix).unwrap_or(&key).to_owned())
+        };
+        supplied.token = supplied.token.or_else(|| own(access.credential.placement()?));
+        let mut keys = pairs(Variable::Keys)?;
+        for key in &access.further_keys {
+            let listed = keys.remove(&key.field.key).filter(|value| !value.is_empty());
+            let value = listed.or_else(|| own(key.placement));
+            supplied.keys.extend(value.map(|value| (key.field.key.clone(), value)));
         }
-        if let Credential::Key(key) = access.credential
-            && key.carrier == Carrier::Variable
-            && !Self::is_ours(key.name)
-        {
-            let own = || Some(self.get(key.name)?.trim_start_matches(key.prefix).to_owned());
-            supplied.token = supplied.token.or_else(own);
+        if let Address::Command(command) = access.address {
+            self.supply_command(command, access, &mut supplied);
         }
         Ok(supplied)
+    }
+
+    fn supply_command(&self, command: Command, access: &Access, supplied: &mut Supplied) {
+        let for_launcher = self.0.keys().map(String::as_str).filter(|name| {
+            LAUNCHER_VARIABLES.split(' ').any(|known| known.eq_ignore_ascii_case(name))
+        });
+        supplied.basic_variables = self.pick(BASIC_VARIABLES.into_iter().chain(for_launcher));
+        let listed = command.variables.iter().filter(|name| {
+            !BASIC_VARIABLES.contains(&name.as_str())
+                && !Self::is_ours(name)
+                && !command.fixed.contains_key(*name)
+        });
+        supplied.variables = self.pick(listed.map(String::as_str));
+
+        let open = access.parameters.iter().filter(|field| field.fills_slot && !field.is_fixed());
+        let names = open.map(|field| field.key()).filter(|key| is_variable_name(key));
+        for (key, value) in self.pick(names.filter(|name| !Self::is_ours(name))) {
+            supplied.fields.entry(key).or_insert(value);
+        }
     }
 
     fn pick<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Vec<(String, String)> {
@@ -141,9 +177,9 @@ impl Environment {
 }
 
 /// `KEY=VALUE` pairs, separated and quoted as in a shell.
-fn fields(text: &str) -> Result<BTreeMap<String, String>, Unbound> {
+fn pairs(variable: Variable, text: &str) -> Result<BTreeMap<String, String>, Unbound> {
     let pair = |word: &String| word.split_once('=').map(|(k, v)| (k.to_owned(), v.to_owned()));
     let pairs = shell_words::split(text).ok().and_then(|words| words.iter().map(pair).collect());
     let expected = "should hold KEY=VALUE pairs, with spaces between them";
-    pairs.ok_or_else(|| Unbound::Invalid(format!("{} {expected}", Variable::Fields)))
+    pairs.ok_or_else(|| Unbound::Invalid(format!("{variable} {expected}")))
 }

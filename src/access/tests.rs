@@ -45,6 +45,12 @@ fn a_method_and_what_is_supplied_make_one_endpoint() {
     let one_of = "config_requirements = { at_least_one_of = ['ro', 'sets'] }\n";
     let two_keys = "credential_fields = [{ key = 'a', label = 'A' }, { key = 'b', label = 'B' }]\n";
     let no_default = flags.replace("default_value = false,", "");
+    let run = |arguments| format!("transport = 'local_stdio'\ncommand = ['srv', {arguments}]\n");
+    let second = |location| {
+        let placed = format!("label = 'B', placement = {{ location = '{location}', name = 'J' }}");
+        two_keys.replace("label = 'B'", &placed)
+    };
+    let folders = "tenant_fields = [{ key = 'DIR', label = 'D' }, { key = 'dir', label = 'D' }]\n";
     #[rustfmt::skip]
     let cases = [
         ("none", URL.to_owned(), "CATALOG_TOKEN=t", "", "https://mcp.example.com/mcp"),
@@ -72,7 +78,22 @@ fn a_method_and_what_is_supplied_make_one_endpoint() {
         ("none", COMMAND.to_owned() + PROJECT, "", "project=a", "the value for `ref` cannot be sent to a command"),
         ("api_key", COMMAND.to_owned() + &key("env"), "K=own", "", "K=own srv --quiet"),
         ("api_key", COMMAND.to_owned() + &key("env"), "K=own;CATALOG_TOKEN=t", "", "K=t srv --quiet"),
-        ("api_key", COMMAND.to_owned() + &key("header"), "", "", "a command takes its key only by `key_placement.location = \"env\"`"),
+        ("api_key", COMMAND.to_owned() + &key("header"), "", "", "a command takes a key only at the location `env` or `argument`"),
+        ("api_key", COMMAND.to_owned() + &key("argument"), "", "", "its command has no slot `{K}` for the key"),
+        ("api_key", run("'--key={K}'") + &key("argument"), "K={K}", "", "srv --key={K}"),
+        ("api_key", run("'--key={K}'") + &key("argument"), "CATALOG_TOKEN=t", "", "srv --key=t"),
+        ("api_key", run("'--key={K}'") + &key("argument"), "", "", "it lacks a key; set K or CATALOG_TOKEN"),
+        ("api_key", run("'{J}'") + &key("env") + &second("argument"), "K=k;J=j", "", "K=k srv j"),
+        ("api_key", COMMAND.to_owned() + &key("env") + &second("env"), "CATALOG_KEYS=b=j", "", "J=j srv --quiet"),
+        ("oauth", URL.to_owned() + &second("header"), "CATALOG_TOKEN=t;CATALOG_KEYS_NOTES__MAIN=b=j", "", "https://mcp.example.com/mcp authorization: Bearer t j: j"),
+        ("api_key", URL.to_owned() + &second("header"), "CATALOG_TOKEN=t;J=j", "", "it lacks a key; set `b=…` in CATALOG_KEYS"),
+        ("none", COMMAND.to_owned() + "env = ['RO']\nfixed_env = { RO = 'true' }\n", "RO=false", "", "RO=true srv --quiet"),
+        ("none", COMMAND.to_owned(), "https_proxy=p;npm_config_registry=r;NPM_TOKEN=t", "", "https_proxy=p npm_config_registry=r srv --quiet"),
+        ("none", run("'{DIR}/a', '{\"b\": {dir}}'") + folders, "DIR=/x;dir=/y", "dir=1", "srv /x/a {\"b\": 1}"),
+        ("none", run("'{DIR}', '{dir}'") + folders, "DIR=/x;dir=/y", "", "it needs `--field dir=VALUE`"),
+        ("none", run("'--key', '{secret}'"), "", "", "nothing fills `{secret}` in its command"),
+        ("none", run("'${HOME}/src'"), "", "", "nothing fills `${HOME}` in its command"),
+        ("none", run("'-c', 'exec x ${HOME}'"), "", "", "srv -c exec x ${HOME}"),
     ];
     for (auth, keys, variables, fields, expected) in cases {
         let entry = entry("", &format!("auth = '{auth}'\n{keys}"));

@@ -81,14 +81,16 @@ pub fn title(server: &Server) -> String {
     let address = match &server.endpoint {
         Endpoint::Url(url) => url.to_string(),
         Endpoint::Template(template) => template.clone(),
-        Endpoint::Stdio { command, .. } => format!("{} (stdio)", shell_words::join(command)),
+        Endpoint::Stdio(program) => format!("{} (stdio)", shell_words::join(&program.command)),
     };
     server.name.as_ref().map_or(address.clone(), |name| format!("{name}: {address}"))
 }
 
 fn show_source(out: &Console, server: &Server) {
     out.styled(BOLD, title(server));
-    if let Some(Credential { location, name, prefix }) = &server.credential {
+    for Credential { location, name, prefix, .. } in
+        server.credential.iter().chain(&server.further_credentials)
+    {
         let (name, prefix) =
             (name.as_deref().unwrap_or_default(), prefix.as_deref().unwrap_or_default());
         let place = match location {

@@ -226,6 +226,10 @@ codes! {
             "A method's keys contradict each other, its key is used twice, or it lacks an endpoint."
             "The consumer would refuse it, or could not connect."
             "correct the method";
+        TargetWithheld "target-withheld" Warning
+            "A method needs something that a target's format cannot say, such as a second key."
+            "The target would connect without it, so its copy marks the provider as unavailable. The gate still serves it."
+            "remove the target from `catalog.toml` if you do not use it, or exempt this finding";
         FieldInvalid "field-invalid" Error
             "A form field lacks what its kind needs, is declared twice, or has a pattern that does not compile."
             "Users could not complete the form."

@@ -71,8 +71,8 @@ impl Policy {
         let supplied = (target.supply)(method, &access)?;
         access.bind(&supplied).with_context(cannot)?;
 
-        let Supplied { fields, token, secret_url, variables, .. } = &supplied;
-        let account = json!([fields, token, secret_url, variables]);
+        let Supplied { fields, token, keys, secret_url, variables, .. } = &supplied;
+        let account = json!([fields, token, keys, secret_url, variables]);
         Ok(Self {
             index: method.index,
             fixed_arguments: method.fixed_arguments(),

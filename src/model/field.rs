@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Omitted, classes, is_default, words};
+use super::{KeyPlacement, Omitted, classes, is_default, words};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -26,6 +26,8 @@ pub struct Field {
     pub options: Option<Vec<FieldOption>>,
     /// Where the value goes in a request.
     pub transport: Option<FieldTransport>,
+    /// Where this credential goes, if it is sent beside the method's first.
+    pub placement: Option<KeyPlacement>,
     /// Keys to leave out of the definition, where they would otherwise get their default.
     #[serde(default, skip_serializing_if = "is_default")]
     pub omit: Vec<Omitted>,
@@ -46,6 +48,7 @@ classes!(Field {
     validation: Route,
     options: Table(FieldOption::CLASSES),
     transport: Route,
+    placement: Route,
     omit: Display,
 });
 

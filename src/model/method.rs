@@ -1,5 +1,7 @@
 //! One way to connect to a provider.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -44,10 +46,13 @@ pub struct Method {
     /// Each user pastes a URL of their own, which may hold a secret.
     #[serde(default, skip_serializing_if = "is_default")]
     pub generated_url: bool,
-    /// The program and arguments of a stdio server. It runs only under `--allow-command`.
+    /// The program and arguments of a stdio server. It runs only under `--allow-command`. Fields
+    /// and keys fill its `{slots}`.
     pub command: Option<Vec<String>>,
     /// The environment variables that the command may see.
     pub env: Option<Vec<String>>,
+    /// Variables that the command always gets, whatever the caller's are. They may hold `{slots}`.
+    pub fixed_env: Option<BTreeMap<String, String>>,
     /// Why `refresh` cannot observe this server, such as a bot wall.
     pub unprobeable: Option<String>,
     /// Why the scheduled check cannot list this server's tools, such as that it has no test account.
@@ -113,6 +118,7 @@ classes!(Method {
     generated_url: Route,
     command: Route,
     env: Route,
+    fixed_env: Route,
     unprobeable: Access,
     unwatched: Safety,
     discovery_url: Route,
@@ -211,7 +217,7 @@ impl Method {
         defaults.chain(self.secret_arguments())
     }
 
-    /// The values among `tool_argument_defaults` that both name and shape show to be credentials.
+    /// The fixed arguments and variables that both name and shape show to be credentials.
     pub fn secret_arguments(&self) -> Vec<&str> {
         fn collect<'a>(arguments: &'a Map<String, Value>, found: &mut Vec<&'a str>) {
             for (name, value) in arguments {
@@ -226,6 +232,9 @@ impl Method {
         }
         let mut found = Vec::new();
         self.tool_argument_defaults.iter().for_each(|arguments| collect(arguments, &mut found));
+        let variables = self.fixed_env.iter().flatten();
+        let secret = variables.filter(|(name, value)| is_secret_name(name) && looks_secret(value));
+        found.extend(secret.map(|(_, value)| value.as_str()));
         found
     }
 

@@ -100,9 +100,16 @@ pub struct AuthorizationParams {
     pub prompt: Option<Prompt>,
 }
 
-words!(KeyLocation { Header = "header", Query = "query", Env = "env", BodyJson = "body_json" });
+words!(KeyLocation {
+    Header = "header",
+    Query = "query",
+    Env = "env",
+    /// The slot `{NAME}` in the command
+    Argument = "argument",
+    BodyJson = "body_json",
+});
 
-/// Where the key goes in a request.
+/// Where a key goes in a request or a command.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct KeyPlacement {

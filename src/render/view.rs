@@ -193,6 +193,7 @@ fn sign_in(method: &Method) -> String {
             KeyLocation::Header => "API key, in a header",
             KeyLocation::Query => "API key, in the query",
             KeyLocation::Env => "API key, in the environment",
+            KeyLocation::Argument => "API key, in an argument",
             KeyLocation::BodyJson => "API key, in the JSON body",
         }
         .to_owned(),

@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use super::{Found, Subject};
-use crate::access::{Address, Environment};
+use crate::access::{Access, Address, Environment, Unusable};
 use crate::finding::Code;
-use crate::model::{Auth, Transport, slots};
+use crate::model::{Auth, FieldList, Transport, slots};
 use crate::store::MethodEntry;
 
 /// Each invariant: whether it is broken, the key to point at, and what it demands.
@@ -53,6 +53,12 @@ pub fn endpoint(method: MethodEntry, found: &mut Found) {
             "`command` needs a program, and `transport = \"local_stdio\"`"),
         (method.env.iter().flatten().any(|name| Environment::is_ours(name)), "env",
             "a command may not see the `CATALOG_…` variables, which hold other servers' secrets"),
+        (method.fixed_env.is_some() && method.command.is_none(), "fixed_env",
+            "`fixed_env` needs a `command`"),
+        (method.fixed_env.iter().flatten().any(|(name, _)| name.is_empty() || name.contains('=')), "fixed_env",
+            "a variable's name cannot be empty, or hold `=`"),
+        (method.fields().any(|(at, f)| f.placement.is_some() && at.list != FieldList::Credentials), "tenant_fields",
+            "`placement` belongs to a credential field; other fields have a `transport` or a slot"),
         (method.mcp_session_required.is_some() && !remote, "mcp_session_required",
             "`mcp_session_required` applies only to remote MCP"),
         (method.unprobeable.as_ref().is_some_and(|why| why.trim().is_empty()), "unprobeable",
@@ -72,6 +78,28 @@ pub fn endpoint(method: MethodEntry, found: &mut Found) {
             found.push(finding.help(format!("declare a tenant field with `key = \"{name}\"`")));
         }
     }
+}
+
+/// The gate would refuse the method, since a key or a placeholder has no way to its server.
+pub fn placements(method: MethodEntry, found: &mut Found) {
+    let has_further_keys = method.fields().any(|(_, field)| field.placement.is_some());
+    let (why, key, help) = match Access::of(method) {
+        Err(why @ Unusable::UnfilledPlaceholder(_)) => (
+            why,
+            "command",
+            "write it as a slot `{NAME}`, and declare a tenant field with that `key`, or a key with `location = \"argument\"` and that `name`",
+        ),
+        Err(why @ Unusable::KeyWithoutSlot(_)) => {
+            (why, "command", "put the slot where the server expects its key")
+        }
+        Err(why @ (Unusable::KeyOutsideEnvironment | Unusable::KeyOutsideRequest(_)))
+            if has_further_keys =>
+        {
+            (why, "credential_fields", "correct the `location`")
+        }
+        _ => return,
+    };
+    found.push(method.flag(Code::MethodInvalid, key, why.to_string()).help(help));
 }
 
 pub fn scopes(method: MethodEntry, found: &mut Found) {

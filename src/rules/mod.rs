@@ -50,7 +50,13 @@ pub const RULES: Rules = Rules {
         urls::patterns,
         urls::safety,
     ],
-    of_methods: &[fields::credentials, fields::forms, methods::endpoint, methods::scopes],
+    of_methods: &[
+        fields::credentials,
+        fields::forms,
+        methods::endpoint,
+        methods::placements,
+        methods::scopes,
+    ],
     of_tool_methods: &[
         drift::against_provider,
         drift::against_review,

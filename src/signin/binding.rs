@@ -95,7 +95,7 @@ fn authority(status: &MethodStatus) -> Result<Authority, Failure> {
 /// `endpoint` without the parameters that carry a field or a key: they choose no other server.
 fn server(access: &Access, endpoint: &Url) -> Url {
     let placements = access.parameters.iter().filter_map(|parameter| parameter.placement);
-    let placements = placements.chain(access.credential.placement());
+    let placements = placements.chain(access.key_placements());
     let names = placements.filter(|at| at.carrier == Carrier::Query).map(|at| at.name);
     without_parameters(endpoint, &names.collect::<Vec<_>>())
 }

@@ -44,7 +44,7 @@ fn listed(id: String, document: &Value) -> Listed {
         description: text("/about/description"),
         website: None,
         category: category(document["meta"]["category"].as_str().unwrap_or_default()),
-        remotes: vec![Remote::of(&alone, remote["headers"].as_object().map_or(0, |h| h.len()))],
+        remotes: vec![Remote::of(&alone)],
         says_oauth: document["oauth"].as_array().is_some_and(|providers| !providers.is_empty()),
     }
 }

@@ -3,14 +3,15 @@
 use serde_json::{Value, json};
 use url::Url;
 
-use super::pasted::{Credential, Endpoint, Location, Server};
+use super::needs;
+use super::pasted::{Endpoint, Location, Server};
+use crate::brand;
 use crate::model::{
-    Auth, AuthMode, Brand, Category, KeyLocation, KeyPlacement, Logo, Method, MethodKey, Provider,
-    Research, SignIn, Slug, Status, Tier, UrlPattern, fill_slots, slots,
+    Auth, AuthMode, Brand, Category, KeyPlacement, Logo, Method, MethodKey, Provider, Research,
+    SignIn, Slug, Status, Tier, UrlPattern, fill_slots, slots,
 };
 use crate::render::{markdown, stored};
 use crate::store::{Batch, paths};
-use crate::{brand, secrets};
 
 /// What a person, or another catalog, says of the provider.
 pub struct Draft<'a> {
@@ -24,9 +25,7 @@ pub struct Draft<'a> {
 pub fn implied_auth(server: &Server) -> Option<Auth> {
     match (&server.endpoint, &server.credential) {
         _ if has_secret_url(server) => Some(Auth::None),
-        (Endpoint::Stdio { .. }, _) => {
-            Some(key_placement(server).map_or(Auth::None, |_| Auth::ApiKey))
-        }
+        (Endpoint::Stdio(_), _) => Some(key_placement(server).map_or(Auth::None, |_| Auth::ApiKey)),
         (_, credential) => credential.as_ref().map(|_| Auth::ApiKey),
     }
 }
@@ -36,17 +35,7 @@ fn has_secret_url(server: &Server) -> bool {
 }
 
 fn key_placement(server: &Server) -> Option<KeyPlacement> {
-    if let Endpoint::Stdio { env, .. } = &server.endpoint {
-        let name = env.iter().find(|name| secrets::is_secret_name(name))?.clone();
-        return Some(KeyPlacement { location: KeyLocation::Env, name, prefix: None });
-    }
-    let Credential { location, name, prefix } = server.credential.clone()?;
-    let location = match location {
-        Location::Header => KeyLocation::Header,
-        Location::Query => KeyLocation::Query,
-        Location::Path => return None,
-    };
-    Some(KeyPlacement { location, name: name?, prefix: Some(prefix.into()) })
+    needs::keys(server).into_iter().next().map(|key| key.placement)
 }
 
 /// The pattern by which the server's URLs are recognised, if they have a fixed domain.
@@ -61,7 +50,7 @@ pub fn url_pattern(server: &Server) -> Option<String> {
             };
             pattern.parse::<UrlPattern>().is_ok().then_some(pattern)
         }
-        Endpoint::Stdio { .. } => None,
+        Endpoint::Stdio(_) => None,
     }
 }
 
@@ -116,7 +105,9 @@ impl Draft<'_> {
         keys["auth"] = json!(auth);
         keys["risk_tier"] = json!(self.tier);
         address(&mut keys, server);
-        serde_json::from_value(keys).expect("these are a method's keys")
+        let mut method = serde_json::from_value(keys).expect("these are a method's keys");
+        needs::add(&mut method, server);
+        method
     }
 
     pub fn provider(
@@ -174,13 +165,7 @@ fn address(keys: &mut Value, server: &Server) {
             keys["server_url_template"] = json!(template);
             keys["tenant_fields"] = names.into_iter().map(field).collect();
         }
-        Endpoint::Stdio { command, env } => {
-            let key = key_placement(server).map(|placement| placement.name);
-            let others: Vec<_> = env.iter().filter(|name| Some(*name) != key.as_ref()).collect();
-            keys["transport"] = "local_stdio".into();
-            keys["command"] = json!(command);
-            keys["env"] = json!((!others.is_empty()).then_some(others));
-        }
+        Endpoint::Stdio(_) => {}
     }
 }
 

@@ -40,13 +40,12 @@ pub struct Listed {
 pub struct Remote {
     /// `None` if its URL cannot be read.
     server: Option<Server>,
-    header_count: usize,
 }
 
 impl Remote {
     /// The one remote of `document`, which is a server.json or Docker's server.yaml.
-    pub fn of(document: &Value, header_count: usize) -> Self {
-        Self { server: servers_in(document).into_iter().next(), header_count }
+    pub fn of(document: &Value) -> Self {
+        Self { server: servers_in(document).into_iter().next() }
     }
 }
 
@@ -169,39 +168,35 @@ impl Listed {
         let docs = self.website.as_deref().filter(is_public);
         let draft = Draft { product: &catalog.config.product, name: &name, tier: Tier::S4, docs };
 
-        let (mut usable, mut unusable) = (Vec::<(&Server, &Remote)>::new(), Vec::new());
+        let (mut usable, mut unusable) = (Vec::<&Server>::new(), Vec::new());
         for remote in &self.remotes {
             match &remote.server {
                 None => unusable.push("its URL cannot be read".to_owned()),
-                Some(server) if usable.iter().any(|(known, _)| *known == server) => {}
+                Some(server) if usable.contains(&server) => {}
                 Some(server) => match refusal(server, guard) {
                     Some(why) => unusable.push(why),
-                    None => usable.push((server, remote)),
+                    None => usable.push(server),
                 },
             }
         }
-        let Some((first, _)) = usable.first() else {
+        let Some(first) = usable.first() else {
             return Err(unusable.pop().unwrap_or("it has no remote server".to_owned()));
         };
 
         let mut methods = Vec::<Method>::new();
         let mut notes = Vec::new();
-        for (server, remote) in &usable {
+        for server in &usable {
             let (auth, basis) = self.sign_in(server);
             let mut method = draft.method(server, auth, None);
             let alike = methods.iter().filter(|known| known.key.starts_with(&*method.key)).count();
             if alike > 0 {
                 method.key = draft::numbered(&method.key, alike + 1);
             }
-            let mut note = format!("- `{}`: {basis}", method.key);
-            if remote.header_count > usize::from(server.credential.is_some()) {
-                note += " The entry lists further headers, which this draft does not send.";
-            }
-            notes.push(note);
+            notes.push(format!("- `{}`: {basis}", method.key));
             methods.push(method);
         }
 
-        let mut url_patterns: Vec<_> = usable.iter().filter_map(|(s, _)| pattern(s)).collect();
+        let mut url_patterns: Vec<_> = usable.iter().filter_map(|server| pattern(server)).collect();
         url_patterns.sort();
         url_patterns.dedup();
         let status = format!(
@@ -236,7 +231,7 @@ fn refusal(server: &Server, guard: &Guard) -> Option<String> {
     let checked = match &server.endpoint {
         Endpoint::Url(url) => guard.check(url),
         Endpoint::Template(url) => guard.parse(&sample_url(url)).map(drop),
-        Endpoint::Stdio { .. } => return Some("it is a command".to_owned()),
+        Endpoint::Stdio(_) => return Some("it is a command".to_owned()),
     };
     checked.err().map(|refusal| format!("its URL is refused: {refusal}"))
 }

@@ -90,10 +90,7 @@ impl<'a> Version<'a> {
         if remotes.iter().any(|remote| remote["type"] == "streamable-http") {
             remotes.retain(|remote| remote["type"] != "sse");
         }
-        let remote = |remote: &Value| {
-            let headers = remote["headers"].as_array().map_or(0, Vec::len);
-            Remote::of(&json!({"remotes": [remote]}), headers)
-        };
+        let remote = |remote: &Value| Remote::of(&json!({"remotes": [remote]}));
         Listed {
             id: name.to_owned(),
             title: text("title"),

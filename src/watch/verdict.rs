@@ -66,6 +66,7 @@ fn remedy(method: MethodEntry) -> Option<String> {
     needed.extend(access.address.is_command().then(|| "`--allow-command`".to_owned()));
     needed.extend((access.address == Address::PerUser).then(|| name(Variable::Url)));
     needed.extend(access.needs_fields().then(|| name(Variable::Fields)));
+    needed.extend((!access.further_keys.is_empty()).then(|| name(Variable::Keys)));
     if access.credential != Credential::None || needed.is_empty() {
         needed.push(name(Variable::Token));
     }

@@ -168,6 +168,6 @@ fn a_password_in_a_commands_argument_is_dropped_whatever_it_holds() {
         ];
         let config = json!({"mcpServers": {"db": {"command": "serve", "args": arguments}}});
         let outcome = Sandbox::bare().feed("probe - --offline", &config.to_string());
-        outcome.says("serve {secret} http://db.example:80/@team");
+        outcome.says("serve {DB_URL} http://db.example:80/@team");
     }
 }

@@ -14,6 +14,7 @@ mod gate;
 mod ingest;
 mod journey;
 mod layers;
+mod local;
 mod login;
 mod manual;
 mod other_catalogs;

@@ -228,7 +228,8 @@ fn each_usable_remote_becomes_a_method_that_admits_its_guess() {
     let keys = [0, 1, 2].map(|index| method(&sandbox, "notes", index)["key"].clone());
     assert_eq!(keys, [json!("mcp-oauth"), json!("mcp-oauth-2"), Value::Null]);
     let page = sandbox.read("generated/docs/NOTES.md");
-    assert!(page.contains("OAuth is a guess") && page.contains("lists further headers"));
+    assert!(page.contains("OAuth is a guess"));
+    assert!(sandbox.read("providers/notes.toml").contains("name = \"X-Team\""));
     assert_only_reviews_are_missing(&sandbox);
 }
 

@@ -215,7 +215,7 @@ fn a_command_runs_only_when_allowed_and_sees_only_what_it_lists() {
         read ready; read list
         echo '{"id":"2","result":{"tools":[{"name":"get_'"$REGION$UNLISTED"'","inputSchema":{}}]}}'"#;
     sandbox.write("server.sh", script);
-    let config = json!({"mcpServers": {"notes": {"command": "sh", "args": ["server.sh"], "env": {"REGION": "x"}}}});
+    let config = json!({"mcpServers": {"notes": {"command": "sh", "args": ["server.sh"], "env": {"REGION": "${REGION}"}}}});
     assert_eq!(sandbox.feed(&format!("ingest - {DRAFT}"), &config.to_string()).status, 0);
     sandbox.set("REGION", "eu");
     sandbox.set("UNLISTED", "_leak");

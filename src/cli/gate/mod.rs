@@ -2,7 +2,7 @@ mod listening;
 
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context as _, Result, ensure};
 
 use super::context::environment;
 use super::inputs::Connecting;
@@ -112,7 +112,7 @@ fn supply(
     );
     let given = Given::Alone { fields: connecting.fields.iter().cloned().collect() };
     let mut supplied = environment().supplied(method, access, &given)?;
-    ensure!(!access.lacks_key(&supplied), "the command of {method} takes a key; set CATALOG_TOKEN");
+    access.require_keys(&supplied).with_context(|| format!("cannot serve {method}"))?;
     if !may_share {
         let had_key = supplied.token.take().is_some();
         let needs_key = access.address.is_command() && access.credential != Credential::None;

@@ -1,4 +1,5 @@
 mod answers;
+mod needs;
 
 use std::path::PathBuf;
 
@@ -8,7 +9,7 @@ use serde_json::json;
 use super::console::BOLD;
 use super::context::variable;
 use super::{Context, Exit, generate, inputs, probe};
-use crate::access::{Access, Supplied};
+use crate::access::{Access, Supplied, Unbound, is_variable_name};
 use crate::model::{Auth, Category, Method, MethodKey, Slug, Tier, ToolList, ToolSource};
 use crate::oauth::Documents;
 use crate::observe::{self, Probe, Tools, merge};
@@ -144,6 +145,7 @@ impl Args {
         let next = self.next_steps(slug, &method, inventory.is_some());
         out.styled(BOLD, format!("Drafted {slug}/{key}:"));
         written.iter().rev().for_each(|path| out.line(format!("  {path}")));
+        needs::show(out, &method, &server);
         out.styled(BOLD, "Next:");
         next.iter().zip(1..).for_each(|(step, number)| out.line(format!("  {number}. {step}")));
         let findings = probed.map(|probed| probed.findings()).unwrap_or_default();
@@ -237,7 +239,14 @@ impl Args {
             return Ok(open);
         }
         let supplied = Supplied { token: Some(token), ..Supplied::default() };
-        let endpoint = Access::resolve(method, &[])?.bind(&supplied)?;
+        let endpoint = match Access::resolve(method, &[])?.bind(&supplied) {
+            Ok(endpoint) => endpoint,
+            Err(invalid @ Unbound::Invalid(_)) => return Err(invalid.into()),
+            Err(_) => {
+                context.out.warn("CATALOG_TOKEN was not sent, since the server needs more than it");
+                return Ok(open);
+            }
+        };
         match context.block_on(observe::list_tools(&context.client()?, endpoint))? {
             Tools::Listed(list) => return Ok(Some((list, ToolSource::SignedIn))),
             Tools::Locked(why) => {
@@ -263,13 +272,18 @@ impl Args {
             Auth::ApiKey => ("confirm in the documentation that keys exist and where they go", ""),
             Auth::None => ("confirm that calls need no credentials", ""),
         };
+        let open = method
+            .config_fields()
+            .filter(|field| field.required == Some(true) && field.default_value.is_none());
+        let open = open.filter(|field| method.command.is_none() || !is_variable_name(&field.key));
+        let fields: String = open.map(|field| format!(" --field {}=…", field.key)).collect();
         let listing = match method.auth {
             _ if method.command.is_some() => format!("catalog refresh {target} --allow-command"),
             _ if method.generated_url => format!("CATALOG_URL=… catalog refresh {target}"),
             Auth::Oauth => format!("catalog login {target} && catalog refresh {target}"),
             Auth::ApiKey => format!("CATALOG_TOKEN=… catalog refresh {target}"),
             Auth::None => format!("catalog refresh {target}"),
-        };
+        } + &fields;
         let mut steps = vec![
             format!("Edit providers/{slug}.toml: write the copy, and {advice}."),
             format!(

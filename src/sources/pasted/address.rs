@@ -19,8 +19,8 @@ pub fn is_url(word: &str) -> bool {
     })
 }
 
-/// The endpoint that a URL names, and the credential that it carried.
-pub fn parse(text: &str, variables: &Variables) -> Option<(Endpoint, Option<Credential>)> {
+/// The endpoint that a URL names, and the credentials that it carried.
+pub fn parse(text: &str, variables: &Variables) -> Option<(Endpoint, Vec<Credential>)> {
     let text = variables.masked(text.trim());
     let is_stray = |c: char| c.is_whitespace() || c.is_control() || c == '\\';
     if text.len() > MAX_URL_BYTES || text.contains(is_stray) {
@@ -42,6 +42,7 @@ pub fn parse(text: &str, variables: &Variables) -> Option<(Endpoint, Option<Cred
         location: Location::Path,
         name: Some("secret".to_owned()),
         prefix: None,
+        is_optional: false,
     });
     let in_user_info = authority.contains('@').then(|| headers::authorization("Basic "));
     let endpoint = if clean.contains('{') {
@@ -49,7 +50,7 @@ pub fn parse(text: &str, variables: &Variables) -> Option<(Endpoint, Option<Cred
     } else {
         Endpoint::Url(Url::parse(&clean).ok()?)
     };
-    Some((endpoint, in_path.or(in_query).or(in_user_info)))
+    Some((endpoint, in_path.into_iter().chain(in_query).chain(in_user_info).collect()))
 }
 
 /// Whether this is a host and port once its slots are filled.
@@ -88,8 +89,8 @@ fn is_route(segment: &str) -> bool {
     segment.is_empty() || ["api", "http", "mcp", "sse", "stream", "v"].contains(&unnumbered)
 }
 
-/// The query with its `?`, if anything is left of it, and the first parameter that was dropped.
-fn without_secret_parameters(query: &str) -> (String, Option<Credential>) {
+/// The query with its `?`, if anything is left of it, and the parameters that were dropped.
+fn without_secret_parameters(query: &str) -> (String, Vec<Credential>) {
     let mut kept = String::new();
     let mut dropped = Vec::new();
     for parameter in query.split('&').filter(|parameter| !parameter.is_empty()) {
@@ -104,6 +105,8 @@ fn without_secret_parameters(query: &str) -> (String, Option<Credential>) {
             kept.push_str(parameter);
         }
     }
-    let name = dropped.into_iter().min_by_key(|name| !name.as_deref().is_some_and(is_secret_name));
-    (kept, name.map(|name| Credential { location: Location::Query, name, prefix: None }))
+    dropped.sort_by_key(|name| !name.as_deref().is_some_and(is_secret_name));
+    let credential =
+        |name| Credential { location: Location::Query, name, prefix: None, is_optional: false };
+    (kept, dropped.into_iter().map(credential).collect())
 }

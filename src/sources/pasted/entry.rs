@@ -5,8 +5,10 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::headers::{self, Header};
+use super::local::Config;
 use super::variables::Variables;
-use super::{Credential, Endpoint, Location, Server, address, stdio, suspect};
+use super::{Credential, Endpoint, Location, Program, Server, address, proxy, suspect};
+use crate::secrets::is_secret_name;
 
 /// Gemini has `httpUrl`, which wins over its `url`; Windsurf has `serverUrl`, and Goose `uri`.
 const URL_FIELDS: [&str; 4] = ["httpUrl", "serverUrl", "url", "uri"];
@@ -18,6 +20,9 @@ const BEARER_FIELDS: [&str; 3] = ["bearer_token_env_var", "bearer_token", "apiKe
 const ENV_FIELDS: [&str; 6] =
     ["/env", "/environment", "/envs", "/env_keys", "/env_vars", "/command/env"];
 
+/// What a client does for a command and the gate does not.
+const UNREAD_FIELDS: [&str; 3] = ["cwd", "envFile", "env_file"];
+
 /// The server that an entry describes, given the variables that its document marks as secret.
 pub fn server(
     name: Option<&str>,
@@ -25,48 +30,67 @@ pub fn server(
     declared_secret: &HashSet<&str>,
 ) -> Option<Server> {
     let env: Vec<_> = fields(entry, &ENV_FIELDS).flat_map(pairs).collect();
-    let variables = Variables::new(&env, declared_secret);
-    let (endpoint, credential) = match URL_FIELDS.iter().find_map(|field| text(&entry[field])) {
-        Some(url) => remote(url, &headers_of(entry), &variables)?,
-        None => {
-            let command = command_of(entry)?;
-            let wrapped = stdio::wrapped_remote(&command, &variables);
-            wrapped.and_then(|(url, headers)| remote(&url, &headers, &variables)).unwrap_or_else(
-                || {
-                    let command = stdio::without_secrets(&command, &variables);
-                    let env = env.iter().filter_map(|(name, _)| suspect::safe_name(name)).collect();
-                    (Endpoint::Stdio { command, env }, None)
-                },
-            )
-        }
-    };
-    Some(Server { name: name.and_then(suspect::safe_name), endpoint, credential })
+    let values: Vec<_> = env.iter().map(|(name, value)| (&**name, &**value)).collect();
+    let variables = Variables::new(&values, declared_secret);
+    if let Some(url) = URL_FIELDS.iter().find_map(|field| text(&entry[field])) {
+        return remote(name, url, &headers_of(entry), &variables);
+    }
+    let command = command_of(entry)?;
+    let wrapped = proxy::wrapped_remote(&command, &variables);
+    wrapped.and_then(|(url, headers)| remote(name, &url, &headers, &variables)).or_else(|| {
+        let declared_secret = declared_secret.clone();
+        let config =
+            Config { name, command, env: env.clone(), declared_secret, ..Config::default() };
+        let mut program = config.read()?;
+        let unread = UNREAD_FIELDS.iter().filter(|field| !entry[field].is_null());
+        program.left_out.extend(unread.map(|field| format!("`{field}`")));
+        Some(local(name, program))
+    })
+}
+
+pub fn local(name: Option<&str>, program: Program) -> Server {
+    Server {
+        name: name.and_then(suspect::safe_name),
+        endpoint: Endpoint::Stdio(program),
+        credential: None,
+        further_credentials: Vec::new(),
+        settings: Vec::new(),
+    }
 }
 
 fn remote(
+    name: Option<&str>,
     url: &str,
     headers: &[Header],
     variables: &Variables,
-) -> Option<(Endpoint, Option<Credential>)> {
+) -> Option<Server> {
     let (endpoint, in_url) = address::parse(url, variables)?;
+    let (mut credentials, settings) = headers::sorted(headers, variables);
+    let is_new = |new: &Credential| credentials.iter().all(|known| known.name != new.name);
+    credentials.extend(in_url.into_iter().filter(is_new).collect::<Vec<_>>());
     // A secret in the path comes first, since the URL is useless without it.
-    let credential = match in_url {
-        Some(Credential { location: Location::Path, .. }) => in_url,
-        _ => headers::credential(headers, variables).or(in_url),
-    };
-    Some((endpoint, credential))
+    credentials.sort_by_key(|credential| credential.location != Location::Path);
+    let mut credentials = credentials.into_iter();
+    Some(Server {
+        name: name.and_then(suspect::safe_name),
+        endpoint,
+        credential: credentials.next(),
+        further_credentials: credentials.collect(),
+        settings,
+    })
 }
 
 fn headers_of(entry: &Value) -> Vec<Header> {
     let mut headers = Vec::new();
     for field in fields(entry, &HEADER_FIELDS) {
         if field.is_object() {
-            headers.extend(pairs(field).into_iter().map(|(name, value)| Header::new(name, value)));
+            headers
+                .extend(pairs(field).into_iter().map(|(name, value)| Header::new(&name, &value)));
         }
         headers.extend(items(field).iter().filter_map(listed_header));
     }
     for (name, variable) in pairs(&entry["env_http_headers"]) {
-        headers.push(Header::new(name, &format!("${{{variable}}}")));
+        headers.push(Header::new(&name, &format!("${{{variable}}}")));
     }
     if BEARER_FIELDS.iter().any(|field| entry[field].is_string()) {
         headers.push(Header::bearer());
@@ -79,29 +103,54 @@ fn listed_header(item: &Value) -> Option<Header> {
     if let Some(line) = item.as_str() {
         return Header::parse(line);
     }
-    let value = ["value", "default", "placeholder"].iter().find_map(|field| text(&item[field]));
-    let header = Header::new(text(&item["name"])?, value.unwrap_or_default());
-    Some(Header { declared_secret: item["isSecret"] == true, ..header })
+    let (name, declared_secret) = (text(&item["name"])?, item["isSecret"] == true);
+    // A secret's placeholder shows its prefix.
+    let shown = text(&item["placeholder"]).filter(|_| declared_secret || is_secret_name(name));
+    let value = text(&item["value"]).or(text(&item["default"])).or(shown);
+    Some(Header {
+        declared_secret,
+        is_optional: item["isRequired"] != true,
+        is_default: item["value"].is_null(),
+        ..Header::new(name, value.unwrap_or_default())
+    })
 }
 
 /// The program and its arguments. opencode has one list, Goose `cmd`, and older Zed an object.
 fn command_of(entry: &Value) -> Option<Vec<String>> {
     let program = fields(entry, &["/command/path", "/command", "/cmd"]).next()?;
-    let arguments = fields(entry, &["/args", "/command/args"]).flat_map(items);
+    let mut arguments = fields(entry, &["/args", "/command/args"]).flat_map(items).peekable();
     let mut command: Vec<String> = match text(program) {
-        // Install links give the whole line. A path with spaces is one word.
-        Some(line) if !line.starts_with('/') && !line.contains(":\\") => {
+        Some(line) if is_whole_line(line, arguments.peek().is_some()) => {
             shell_words::split(line).unwrap_or_else(|_| vec![line.to_owned()])
         }
         Some(path) => vec![path.to_owned()],
         None => items(program).iter().filter_map(word).collect(),
     };
+    if let [line] = &command[..]
+        && starts_with_launcher(line)
+    {
+        command = shell_words::split(line).unwrap_or(command);
+    }
     command.first()?;
     command.extend(arguments.filter_map(word));
     Some(command)
 }
 
-fn word(value: &Value) -> Option<String> {
+/// Install links give a whole line as the `command`. Beside `args` it is one program, unless it
+/// starts with a launcher. A path is one word, whatever its spaces.
+fn is_whole_line(command: &str, has_arguments: bool) -> bool {
+    let first = command.split(' ').next().unwrap_or(command);
+    let has_flag = command.contains(" -") && !command.contains(" - ");
+    let is_path = first.contains('\\') || (first.contains('/') && !has_flag);
+    !has_arguments && !is_path
+}
+
+fn starts_with_launcher(line: &str) -> bool {
+    let launchers = ["bunx ", "docker ", "npx ", "pipx ", "pnpm ", "uv ", "uvx "];
+    launchers.iter().any(|launcher| line.starts_with(launcher))
+}
+
+pub fn word(value: &Value) -> Option<String> {
     match value {
         Value::String(word) => Some(word.clone()),
         Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
@@ -110,10 +159,13 @@ fn word(value: &Value) -> Option<String> {
 }
 
 /// Names and values, from a map or from a list of `NAME` or `NAME=value`.
-fn pairs(value: &Value) -> Vec<(&str, &str)> {
-    let mapped = members(value).map(|(name, value)| (name, value.as_str().unwrap_or_default()));
-    let listed = items(value).iter().filter_map(text);
-    mapped.chain(listed.map(|item| item.split_once('=').unwrap_or((item, "")))).collect()
+fn pairs(value: &Value) -> Vec<(String, String)> {
+    let mapped = members(value).map(|(name, value)| (name, word(value).unwrap_or_default()));
+    let listed = items(value).iter().filter_map(text).map(|item| {
+        let (name, value) = item.split_once('=').unwrap_or((item, ""));
+        (name, value.to_owned())
+    });
+    mapped.chain(listed).map(|(name, value)| (name.to_owned(), value)).collect()
 }
 
 fn fields<'a>(entry: &'a Value, pointers: &'a [&str]) -> impl Iterator<Item = &'a Value> {

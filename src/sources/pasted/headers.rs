@@ -1,18 +1,28 @@
-//! Picks the header that carries the credential, and keeps its name and prefix.
+//! Sorts headers into credentials, of which only the name and prefix are kept, and settings.
+
+use std::collections::HashSet;
 
 use super::variables::Variables;
-use super::{Credential, Location, suspect};
+use super::{Credential, Location, Setting, SettingValue, suspect};
 use crate::secrets::{is_secret_name, looks_secret};
 
 const AUTHORIZATION: &str = "Authorization";
 /// How the names of schemes and their parameters end: `Bearer`, `Api-Key`, `token=`.
 const SCHEME_ENDINGS: [&str; 8] = ["auth", "basic", "bearer", "bot", "jwt", "key", "ssws", "token"];
 
+/// Headers that the transport sets itself.
+const PROTOCOL_HEADERS: [&str; 5] =
+    ["accept", "connection", "content-length", "content-type", "host"];
+
 /// A header as pasted. It may hold a secret, so it is not `Debug`.
 pub struct Header {
     pub name: String,
     pub value: String,
     pub declared_secret: bool,
+    /// Whether the server can do without it.
+    pub is_optional: bool,
+    /// Whether a user may replace its value.
+    pub is_default: bool,
 }
 
 impl Header {
@@ -21,6 +31,8 @@ impl Header {
             name: name.trim().to_owned(),
             value: value.trim().to_owned(),
             declared_secret: false,
+            is_optional: false,
+            is_default: false,
         }
     }
 
@@ -37,10 +49,30 @@ impl Header {
         self.name.eq_ignore_ascii_case(AUTHORIZATION)
     }
 
-    /// How sure it is that this header is the credential; 0 is the surest.
+    fn has_name(&self) -> bool {
+        self.name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+            && suspect::safe_name(&self.name).is_some()
+    }
+
+    fn setting(&self, variables: &Variables) -> Option<Setting> {
+        let name = self.name.to_ascii_lowercase();
+        if PROTOCOL_HEADERS.contains(&&*name) || name.starts_with("mcp-") {
+            return None;
+        }
+        let text = variables.masked(&self.value);
+        let value = if !text.is_empty() && !text.contains('{') && !suspect::is_example(&text) {
+            let text = text.replace("%7B", "{").replace("%7D", "}");
+            if self.is_default { SettingValue::Default(text) } else { SettingValue::Fixed(text) }
+        } else if self.is_optional {
+            SettingValue::Optional
+        } else {
+            SettingValue::Required
+        };
+        Some(Setting { header: self.name.clone(), value })
+    }
+
+    /// How sure it is that this header is a credential; 0 is the surest.
     fn rank(&self, variables: &Variables) -> Option<usize> {
-        let is_name = self.name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
-        suspect::safe_name(&self.name).filter(|_| is_name)?;
         let value = variables.masked(&self.value);
         let signs = [
             self.is_authorization(),
@@ -79,15 +111,24 @@ impl Header {
     }
 }
 
-/// The credential among a server's headers.
-pub fn credential(headers: &[Header], variables: &Variables) -> Option<Credential> {
-    let ranked = headers.iter().filter_map(|header| Some((header.rank(variables)?, header)));
-    let (_, header) = ranked.min_by_key(|(rank, _)| *rank)?;
-    Some(Credential {
+/// The credentials among a server's headers, the surest first, and its settings.
+pub fn sorted(headers: &[Header], variables: &Variables) -> (Vec<Credential>, Vec<Setting>) {
+    let (mut ranked, mut settings, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+    let is_new = |header: &&Header| seen.insert(header.name.to_ascii_lowercase());
+    for header in headers.iter().filter(|header| header.has_name()).filter(is_new) {
+        match header.rank(variables) {
+            Some(rank) => ranked.push((rank, header)),
+            None => settings.extend(header.setting(variables)),
+        }
+    }
+    ranked.sort_by_key(|(rank, _)| *rank);
+    let credentials = ranked.into_iter().map(|(_, header)| Credential {
         location: Location::Header,
         name: Some(header.name.clone()),
         prefix: header.prefix(variables),
-    })
+        is_optional: header.is_optional,
+    });
+    (credentials.collect(), settings)
 }
 
 pub fn authorization(prefix: &str) -> Credential {
@@ -95,6 +136,7 @@ pub fn authorization(prefix: &str) -> Credential {
         location: Location::Header,
         name: Some(AUTHORIZATION.to_owned()),
         prefix: Some(prefix.to_owned()),
+        is_optional: false,
     }
 }
 

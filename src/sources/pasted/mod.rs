@@ -5,12 +5,15 @@
 //! credential is kept and its value dropped, so no type here ever holds a secret.
 
 mod address;
+mod arguments;
 mod entry;
 mod headers;
 mod links;
+mod local;
+mod package;
+mod proxy;
 mod published;
 mod shell;
-mod stdio;
 mod suspect;
 mod syntax;
 #[cfg(test)]
@@ -19,11 +22,14 @@ mod text;
 mod variables;
 mod walk;
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use serde::Serialize;
 use url::Url;
 
+use crate::model::KeyLocation;
+
+pub use local::field_key;
 pub use syntax::parse_yaml;
 pub use walk::servers_in;
 
@@ -38,7 +44,55 @@ const SECRET_SLOT: &str = "{secret}";
 pub struct Server {
     pub name: Option<String>,
     pub endpoint: Endpoint,
+    /// A remote server's first credential. A program has its keys in itself.
     pub credential: Option<Credential>,
+    pub further_credentials: Vec<Credential>,
+    /// The headers that hold no secret.
+    pub settings: Vec<Setting>,
+}
+
+/// A header that configures a remote server, such as one that limits it to reading.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Setting {
+    pub header: String,
+    pub value: SettingValue,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum SettingValue {
+    Fixed(String),
+    Default(String),
+    Required,
+    Optional,
+}
+
+/// A local program. Its words and fixed values have a `{slot}` for each key and blank in them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Program {
+    pub command: Vec<String>,
+    /// The variables that come from the caller's environment.
+    pub passed: Vec<String>,
+    pub fixed: BTreeMap<String, String>,
+    pub keys: Vec<Key>,
+    pub blanks: Vec<Blank>,
+    /// What the config says and a draft cannot, in words.
+    pub left_out: Vec<String>,
+}
+
+/// A program's secret, named as its variable or its slot is.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Key {
+    pub name: String,
+    pub location: KeyLocation,
+    pub is_optional: bool,
+}
+
+/// A value that each machine fills in.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Blank {
+    pub key: String,
+    pub default: Option<String>,
+    pub example: Option<String>,
 }
 
 /// How a server is reached.
@@ -48,8 +102,8 @@ pub enum Endpoint {
     Url(Url),
     /// A URL with `{name}` slots for its variables, and `{secret}` for a secret path segment.
     Template(String),
-    /// A local program, which is never run. Secret arguments are `{secret}`; `env` holds names.
-    Stdio { command: Vec<String>, env: Vec<String> },
+    /// A local program, which is never run.
+    Stdio(Program),
 }
 
 /// Where a request carries its secret.
@@ -60,6 +114,8 @@ pub struct Credential {
     pub name: Option<String>,
     /// What precedes the secret in a header, such as `Bearer ` with its space.
     pub prefix: Option<String>,
+    #[serde(skip)]
+    pub is_optional: bool,
 }
 
 /// The part of a request that holds a credential.
@@ -86,6 +142,11 @@ enum Problem {
     Syntax { syntax: &'static str, line: usize },
     #[error("line {line}: expected an install link that holds a whole config; copy the link again")]
     Link { line: usize },
+    #[error(
+        "this server.json has no remote, and no npm, PyPI, NuGet or OCI package that speaks stdio; \
+         start a package that serves HTTP yourself, and give its URL"
+    )]
+    NoUsablePackage,
     #[error(
         "found no MCP server; expected an http(s) URL, a client's config (JSON, TOML or YAML) \
          with a `url` or `command`, a `claude mcp add` or `codex mcp add` line, an install link, \

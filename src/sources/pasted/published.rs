@@ -4,10 +4,9 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
+use super::Server;
 use super::entry::{self, items, members, text};
-use super::{SECRET_SLOT, Server};
-
-const DOCKER_RUN: [&str; 4] = ["docker", "run", "-i", "--rm"];
+use super::package::{self, DOCKER_RUN};
 
 /// The servers of a registry's own document.
 pub fn servers(document: &Value) -> Vec<Server> {
@@ -17,8 +16,9 @@ pub fn servers(document: &Value) -> Vec<Server> {
         .filter_map(|remote| entry::server(name, remote, &secret_variables(remote)))
         .collect();
     if servers.is_empty() {
-        let packages = items(&document["packages"]).iter().filter_map(package_entry);
-        servers.extend(packages.filter_map(|entry| entry::server(name, &entry, &HashSet::new())));
+        let packages = items(&document["packages"]).iter();
+        let programs = packages.filter_map(|listed| package::program(name, listed));
+        servers.extend(programs.map(|program| entry::local(name, program)));
     }
     servers.extend(docker_server(document));
     servers
@@ -29,41 +29,6 @@ fn secret_variables(remote: &Value) -> HashSet<&str> {
     let owners = items(&remote["headers"]).iter().chain([remote]);
     let variables = owners.flat_map(|owner| members(&owner["variables"]));
     variables.filter(|(_, input)| input["isSecret"] == true).map(|(name, _)| name).collect()
-}
-
-/// A server.json package, as the entry that a client would write for it.
-fn package_entry(package: &Value) -> Option<Value> {
-    let identifier = text(&package["identifier"])?;
-    let (runner, versioned): (&[&str], bool) = match text(&package["registryType"])? {
-        "npm" => (&["npx", "-y"], true),
-        "pypi" => (&["uvx"], true),
-        "nuget" => (&["dnx"], true),
-        "oci" => (&DOCKER_RUN, false),
-        _ => return None,
-    };
-    let mut arguments = package_arguments(&package["runtimeArguments"]);
-    arguments.retain(|argument| !runner.contains(&argument.as_str()));
-    arguments.push(match text(&package["version"]).filter(|_| versioned) {
-        Some(version) => format!("{identifier}@{version}"),
-        None => identifier.to_owned(),
-    });
-    arguments.extend(package_arguments(&package["packageArguments"]));
-    let env: Vec<_> = field_of_each(&package["environmentVariables"], "name").collect();
-    Some(json!({ "command": runner, "args": arguments, "env": env }))
-}
-
-fn package_arguments(arguments: &Value) -> Vec<String> {
-    let words = items(arguments).iter().flat_map(|argument| {
-        let flag = text(&argument["name"]).filter(|_| argument["type"] == "named");
-        let given = text(&argument["value"]).or(text(&argument["default"]));
-        let value = match (given, text(&argument["valueHint"])) {
-            _ if argument["isSecret"] == true => Some(SECRET_SLOT.to_owned()),
-            (None, Some(hint)) => Some(format!("{{{hint}}}")),
-            _ => given.map(str::to_owned),
-        };
-        flag.map(str::to_owned).into_iter().chain(value)
-    });
-    words.collect()
 }
 
 fn docker_server(document: &Value) -> Option<Server> {
@@ -77,7 +42,7 @@ fn docker_server(document: &Value) -> Option<Server> {
     let mut arguments: Vec<_> = env.iter().flat_map(|name| ["-e", name]).chain([image]).collect();
     arguments.extend(items(&document["run"]["command"]).iter().filter_map(text));
     let entry = json!({ "command": DOCKER_RUN, "args": arguments, "env": env });
-    entry::server(name, &entry, &HashSet::new())
+    entry::server(name, &entry, &secrets().collect())
 }
 
 fn field_of_each<'a>(list: &'a Value, field: &'a str) -> impl Iterator<Item = &'a str> {

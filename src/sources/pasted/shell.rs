@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 
 use serde_json::{Value, json};
 
-use super::{Endpoint, Problem, Server, address, stdio, syntax, walk};
+use super::{Endpoint, Problem, Server, address, arguments, proxy, syntax, walk};
 
 /// A command that is still open after this many lines has lost a quote.
 const MAX_LINES: usize = 200;
@@ -30,14 +30,14 @@ pub fn command_in(line: &str) -> Option<&str> {
 fn adds_server(words: &[&str]) -> bool {
     match words {
         [_, "mcp", "add" | "add-json", ..] | [_, "--add-mcp", ..] => true,
-        [program, ..] => stdio::is_mcp_remote(program),
+        [program, ..] => proxy::is_mcp_remote(program),
         [] => false,
     }
 }
 
 /// Whether a command can follow these words, as it cannot follow the start of a sentence.
 fn is_prompt(words: &[&str]) -> bool {
-    let is_preamble = |word: &&str| RUNNERS.contains(word) || stdio::assignment(word).is_some();
+    let is_preamble = |word: &&str| RUNNERS.contains(word) || arguments::assignment(word).is_some();
     let last = words.iter().copied().rfind(|word| !is_preamble(word));
     last.is_none_or(|word| word.ends_with(PROMPT_ENDINGS))
 }
@@ -60,7 +60,7 @@ pub fn servers<'a>(
             [_, "--add-mcp", config, ..] => walk::servers_in(&syntax::json(config)?),
             _ => {
                 let mut wrapped = walk::servers_in(&json!({ "command": command }));
-                wrapped.retain(|server| !matches!(server.endpoint, Endpoint::Stdio { .. }));
+                wrapped.retain(|server| !matches!(server.endpoint, Endpoint::Stdio(_)));
                 wrapped
             }
         });
@@ -141,7 +141,7 @@ impl<'a> Addition<'a> {
             "-e" | "--env" => {
                 self.env.push(value);
                 while let Some(more) = rest.pop_front_if(|word| {
-                    !word.starts_with('-') && stdio::assignment(word).is_some()
+                    !word.starts_with('-') && arguments::assignment(word).is_some()
                 }) {
                     self.env.push(more);
                 }

@@ -109,7 +109,13 @@ impl<'a> Search<'a> {
 
     fn config(&mut self, code: &str, start: usize) {
         match syntax::parse(code) {
-            Some(Ok(document)) => self.servers.extend(walk::servers_in(&document)),
+            Some(Ok(document)) => {
+                let servers = walk::servers_in(&document);
+                if servers.is_empty() && document["packages"][0]["identifier"].is_string() {
+                    self.note(Problem::NoUsablePackage, start, 0);
+                }
+                self.servers.extend(servers);
+            }
             Some(Err(problem)) => self.note(problem, start, 0),
             None => {}
         }

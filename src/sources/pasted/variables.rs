@@ -5,6 +5,7 @@ use std::cell::Cell;
 use std::collections::{HashMap, HashSet};
 
 use super::{SECRET_SLOT, suspect};
+use crate::access::is_variable_name;
 use crate::secrets::is_secret_name;
 
 /// How many values are filled in for one server, so that a short text cannot grow huge.
@@ -27,9 +28,17 @@ enum Secrets {
     Revealed,
 }
 
-struct Reference<'a> {
-    name: &'a str,
-    default: Option<&'a str>,
+/// A piece of an argument, or of a variable's value.
+pub enum Part<'a> {
+    Text(&'a str),
+    Variable(Reference<'a>),
+}
+
+pub struct Reference<'a> {
+    pub name: &'a str,
+    pub default: Option<&'a str>,
+    /// Whether it asks the reader for a value, as `<name>` does.
+    pub is_prompt: bool,
     /// Whether it reads a file or a secret store.
     is_stored: bool,
     /// How much text it takes up.
@@ -52,15 +61,6 @@ impl<'a> Variables<'a> {
         self.expand(text, Secrets::Revealed, true)
     }
 
-    pub fn secret_values(&self) -> HashSet<&'a str> {
-        let secret = self.values.iter().filter(|(name, _)| self.is_secret(name));
-        secret.map(|(_, value)| *value).collect()
-    }
-
-    fn is_secret(&self, name: &str) -> bool {
-        is_secret_name(name) || self.declared_secret.contains(name) || suspect::holds_secret(name)
-    }
-
     fn expand(&self, text: &str, secrets: Secrets, use_values: bool) -> String {
         let mut expanded = String::new();
         let mut rest = text;
@@ -74,7 +74,7 @@ impl<'a> Variables<'a> {
                 rest = &rest[next.len_utf8()..];
                 continue;
             };
-            let is_secret = reference.is_stored || self.is_secret(reference.name);
+            let is_secret = reference.is_secret(self.declared_secret);
             let value = self.values.get(reference.name).copied().or(reference.default);
             let may_fill = use_values
                 && self.fills.get() < MAX_FILLS
@@ -93,14 +93,57 @@ impl<'a> Variables<'a> {
     }
 }
 
+impl<'a> Part<'a> {
+    /// Plain braces inside a longer text are the server's own, as in `{title}.md`, unless they
+    /// hold a variable's name or a secret's.
+    pub fn split(text: &'a str) -> Vec<Self> {
+        let (mut parts, mut done) = (Vec::new(), 0);
+        for (at, first) in text.char_indices() {
+            let found = (at >= done).then(|| Reference::leading(&text[at..])).flatten();
+            let Some(found) = found else { continue };
+            let is_own =
+                first == '{' && found.length < text.len() && !text[at..].starts_with("{env:");
+            if !is_own || found.is_variable() || is_secret_name(found.name) {
+                parts.extend((at > done).then(|| Self::Text(&text[done..at])));
+                done = at + found.length;
+                parts.push(Self::Variable(found));
+            }
+        }
+        parts.extend((done < text.len()).then(|| Self::Text(&text[done..])));
+        parts
+    }
+
+    pub fn variable(&self) -> Option<&Reference<'a>> {
+        match self {
+            Self::Variable(reference) => Some(reference),
+            Self::Text(_) => None,
+        }
+    }
+}
+
 impl<'a> Reference<'a> {
+    /// Whether it names a variable of the environment.
+    pub fn is_variable(&self) -> bool {
+        !self.is_prompt && is_variable_name(self.name)
+    }
+
+    pub fn is_secret(&self, declared: &HashSet<&str>) -> bool {
+        self.is_stored
+            || is_secret_name(self.name)
+            || declared.contains(self.name)
+            || suspect::holds_secret(self.name)
+    }
+
     /// The variable that a text starts with.
     fn leading(text: &'a str) -> Option<Self> {
         let bracketed = BRACKETS.iter().find_map(|(open, close)| {
             let rest = text.strip_prefix(open)?;
             let inside = &rest[..rest.find(['{', '}', '<', '>'])?];
             let length = open.len() + inside.len() + close.len();
-            rest[inside.len()..].starts_with(close).then(|| Self::parse(inside.trim(), length))?
+            let found = rest[inside.len()..]
+                .starts_with(close)
+                .then(|| Self::parse(inside.trim(), length))??;
+            Some(Self { is_prompt: *open == "<", ..found })
         });
         bracketed.or_else(|| Self::bare(text))
     }
@@ -128,7 +171,13 @@ impl<'a> Reference<'a> {
         let is_name = unqualified.len() <= 64
             && name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
             && unqualified.chars().all(|c| c.is_ascii_alphanumeric() || "_-. ".contains(c));
-        (is_stored || is_name).then_some(Self { name, default, is_stored, length })
+        (is_stored || is_name).then_some(Self {
+            name,
+            default,
+            is_prompt: false,
+            is_stored,
+            length,
+        })
     }
 
     fn slot(&self) -> String {

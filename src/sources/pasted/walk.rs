@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::entry::{self, items, members, text};
-use super::{Server, published, suspect};
+use super::{Server, published};
 
 /// The keys under which clients list servers, alone or at the end of a dotted setting.
 const LISTS: [&str; 8] = [
@@ -28,10 +28,16 @@ const MAX_DEPTH: usize = 16;
 ///
 /// A server.json gives its remotes, or its packages when it has none.
 pub fn servers_in(document: &Value) -> Vec<Server> {
+    servers_named(None, document)
+}
+
+/// The same for a config whose name is given beside it, as in a command or a link.
+pub fn servers_named(name: Option<&str>, document: &Value) -> Vec<Server> {
     // VS Code asks for these with a password prompt.
     let inputs = items(&document["inputs"]).iter().chain(items(&document["mcp"]["inputs"]));
     let passwords = inputs.filter(|input| input["password"] == true);
     let mut walk = Walk {
+        name,
         declared_secret: passwords.filter_map(|input| text(&input["id"])).collect(),
         servers: Vec::new(),
     };
@@ -39,14 +45,9 @@ pub fn servers_in(document: &Value) -> Vec<Server> {
     if walk.servers.is_empty() { walk.fragment(document) } else { walk.servers }
 }
 
-/// The same for a config whose name is given beside it, as in a command or a link.
-pub fn servers_named(name: Option<&str>, document: &Value) -> Vec<Server> {
-    let name = name.and_then(suspect::safe_name);
-    let named = |server: Server| Server { name: server.name.or_else(|| name.clone()), ..server };
-    servers_in(document).into_iter().map(named).collect()
-}
-
 struct Walk<'a> {
+    /// The name of a server that has none of its own.
+    name: Option<&'a str>,
     declared_secret: HashSet<&'a str>,
     servers: Vec<Server>,
 }
@@ -93,7 +94,7 @@ impl Walk<'_> {
     fn server(&self, name: Option<&str>, entry: &Value) -> Option<Server> {
         // Older Continue nests the fields under `transport`, and Goose may under `config`.
         let mut places = [entry, &entry["transport"], &entry["config"]].into_iter();
-        places.find_map(|fields| entry::server(name, fields, &self.declared_secret))
+        places.find_map(|fields| entry::server(name.or(self.name), fields, &self.declared_secret))
     }
 }
 

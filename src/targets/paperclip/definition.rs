@@ -51,7 +51,9 @@ pub(super) fn known_part(slug: &Slug, provider: &Provider, brand: Option<&Brand>
         }
         *value = grouped.into();
     }
-    to_their_keys(keys, Shape::definition())
+    let mut definition = to_their_keys(keys, Shape::definition());
+    super::limits::withhold(&mut definition, provider);
+    definition
 }
 
 /// Adds what `provider` passes through, and gives the pointer in its file of each that is refused.

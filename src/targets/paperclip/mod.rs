@@ -4,6 +4,7 @@ mod copy;
 pub mod definition;
 mod export;
 mod invariants;
+mod limits;
 mod pages;
 mod registry_module;
 pub mod rows;

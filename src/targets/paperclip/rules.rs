@@ -7,7 +7,7 @@ use jsonschema::error::ValidationErrorKind as Kind;
 use serde_json::{Value, json};
 
 use super::shape::{SCHEMA, Shape};
-use super::{copy, definition, invariants};
+use super::{copy, definition, invariants, limits};
 use crate::finding::{Code, Finding};
 use crate::model::{PassThrough, UrlPattern};
 use crate::rules::{Found, Rules, Subject, artwork, research};
@@ -24,7 +24,7 @@ pub const RULES: Rules = Rules {
         schema,
         wildcard_hosts,
     ],
-    of_methods: &[copy::key_form, invariants::method],
+    of_methods: &[copy::key_form, invariants::method, limits::withheld],
     of_tool_methods: &[copy::promises],
 };
 

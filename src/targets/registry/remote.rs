@@ -3,7 +3,9 @@
 use serde_json::{Map, Value, json};
 use url::form_urlencoded::byte_serialize;
 
-use crate::access::{Access, Address, Carrier, Credential, Parameter, Unusable};
+use crate::access::{
+    Access, Address, Carrier, Credential, FurtherKey, Parameter, Placement, Unusable,
+};
 use crate::json;
 use crate::render::markdown::is_web_address;
 use crate::store::MethodEntry;
@@ -20,7 +22,7 @@ pub fn of(method: MethodEntry) -> Result<Value, &'static str> {
     })?;
     let address = match access.address {
         Address::Url(url) | Address::Template(url) if is_web_address(url) => url,
-        Address::Command { .. } => return Err(NOT_REMOTE),
+        Address::Command(_) => return Err(NOT_REMOTE),
         _ => return Err("without a URL that is the same for every user"),
     };
     let is_always_set = |p: &Parameter| p.is_required() || p.default().is_some();
@@ -33,19 +35,12 @@ pub fn of(method: MethodEntry) -> Result<Value, &'static str> {
     let mut remote = Remote { url: address.to_owned(), headers: Vec::new(), variables: Map::new() };
     access.parameters.iter().for_each(|parameter| remote.add_field(parameter));
     if let Credential::Key(key) = access.credential {
-        let mut input = json!({"isRequired": true, "isSecret": true});
         let help = method.credential_fields.iter().flatten().find_map(|field| field.help.as_ref());
-        input["description"] = json!(help);
-        match key.carrier {
-            Carrier::Query => remote.add_parameter(key.name, key.prefix, KEY_SLOT, input),
-            _ => remote.headers.push(json!({
-                "name": key.name,
-                "value": format!("{}{{{KEY_SLOT}}}", key.prefix),
-                "isRequired": true,
-                "isSecret": true,
-                "variables": {KEY_SLOT: input},
-            })),
-        }
+        remote.add_key(key, KEY_SLOT, json!({"isRequired": true, "description": help}));
+    }
+    for FurtherKey { field, placement } in &access.further_keys {
+        let input = json!({"isRequired": field.required != Some(false), "description": field.help});
+        remote.add_key(*placement, &field.key, input);
     }
 
     let is_sse = address.split('?').next().is_some_and(|path| path.ends_with("/sse"));
@@ -92,6 +87,22 @@ impl Remote {
                 self.add_parameter(place.name, "", &field.key, input)
             }
             _ => {}
+        }
+    }
+
+    fn add_key(&mut self, at: Placement, slot: &str, about: Value) {
+        let (is_required, description) = (&about["isRequired"], &about["description"]);
+        let input =
+            json!({"isRequired": is_required, "isSecret": true, "description": description});
+        match at.carrier {
+            Carrier::Query => self.add_parameter(at.name, at.prefix, slot, input),
+            _ => self.headers.push(json!({
+                "name": at.name,
+                "value": format!("{}{{{slot}}}", at.prefix),
+                "isRequired": is_required,
+                "isSecret": true,
+                "variables": {slot: input},
+            })),
         }
     }
 

@@ -1,6 +1,6 @@
 //! `gate` and `approvals`. A test believes only what reached the provider.
 
-mod agent;
+pub mod agent;
 mod approvals;
 mod fidelity;
 mod http;

@@ -77,7 +77,7 @@ fn server_json_gives_its_remotes_or_else_its_packages() {
         &format!(
             r#"{{"name": "test/wiki", "repository": {{"url": "https://git.test"}}, {packages}}}"#
         ),
-        &["test/wiki run uvx wiki-mcp@2 --pin {secret} (WIKI_TOKEN)"],
+        &["test/wiki run uvx wiki-mcp@2 --pin {WIKI_PIN} (WIKI_PIN WIKI_TOKEN)"],
     );
     assert_reads(
         &format!(

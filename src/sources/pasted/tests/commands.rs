@@ -3,7 +3,7 @@ use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::json;
 
-use super::{API_KEY, BEARER, LOCAL, OPEN, assert_reads, opaque_secret};
+use super::{API_KEY, BEARER, LOCAL, OPEN, assert_reads};
 
 #[test]
 fn mcp_add_takes_flags_in_any_order_after_any_prompt() {
@@ -61,32 +61,6 @@ fn mcp_remote_is_the_server_that_it_wraps() {
         );
     }
     assert_reads("$ npx -y mcp-remote https://wiki.test/mcp", &["- https://wiki.test/mcp"]);
-}
-
-#[test]
-fn secret_arguments_are_replaced() {
-    let digest = format!("mcp/wiki@sha256:{}", "4be1".repeat(16));
-    let cases = [
-        ("--api-key @KEY@ --port 80", "--api-key {secret} --port 80"),
-        ("--token=@KEY@ --mode=ro", "--token={secret} --mode=ro"),
-        ("-e WIKI_TOKEN -e DB_PASSWORD=@KEY@", "-e WIKI_TOKEN -e DB_PASSWORD={secret}"),
-        ("postgres://me:@KEY@@db.test/wiki /srv/wiki", "{secret} /srv/wiki"),
-        ("-H 'X-Api-Key: @KEY@' -k @KEY@", "-H {secret} -k {secret}"),
-        (r#"--config '{"apiKey": "@KEY@"}'"#, "--config {secret}"),
-        ("-c 'serve --password @KEY@'", "-c {secret}"),
-        (&opaque_secret(), "{secret}"),
-        (&digest, &digest),
-    ];
-    for (arguments, kept) in cases {
-        assert_reads(
-            &format!("claude mcp add wiki -- tool {arguments}"),
-            &[&format!("wiki run tool {kept} ()")],
-        );
-    }
-    assert_reads(
-        "claude mcp add wiki -e WIKI_TOKEN=@KEY@ -- tool @KEY@",
-        &["wiki run tool {secret} (WIKI_TOKEN)"],
-    );
 }
 
 #[test]

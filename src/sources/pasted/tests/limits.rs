@@ -70,7 +70,7 @@ fn a_secret_beside_something_public_is_still_dropped() {
         "https://wiki.test/?project=a;key=@KEY@",
         &["- https://wiki.test/ [Query project '']"],
     );
-    assert_reads("claude mcp add a -- tool b@sha256:ab,key=@KEY@", &["a run tool {secret} ()"]);
+    assert_reads("claude mcp add a -- tool b@sha256:ab,key=@KEY@", &["a run tool {A_KEY} (A_KEY)"]);
 }
 
 const PIECES: [&str; 24] = [

@@ -3,6 +3,7 @@
 mod clients;
 mod commands;
 mod limits;
+mod local;
 mod urls;
 
 use super::{Endpoint, Server, read};
@@ -27,13 +28,21 @@ fn assert_reads(example: &str, expected: &[&str]) {
     }
 }
 
-/// `name endpoint [Location name 'prefix']`
+/// `name endpoint [Location name 'prefix']`, or `name run command (KEY FIXED=value $PASSED blank?)`
 fn summary(server: &Server) -> String {
     let endpoint = match &server.endpoint {
         Endpoint::Url(url) => url.to_string(),
         Endpoint::Template(template) => format!("template {template}"),
-        Endpoint::Stdio { command, env } => {
-            format!("run {} ({})", command.join(" "), env.join(" "))
+        Endpoint::Stdio(program) => {
+            let keys = program.keys.iter().map(|key| key.name.clone());
+            let fixed = program.fixed.iter().map(|(name, value)| format!("{name}={value}"));
+            let passed = program.passed.iter().map(|name| format!("${name}"));
+            let blanks = program.blanks.iter().map(|blank| match &blank.default {
+                Some(default) => format!("{}?{default}", blank.key),
+                None => format!("{}?", blank.key),
+            });
+            let needs: Vec<_> = keys.chain(fixed).chain(passed).chain(blanks).collect();
+            format!("run {} ({})", program.command.join(" "), needs.join(" "))
         }
     };
     let credential = server.credential.as_ref().map(|credential| {
