@@ -7,7 +7,12 @@ use anyhow::{Context, Result, ensure};
 
 /// The output of `git` in `folder`.
 pub fn run(folder: &Path, arguments: &[&str], input: Stdio) -> Result<Vec<u8>> {
-    let output = Command::new("git").args(arguments).current_dir(folder).stdin(input).output();
+    let mut git = Command::new("git");
+    // Git gives a hook `GIT_DIR` alone, which makes any working directory the top of the tree.
+    if std::env::var_os("GIT_WORK_TREE").is_none() && Place::of(folder).root.join(".git").exists() {
+        git.env_remove("GIT_DIR");
+    }
+    let output = git.args(arguments).current_dir(folder).stdin(input).output();
     let output = output.context("cannot run `git`")?;
     let complaint = || String::from_utf8_lossy(&output.stderr);
     ensure!(output.status.success(), "git says: {}", complaint().trim());

@@ -20,6 +20,7 @@ pub mod store;
 pub mod tools;
 
 pub mod access;
+pub mod change;
 
 pub mod mcp;
 pub mod review;

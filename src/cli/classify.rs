@@ -1,12 +1,13 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use clap::builder::styling::Style;
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
-use super::console::{BOLD, PLAIN};
-use super::review::risk_style;
+use super::console::{BOLD, GREEN, PLAIN, RED, YELLOW};
 use super::{Context, Exit, inputs};
+use crate::model::Risk;
 use crate::tools::{self, risk::Classifier};
 
 /// Suggest a risk class for each tool of a saved `tools/list`
@@ -46,5 +47,13 @@ impl Args {
             json!({"tools": tools.collect::<Value>()})
         });
         Ok(Exit::Fine)
+    }
+}
+
+fn risk_style(risk: Risk) -> Style {
+    match risk {
+        Risk::Read => GREEN,
+        Risk::Write => YELLOW,
+        Risk::Destructive => RED,
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Mutex;
 
 use anyhow::{Context, Result};
 use clap::builder::styling::{AnsiColor, Style};
+use console::{Term, measure_text_width};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -56,6 +57,30 @@ impl Console {
         if self.format == Format::Human {
             self.push(&painted(spans));
         }
+    }
+
+    /// [`Self::spans`], broken between words to fit a screen. Further lines are indented.
+    pub fn wrapped(&self, indent: usize, spans: &[(Style, &str)]) {
+        let screen = self.is_screen().then(|| Term::stdout().size_checked()).flatten();
+        let Some((_, width @ 40..)) = screen else { return self.spans(spans) };
+        let (margin, mut line, mut column) = (" ".repeat(indent), Vec::new(), 0);
+        for (style, text) in spans {
+            for word in text.split_inclusive(' ') {
+                let length = measure_text_width(&text::visible(word));
+                if column + length > usize::from(width) && column > indent {
+                    self.spans(&std::mem::replace(&mut line, vec![(PLAIN, margin.as_str())]));
+                    column = indent;
+                }
+                line.push((*style, word));
+                column += length;
+            }
+        }
+        self.spans(&line);
+    }
+
+    /// Whether the output goes to a screen, and not to a file or another program.
+    pub fn is_screen(&self) -> bool {
+        io::stdout().is_terminal()
     }
 
     /// Text that is already safe, in any format but JSON.
@@ -136,10 +161,12 @@ impl Console {
         question: &str,
         parse: impl Fn(&str) -> Result<T, E>,
     ) -> Result<T> {
-        self.flush()?;
         loop {
-            let answer: String =
-                dialoguer::Input::new().with_prompt(text::terminal(question)).interact_text()?;
+            self.flush()?;
+            // The terminal edits the line itself, so an interrupt leaves it as it was.
+            write!(anstream::stderr(), "{BOLD}{}{BOLD:#}: ", text::terminal(question))?;
+            let mut answer = String::new();
+            anyhow::ensure!(io::stdin().read_line(&mut answer)? > 0, "the question got no answer");
             match parse(answer.trim()) {
                 Ok(value) => return Ok(value),
                 Err(problem) => self.warn(problem.to_string()),
@@ -147,19 +174,32 @@ impl Console {
         }
     }
 
-    /// The index of the option that the person picks.
+    /// The index of the option that the person picks, by its number or its first word. None is
+    /// picked for them.
     pub fn choose(&self, question: &str, options: &[String]) -> Result<usize> {
-        self.flush()?;
-        let menu = dialoguer::Select::new().with_prompt(text::terminal(question));
-        Ok(menu.items(options.iter().map(|option| text::terminal(option))).default(0).interact()?)
+        options.iter().zip(1..).for_each(|(option, n)| self.note(format!("{n:>3}) {option}")));
+        self.ask(question.trim_end_matches('?'), |answer| {
+            let is_named = |option: &&String| {
+                option
+                    .split([':', ' '])
+                    .next()
+                    .is_some_and(|word| word.eq_ignore_ascii_case(answer))
+            };
+            let named = options.iter().position(|option| is_named(&option));
+            let named = named.filter(|_| options.iter().filter(is_named).count() == 1);
+            let numbered = (1..=options.len()).position(|number| number.to_string() == answer);
+            numbered.or(named).ok_or(format!("give a number from 1 to {}", options.len()))
+        })
     }
 
     /// A yes from the person at the terminal, which `--yes` cannot give.
     pub fn consents(&self, question: &str) -> Result<bool> {
-        self.flush()?;
-        let prompt =
-            || dialoguer::Confirm::new().with_prompt(text::terminal(question)).default(false);
-        Ok(self.can_ask() && prompt().wait_for_newline(true).interact()?)
+        let parse = |answer: &str| match answer.to_lowercase().as_str() {
+            "y" | "yes" => Ok(true),
+            "" | "n" | "no" => Ok(false),
+            _ => Err("answer `y` or `n`"),
+        };
+        Ok(self.can_ask() && self.ask(&format!("{question} [y/N]"), parse)?)
     }
 
     /// Goes on only with `--yes`, or a yes at the terminal.

@@ -1,56 +1,60 @@
-use anyhow::Result;
-use serde_json::json;
+use std::collections::BTreeSet;
 
-use super::console::{BOLD, GREEN, PLAIN, YELLOW};
-use super::{Console, Context, Exit, Format};
-use crate::diff::revision::{self, Revision};
-use crate::diff::{self, Effect, Report, markdown};
+use anyhow::Result;
+use serde::Serialize;
+
+use super::changes::{self, Depth, Owners};
+use super::{Context, Exit, Format};
+use crate::change::{Outline, markdown};
+use crate::diff::{self, Comparison};
+use crate::model::Slug;
 use crate::text;
 
-/// Say what agents can newly do, compared with a git revision
+/// Say what agents can newly do, compared with a git revision, with the most dangerous change first
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  catalog diff origin/main --format markdown")]
 pub struct Args {
     #[arg(value_name = "REV")]
     revision: String,
+    /// Unfold every change, as when the output is not a terminal
+    #[arg(long)]
+    full: bool,
+}
+
+#[derive(Serialize)]
+struct Json<'a> {
+    changes: Vec<changes::Change<'a>>,
+    copy: &'a BTreeSet<Slug>,
+    unreviewed: &'a [String],
 }
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        let (store, out) = (context.store()?, &context.out);
-        let earlier = Revision::read(&store, &self.revision)?;
-        let slugs = revision::slugs(&earlier.changed);
-        let [before, after] = [earlier.store(), store].map(|store| store.load_only(slugs.clone()));
-        let report = diff::compare(&before, &after, &earlier.changed);
-        match out.format {
-            Format::Markdown => out.verbatim(&markdown::render(&report, &self.revision)),
-            _ => show(out, &report),
+        let out = &context.out;
+        let Comparison { report, copy, unreviewed } =
+            diff::since(&context.store()?, &self.revision)?;
+        let mut outline = Outline::of(&report);
+        if outline.open.is_empty() && outline.folded.is_empty() && !copy.is_empty() {
+            outline.summary = Outline::NO_WIDENING.to_owned();
         }
-        out.json(|| json!(report));
+        let copied: Vec<_> = copy.iter().map(Slug::to_string).collect();
+        let notes = [("Awaiting review", &unreviewed), ("Copy or artwork changed", &copied)];
+        let notes = notes.into_iter().filter(|(_, names)| !names.is_empty());
+        if out.format == Format::Markdown {
+            let notes = notes.map(|(what, names)| {
+                let names = text::listed(names.iter().map(|name| markdown::code(name)), 20);
+                format!("\n**{what}:** {names}.\n")
+            });
+            let title = format!("Permission changes since {}", markdown::code(&self.revision));
+            out.verbatim(&markdown::render(&title, &notes.collect::<String>(), &outline));
+        } else {
+            out.line(&outline.summary);
+            notes.for_each(|(what, names)| {
+                out.line(format!("{what}: {}.", text::listed(names, 20)))
+            });
+            changes::show(out, &outline, Owners::Named, Depth::of(out, self.full));
+        }
+        out.json(|| Json { changes: changes::json(&report), copy: &copy, unreviewed: &unreviewed });
         Ok(Exit::Fine)
     }
-}
-
-fn show(out: &Console, report: &Report) {
-    for group in report.changes.chunk_by(|a, b| a.effect == b.effect) {
-        let style = match group[0].effect {
-            Effect::Widens => YELLOW,
-            Effect::Narrows => GREEN,
-            Effect::Neutral => PLAIN,
-        };
-        out.styled(style.bold(), group[0].effect.heading());
-        for item in group {
-            let colon = if item.values.is_empty() { "" } else { ": " };
-            let rest = format!(": {}{colon}{}", item.what, item.values.join(", "));
-            out.spans(&[(BOLD, &format!("  {}", item.owner())), (PLAIN, &rest)]);
-        }
-        out.line("");
-    }
-    if !report.copy.is_empty() {
-        out.line(format!("Copy or artwork changed: {}.", text::listed(&report.copy, 20)));
-    }
-    if !report.unreviewed.is_empty() {
-        out.line(format!("Awaiting review: {}.", text::listed(&report.unreviewed, 20)));
-    }
-    out.line(markdown::summary(report));
 }

@@ -44,6 +44,11 @@ pub fn saved_tools(path: &Path) -> Result<Vec<Value>> {
     tools::from_saved(document).map_err(|why| anyhow!(why)).with_context(unusable)
 }
 
+/// A reviewer's plan.
+pub fn plan(path: &Path) -> Result<String> {
+    text(path, json::MAX_BYTES)
+}
+
 /// Text that will be written into the catalog.
 pub fn prose(text: &str) -> Result<String, String> {
     match secrets::find(text) {

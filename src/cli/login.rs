@@ -3,7 +3,7 @@ use std::io::Write;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail, ensure};
-use dialoguer::console::Term;
+use console::Term;
 use serde_json::json;
 use url::Url;
 

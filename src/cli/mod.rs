@@ -2,6 +2,7 @@
 
 mod approvals;
 mod brand;
+mod changes;
 mod check;
 mod classify;
 mod console;

@@ -1,101 +1,77 @@
-//! How a method's tools, and the decisions on them, differ.
+//! Chooses which definitions of a method's tools to compare across a revision.
+//!
+//! A change reaches the ledger in two steps, `refresh` and `review`, which may be one commit or
+//! two. Either step shows the tool's words, measured from what was reviewed at the revision.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use super::{Effect, Notes};
-use crate::json::missing_from;
-use crate::model::{Mode, ToolReview};
+use crate::change::{Decisions, Effect, Notes, Upgrade};
+use crate::model::{Mode, ToolList};
 use crate::review::MethodStatus;
 
-/// Tools to which the same thing happened share one line.
-type Groups = BTreeMap<(Effect, String), Vec<String>>;
+/// `reviewed` is what the review of `before` saw.
+pub fn compare(
+    notes: &mut Notes,
+    (before, reviewed): (Option<&MethodStatus>, &ToolList),
+    after: &MethodStatus,
+) {
+    let no_decisions = Decisions::new();
+    let earlier = before.map_or(&no_decisions, |before| before.recorded());
+    let mut baseline = before.map(|before| before.vouched_for(reviewed)).unwrap_or_default();
+    let seen = |name: &str| before?.tools.get(name);
+    let (mut accepted, mut waiting, mut restored) = (Vec::new(), Vec::new(), Vec::new());
+    for (name, tool) in &after.tools {
+        let was_decided = before.is_some_and(|before| before.decision(name, tool).is_some());
+        let was_seen = seen(name).is_some_and(|old| old.definition == tool.definition);
+        match (after.decision(name, tool).is_some(), was_decided, was_seen) {
+            (true, false, _) => accepted.push(*name),
+            (true, true, false)
+                if seen(name).is_none_or(|old| old.fingerprint != tool.fingerprint) =>
+            {
+                restored.push(*name)
+            }
+            (false, _, false) => waiting.push(*name),
+            _ => {}
+        }
+    }
+    // Where nothing was reviewed, what was seen is all there is to compare with.
+    for (name, old) in before.iter().flat_map(|before| &before.tools) {
+        let is_vouched = earlier.get(*name).is_some_and(|d| d.fingerprint == old.fingerprint);
+        if is_vouched || (earlier.is_empty() && accepted.is_empty()) {
+            baseline.entry(name).or_insert_with(|| old.clone());
+        }
+    }
 
-pub fn compare(notes: &mut Notes, before: Option<&MethodStatus>, after: &MethodStatus) {
-    fn decisions<'a>(status: &MethodStatus<'a>) -> Option<&'a BTreeMap<String, ToolReview>> {
-        status.review.map(|review| &review.tools)
-    }
-    let (old, new) = (before.and_then(decisions), decisions(after));
-    let mut groups = Groups::new();
-    let names: BTreeSet<_> = old.into_iter().chain(new).flat_map(BTreeMap::keys).collect();
-    for name in names {
-        let mut note =
-            |effect, what: String| groups.entry((effect, what)).or_default().push(name.clone());
-        match (old.and_then(|tools| tools.get(name)), new.and_then(|tools| tools.get(name))) {
-            (Some(old), Some(new)) => decision(old, new, &mut note),
-            (None, Some(new)) if new.mode == Mode::Deny => {
-                note(Effect::Neutral, "new tools, denied".to_owned())
-            }
-            (None, Some(new)) => {
-                note(Effect::Widens, format!("new {} tools at mode {}", new.risk, new.mode))
-            }
-            (_, None) => note(Effect::Narrows, "tools that no review allows any more".to_owned()),
-        }
-        let conditions = |tools: Option<&BTreeMap<String, ToolReview>>| {
-            tools
-                .and_then(|tools| tools.get(name))
-                .map(|tool| tool.run_when.clone())
-                .unwrap_or_default()
-        };
-        let (was, is) = (conditions(old), conditions(new));
-        for (effect, what, conditions) in [
-            (Effect::Widens, "calls that now run without asking", missing_from(&is, &was)),
-            (Effect::Narrows, "conditions removed", missing_from(&was, &is)),
-        ] {
-            for condition in conditions {
-                groups
-                    .entry((effect, what.to_owned()))
-                    .or_default()
-                    .push(format!("{name} with {condition}"));
-            }
-        }
-    }
+    let changed: BTreeSet<_> = accepted.iter().chain(&waiting).copied().collect();
+    let upgrade = Upgrade::between((&baseline, earlier), &after.tools, &changed);
+    notes.upgrade(upgrade.tools.iter(), earlier, |name| after.decision(name, &after.tools[name]));
+    notes.decisions(earlier, after.recorded(), &upgrade);
 
     // A consumer that enforces no modes offers these at once.
-    for (name, tool) in after.unreviewed_tools() {
-        let what = match before.and_then(|before| before.tools.get(name)) {
-            None => "new tools, not reviewed",
-            Some(old) if old.fingerprint != tool.fingerprint => "changed tools, not reviewed",
-            Some(_) => continue,
-        };
-        groups.entry((Effect::Widens, what.to_owned())).or_default().push(name.to_owned());
-    }
-    for ((effect, what), names) in groups {
-        notes.add(effect, what, names);
-    }
+    let (changed, new): (Vec<_>, Vec<_>) =
+        waiting.into_iter().partition(|name| seen(name).is_some() || earlier.contains_key(*name));
+    notes.summary(Effect::Widens, "new tools, not reviewed", new);
+    notes.summary(Effect::Widens, "changed tools, not reviewed", changed);
+    accepted
+        .retain(|name| earlier.contains_key(*name) && after.recorded()[*name].mode != Mode::Deny);
+    notes.summary(Effect::Widens, "tools with a changed, reviewed definition", accepted);
+    notes.summary(Effect::Neutral, "tools that are listed again as they were reviewed", restored);
+    let gone = before.iter().flat_map(|before| before.tools.keys());
+    let gone = gone.filter(|name| !after.tools.contains_key(**name));
+    notes.summary(Effect::Narrows, "tools that the server no longer lists", gone);
 
-    let gone = before
-        .iter()
-        .flat_map(|before| before.tools.keys())
-        .filter(|name| !after.tools.contains_key(**name));
-    notes.list(Effect::Narrows, "tools that the server no longer lists", gone);
-    if before.and_then(MethodStatus::instructions) != after.instructions() {
-        notes.add(
-            Effect::Widens,
-            "the server's instructions are now",
-            [after.instructions().unwrap_or("none")],
+    let (then, now) = (before.and_then(MethodStatus::instructions), after.instructions());
+    let was_reviewed = |text| before.is_some_and(|before| before.reviewed_instructions_are(text));
+    if then != now || (now.is_some() && after.reviewed_instructions_are(now) && !was_reviewed(now))
+    {
+        let vouched = Some(reviewed.instructions.as_deref()).filter(|text| was_reviewed(*text));
+        let from = vouched.filter(|text| *text != now).unwrap_or(then.filter(|_| then != now));
+        let is_denied = after.review.is_some_and(|review| review.instructions_denied);
+        notes.instructions(
+            from,
+            now,
+            if is_denied { Mode::Deny } else { Mode::Allow },
+            &after.tools,
         );
     }
-}
-
-fn decision(old: &ToolReview, new: &ToolReview, note: &mut impl FnMut(Effect, String)) {
-    if old.mode != new.mode {
-        note(
-            Effect::widens_if(new.mode < old.mode),
-            format!("mode changed from {} to {}", old.mode, new.mode),
-        );
-    }
-    let matters = if new.mode == Mode::Deny { Effect::Neutral } else { Effect::Widens };
-    if old.risk != new.risk {
-        let effect = if new.risk < old.risk { matters } else { Effect::Neutral };
-        note(effect, format!("class changed from {} to {}", old.risk, new.risk));
-    }
-    if old.fingerprint != new.fingerprint {
-        note(matters, "tools with a changed, reviewed definition".to_owned());
-    }
-    old.marks
-        .difference(&new.marks)
-        .for_each(|mark| note(matters, format!("no longer marked {mark}")));
-    new.marks
-        .difference(&old.marks)
-        .for_each(|mark| note(Effect::Neutral, format!("now marked {mark}")));
 }

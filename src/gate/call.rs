@@ -150,6 +150,9 @@ impl Gate {
         subject.fingerprint = Some(tool.review.fingerprint.clone());
         let (supplied, arguments) = (supplied.map_err(refused)?, arguments.map_err(refused)?);
         tool.validate(arguments.parsed()).map_err(|why| refused(redactor.redact(&why)))?;
+        if let Some(condition) = tool.review.refusal(arguments.parsed(), &tool.definition) {
+            return Err(refused(format!("the review denies calls with {condition}")));
+        }
         if call.request.cancelled.is_cancelled() {
             return Err(refused("the client cancelled it"));
         }

@@ -2,6 +2,7 @@
 
 mod raw;
 
+use std::collections::HashSet;
 use std::fmt::Write;
 
 use serde::Serialize;
@@ -136,7 +137,12 @@ impl Change {
     /// The items that a list gained and lost; `None` unless both sides are lists.
     pub fn gained_and_lost(&self) -> Option<(Vec<&Value>, Vec<&Value>)> {
         let (before, after) = (self.before.as_ref()?.as_array()?, self.after.as_ref()?.as_array()?);
-        let (gained, lost) = (missing_from(after, before), missing_from(before, after));
+        // An enum can have many thousands of values.
+        fn only_in<'a>(items: &'a [Value], other: &[Value]) -> Vec<&'a Value> {
+            let other: HashSet<_> = other.iter().map(canonical).collect();
+            items.iter().filter(|item| !other.contains(&canonical(item))).collect()
+        }
+        let (gained, lost) = (only_in(after, before), only_in(before, after));
         (!gained.is_empty() || !lost.is_empty()).then_some((gained, lost))
     }
 

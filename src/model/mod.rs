@@ -2,6 +2,7 @@
 
 mod brand;
 mod class;
+mod condition;
 mod config;
 mod defaults;
 mod field;
@@ -18,6 +19,7 @@ mod review;
 pub use brand::*;
 use class::classes;
 pub use class::{Class, Classes, class_of, prose};
+pub use condition::*;
 pub use config::*;
 pub use defaults::Omitted;
 pub use field::*;

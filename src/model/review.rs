@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Auth, Date, Method, SignIn, is_default, words};
+use super::{Auth, Condition, Date, Method, SignIn, is_default, words};
 use crate::json;
 
 /// Several things are recorded here, perhaps by several people. Each has its own name and date.
@@ -203,6 +203,9 @@ pub struct ToolReview {
     /// Calls to an `ask` tool that run without asking.
     #[serde(default, skip_serializing_if = "is_default")]
     pub run_when: Vec<Condition>,
+    /// Calls that are refused, whatever the mode.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub deny_when: Vec<Condition>,
     pub reason: String,
     pub fingerprint: String,
     /// Absent while this is only a suggestion.
@@ -212,6 +215,18 @@ pub struct ToolReview {
 impl ToolReview {
     pub fn unsigned(&self) -> Self {
         Self { decided: None, ..self.clone() }
+    }
+
+    /// Whether both decide the same of the same definition, for whatever reason and by whomever.
+    pub fn decides_as(&self, other: &Self) -> bool {
+        *self
+            == Self { reason: self.reason.clone(), decided: self.decided.clone(), ..other.clone() }
+    }
+
+    /// The condition by which a call with `arguments` is refused, if one is.
+    pub fn refusal(&self, arguments: &Value, definition: &Value) -> Option<&Condition> {
+        let schema = &definition["inputSchema"];
+        self.deny_when.iter().find(|condition| condition.refuses(arguments, schema))
     }
 
     /// The mode that a tool of this class and with these marks starts at.
@@ -226,47 +241,5 @@ impl ToolReview {
     /// Whether no call may ever run without a person.
     pub fn needs_a_person(&self) -> bool {
         self.risk == Risk::Destructive || self.marks.contains(&Mark::Decision)
-    }
-}
-
-/// The arguments that a call may have, by name. Any other argument makes it ask.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Condition(pub BTreeMap<String, Permitted>);
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(untagged, expecting = "\"*\" for any value, or a list of the permitted values")]
-pub enum Permitted {
-    Any(Wildcard),
-    OneOf(Vec<Value>),
-}
-
-words!(Wildcard { Any = "*" });
-
-impl Condition {
-    /// An argument with listed values must be supplied: left out, the server would choose it.
-    pub fn admits(&self, arguments: &serde_json::Map<String, Value>) -> bool {
-        arguments.keys().all(|name| self.0.contains_key(name))
-            && self.0.iter().all(|(name, permitted)| match permitted {
-                Permitted::Any(_) => true,
-                Permitted::OneOf(values) => arguments.get(name).is_some_and(|given| {
-                    values.iter().any(|value| json::canonical(value) == json::canonical(given))
-                }),
-            })
-    }
-}
-
-impl std::fmt::Display for Condition {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let parts = self.0.iter().map(|(name, permitted)| match permitted {
-            Permitted::Any(_) => format!("any {name}"),
-            Permitted::OneOf(values) => {
-                let values: Vec<_> = values.iter().map(Value::to_string).collect();
-                format!("{name} {}", values.join(" or "))
-            }
-        });
-        match crate::text::listed(parts, usize::MAX).as_str() {
-            "" => f.write_str("no arguments"),
-            listed => f.write_str(listed),
-        }
     }
 }

@@ -49,14 +49,18 @@ pub fn tool_policy(dossier: &ProviderStatus) -> String {
     let method = |status: &MethodStatus| {
         let in_force = status.tools_in_force().filter(|_| status.holds());
         let tools = in_force.map(|(name, tool)| {
-            json!({
+            let mut policy = json!({
                 "name": name,
                 "fingerprint": tool.fingerprint,
                 "risk": tool.risk,
                 "mode": tool.mode,
                 "marks": tool.marks,
                 "runWhen": tool.run_when,
-            })
+            });
+            if !tool.deny_when.is_empty() {
+                policy["denyWhen"] = json!(tool.deny_when);
+            }
+            policy
         });
         let mut method = json!({"key": status.method.key, "reviewed": status.holds()});
         method["tools"] = tools.collect();

@@ -54,6 +54,7 @@ pub struct ToolChoices {
     pub unmarks: Vec<(Selector, Mark)>,
     /// Replaces a tool's conditions; `None` only clears them.
     pub run_when: Vec<(Selector, Option<Condition>)>,
+    pub deny_when: Vec<(Selector, Option<Condition>)>,
     pub deny_instructions: Option<bool>,
     /// Forget the reviewed tools that the server no longer lists.
     pub prune: bool,
@@ -65,7 +66,7 @@ impl ToolChoices {
         let selectors = (self.risks.iter().map(|choice| &choice.0))
             .chain(self.modes.iter().map(|choice| &choice.0))
             .chain(self.marks.iter().chain(&self.unmarks).map(|choice| &choice.0))
-            .chain(self.run_when.iter().map(|choice| &choice.0));
+            .chain(self.run_when.iter().chain(&self.deny_when).map(|choice| &choice.0));
         for selector in selectors {
             let text = selector.to_string();
             if matches!(selector, Selector::Pattern(_)) && tools.contains(&&*text) {
@@ -82,15 +83,76 @@ impl ToolChoices {
                 });
             }
         }
-        let both_ways = self.marks.iter().find(|mark| self.unmarks.contains(mark));
-        let cleared = self.run_when.iter().find(|(selector, condition)| {
-            condition.is_some() && self.run_when.contains(&(selector.clone(), None))
-        });
-        let contradicted = (given_twice(&self.risks).or(given_twice(&self.modes)))
-            .or(both_ways.map(|choice| &choice.0))
-            .or(cleared.map(|choice| &choice.0));
-        contradicted
-            .map_or(Ok(()), |selector| Err(format!("two flags disagree about `{selector}`")))
+        let disagreement = |selector| Err(format!("two flags disagree about `{selector}`"));
+        self.disagreement(self).map_or(Ok(()), disagreement)
+    }
+
+    /// A selector of which `self` says one thing, and `other` another.
+    fn disagreement(&self, other: &Self) -> Option<&Selector> {
+        fn clash<'a, T>(
+            ours: &'a [(Selector, T)],
+            theirs: &[(Selector, T)],
+            clashes: fn(&T, &T) -> bool,
+        ) -> Option<&'a Selector> {
+            let is_opposed =
+                |a: &&(Selector, T)| theirs.iter().any(|b| a.0 == b.0 && clashes(&a.1, &b.1));
+            ours.iter().find(is_opposed).map(|choice| &choice.0)
+        }
+        let is_cleared: fn(&Option<Condition>, &Option<Condition>) -> bool =
+            |a, b| a.is_some() != b.is_some();
+        (clash(&self.risks, &other.risks, Risk::ne))
+            .or(clash(&self.modes, &other.modes, Mode::ne))
+            .or(clash(&self.marks, &other.unmarks, Mark::eq))
+            .or(clash(&self.unmarks, &other.marks, Mark::eq))
+            .or(clash(&self.run_when, &other.run_when, is_cleared))
+            .or(clash(&self.deny_when, &other.deny_when, is_cleared))
+    }
+
+    pub(super) fn contradicts(&self, other: &Self) -> bool {
+        let differ = |ours: &[(Selector, Option<Condition>)], theirs: &[(Selector, _)]| {
+            ours.iter().any(|a| theirs.iter().any(|b| a.0 == b.0) && !theirs.contains(a))
+        };
+        self.disagreement(other).is_some()
+            || differ(&self.run_when, &other.run_when)
+            || differ(&self.deny_when, &other.deny_when)
+    }
+
+    /// Takes in `later` choices, in place of those that they contradict.
+    pub(super) fn overrule(&mut self, later: Self) {
+        fn replace<T>(earlier: &mut Vec<(Selector, T)>, later: Vec<(Selector, T)>) {
+            earlier.retain(|a| later.iter().all(|b| a.0 != b.0));
+            earlier.extend(later);
+        }
+        let stops_asking =
+            |name: &Selector| later.modes.iter().any(|m| m.0 == *name && m.1 != Mode::Ask);
+        self.run_when.retain(|(name, _)| !stops_asking(name));
+        self.marks.retain(|mark| !later.unmarks.contains(mark));
+        self.unmarks.retain(|mark| !later.marks.contains(mark));
+        self.marks.extend(later.marks);
+        self.unmarks.extend(later.unmarks);
+        replace(&mut self.risks, later.risks);
+        replace(&mut self.modes, later.modes);
+        replace(&mut self.run_when, later.run_when);
+        replace(&mut self.deny_when, later.deny_when);
+    }
+
+    /// Whether the reviewer wrote this very name to say how freely the tool runs.
+    pub(super) fn names(&self, name: &str) -> bool {
+        let modes = self.modes.iter().map(|choice| &choice.0);
+        let mut selectors = modes.chain(self.run_when.iter().map(|choice| &choice.0));
+        selectors.any(|selector| matches!(selector, Selector::Name(exact) if exact == name))
+    }
+
+    /// Whether a choice would let calls of the tool run unasked.
+    pub(super) fn frees(&self, name: &str) -> bool {
+        most_specific(&self.modes, name).is_some_and(|(_, mode)| mode == Mode::Allow)
+            || matching(&self.run_when, name).any(|choice| choice.1.is_some())
+    }
+
+    /// The conditions that are given for a tool, of either kind.
+    pub(super) fn conditions<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Condition> {
+        let given = matching(&self.run_when, name).chain(matching(&self.deny_when, name));
+        given.filter_map(|choice| choice.1.as_ref())
     }
 
     /// `recorded` is the tool's last decision, if it has one.
@@ -119,6 +181,24 @@ impl ToolChoices {
             decision.mode = decision.default_mode();
         }
 
+        let refusals: Vec<_> = matching(&self.deny_when, name).collect();
+        if !refusals.is_empty() {
+            // A pattern adds to a tool's refusals, so that it lifts none by accident.
+            let is_named = |choice: &&(Selector, _)| matches!(choice.0, Selector::Name(_));
+            if refusals.iter().any(|choice| is_named(choice) || choice.1.is_none()) {
+                decision.deny_when.clear();
+            }
+            for condition in refusals.iter().filter_map(|choice| choice.1.as_ref()) {
+                let is_new = !decision.deny_when.contains(condition);
+                decision.deny_when.extend(is_new.then(|| condition.clone()));
+            }
+            // Refusing some calls by name means that the others may be asked for.
+            let is_partial = refusals.iter().any(|choice| is_named(choice) && choice.1.is_some());
+            if is_partial && decision.mode == Mode::Deny && recorded != Some(Mode::Deny) {
+                decision.mode = Mode::Ask;
+            }
+        }
+
         if let Some((_, mode)) = most_specific(&self.modes, name) {
             decision.mode = mode;
         }
@@ -129,11 +209,6 @@ impl ToolChoices {
             decision.run_when.clear();
         }
     }
-}
-
-fn given_twice<T: PartialEq>(choices: &[(Selector, T)]) -> Option<&Selector> {
-    let disagrees = |a: &&(Selector, T)| choices.iter().any(|b| a.0 == b.0 && a.1 != b.1);
-    choices.iter().find(disagrees).map(|choice| &choice.0)
 }
 
 fn matching<'a, T>(

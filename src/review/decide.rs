@@ -1,17 +1,25 @@
 //! Arrives at a class and a mode for each tool: a suggestion, then the reviewer's choices.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::{Covered, MethodStatus, ToolChoices, policy};
-use crate::model::{Mark, Method, Mode, Review, Risk, ToolReview};
+use super::{Covered, MethodStatus, Pending, ToolChoices, policy};
+use crate::change::{Decisions, ToolChange};
+use crate::json;
+use crate::model::{Mark, Method, MethodKey, Mode, Review, Risk, ToolReview};
 use crate::store::{Entry, Store};
 use crate::text::matches_glob;
 use crate::tools::risk::Classifier;
 use crate::tools::{self, Tool};
 
-type Decisions = BTreeMap<String, ToolReview>;
+/// A decision that cannot be recorded.
+#[derive(Debug, thiserror::Error)]
+#[error("`{tool}` {problem}")]
+pub(super) struct Unsound {
+    pub tool: String,
+    problem: String,
+}
 
 /// Decisions that were made once and no longer count, since their review was edited or left behind
 /// by a renaming. Anyone could have written them, so they are believed only where they are stricter.
@@ -61,6 +69,7 @@ pub fn suggest(method: &Method, classifier: &Classifier, name: &str, tool: &Tool
         mode: Mode::Deny,
         marks: class.privileged.iter().map(|_| Mark::Privileged).collect(),
         run_when: Vec::new(),
+        deny_when: Vec::new(),
         reason: match &class.privileged {
             Some(why) => format!("{}; {why}", class.reason),
             None => class.reason,
@@ -116,10 +125,50 @@ fn tighten(decision: &mut ToolReview, earlier: &ToolReview) {
     decision.risk = decision.risk.max(earlier.risk);
     decision.marks.extend(&earlier.marks);
     decision.mode = decision.mode.max(earlier.mode);
+    let refusals = json::missing_from(&earlier.deny_when, &decision.deny_when);
+    decision.deny_when.extend(refusals.into_iter().cloned());
     if is_graver {
         decision.mode = decision.mode.max(decision.default_mode());
         decision.run_when.clear();
     }
+}
+
+/// The strictest decision on this very definition in the provider's other methods, and whose it
+/// is. A method with other rules for its tools is no guide.
+pub(super) fn decided_elsewhere<'a>(
+    status: &MethodStatus<'a>,
+    name: &str,
+) -> Option<(&'a MethodKey, ToolReview)> {
+    let (own, tool) = (status.method, status.tools.get(name)?);
+    let siblings = own.entry.tool_methods();
+    let siblings =
+        siblings.filter(|other| other.key != own.key && other.tool_rules == own.tool_rules);
+    let mut decided: Vec<_> = siblings
+        .filter_map(|other| {
+            let review = other.records.review.as_deref().filter(|review| review.is_sealed)?;
+            // A fingerprint leaves out some hints, which may still be a warning.
+            let hints = other.records.reviewed_hints.as_ref().and_then(|hints| hints.get(name));
+            let is_same = |decision: &&ToolReview| {
+                decision.fingerprint == tool.fingerprint
+                    && !hints.is_some_and(|then| {
+                        tools::hints_raise_class(status.classifier(), then, tool.definition)
+                    })
+            };
+            Some((&other.declared.key, review.tools.get(name).filter(is_same)?))
+        })
+        .collect();
+    decided
+        .sort_by_key(|(_, decision)| (std::cmp::Reverse(decision.mode), decision.run_when.len()));
+    let (key, mut decision) = decided.first().map(|(key, first)| (*key, first.unsigned()))?;
+    decided.iter().for_each(|(_, other)| tighten(&mut decision, other));
+    decision.reason = format!("it was decided for `{key}`");
+    Some((key, decision))
+}
+
+/// Keeps a tool from running unasked.
+fn hold(decision: &mut ToolReview) {
+    decision.mode = decision.mode.max(Mode::Ask);
+    decision.run_when.clear();
 }
 
 /// What stays of a definition when the server renames the tool.
@@ -129,19 +178,22 @@ fn nameless_fingerprint(definition: &Value) -> String {
     tools::fingerprint(&definition)
 }
 
-/// The decisions that a review would record now. `reviewed` holds the definitions of the last one.
+/// The decisions that a review would record now.
 pub(super) fn decide(
     status: &MethodStatus,
-    reviewed: &BTreeMap<&str, Tool>,
+    pending: &Pending,
     precedents: &Precedents,
     choices: &ToolChoices,
-) -> Result<Decisions, String> {
-    let recorded = status.review.map(|review| review.tools.clone()).unwrap_or_default();
+) -> Result<Decisions, Unsound> {
+    let (recorded, reviewed) = (status.recorded(), tools::index(&pending.reviewed.tools));
+    let is_flagged =
+        |name: &str| pending.upgrade.tools.get(name).is_some_and(ToolChange::is_flagged);
     let mut decisions = recorded.clone();
     // A denial or a mark outlasts its tool, which a server could otherwise drop for a day.
     for (name, earlier) in &precedents.own {
         let is_gone = !status.tools.contains_key(name.as_str());
-        if is_gone && (earlier.mode == Mode::Deny || !earlier.marks.is_empty()) {
+        let is_denial = earlier.mode == Mode::Deny || !earlier.deny_when.is_empty();
+        if is_gone && (is_denial || !earlier.marks.is_empty()) {
             let denied = ToolReview { mode: Mode::Deny, run_when: Vec::new(), ..earlier.clone() };
             decisions.insert(name.clone(), denied);
         }
@@ -154,12 +206,16 @@ pub(super) fn decide(
     let gone: HashMap<_, _> = gone.map(|(t, d)| (nameless_fingerprint(t.definition), d)).collect();
     let suggest = |name, tool| suggest(&status.method, status.classifier(), name, tool);
     for (name, tool) in status.unreviewed_tools() {
-        let mut decision = match recorded.get(name) {
-            Some(previous) => {
+        let mut decision = match (decided_elsewhere(status, name), recorded.get(name)) {
+            (Some((_, mut decision)), previous) => {
+                previous.into_iter().for_each(|previous| tighten(&mut decision, previous));
+                decision
+            }
+            (None, Some(previous)) => {
                 let old = (reviewed.get(name)).filter(|t| t.fingerprint == previous.fingerprint);
                 carry_over(previous, old.map(|old| suggest(name, old)), suggest(name, tool))
             }
-            None => suggest(name, tool),
+            (None, None) => suggest(name, tool),
         };
         let renamed = (!gone.is_empty()).then(|| gone.get(&nameless_fingerprint(tool.definition)));
         for earlier in precedents.about(name).chain(renamed.flatten().copied()) {
@@ -169,7 +225,15 @@ pub(super) fn decide(
         if tool.duplicated {
             decision.mode = Mode::Deny;
         }
-        decision.run_when.retain(|_| decision.mode == Mode::Ask);
+        // An operation that was refused may be back under another name.
+        if decision.deny_when.iter().any(|c| policy::why_never_met(c, tool.definition).is_some()) {
+            decision.mode = Mode::Deny;
+        }
+        if is_flagged(name) {
+            hold(&mut decision);
+        }
+        let can_hold = |c: &_| policy::why_never_admits(c, tool.definition).is_none();
+        decision.run_when.retain(|condition| decision.mode == Mode::Ask && can_hold(condition));
         decisions.insert(name.to_owned(), decision);
     }
 
@@ -177,8 +241,26 @@ pub(super) fn decide(
         let earlier = recorded.get(name).into_iter().chain(precedents.about(name));
         choices.apply(name, decision, earlier.map(|earlier| earlier.mode).max());
         let definition = status.tools.get(name.as_str()).map(|tool| tool.definition);
-        if let Some(problem) = policy::problem(decision, definition) {
-            return Err(format!("`{name}` {problem}"));
+        let unsound = |problem| Unsound { tool: name.clone(), problem };
+        if is_flagged(name) && !choices.names(name) {
+            if choices.frees(name)
+                && (decision.mode == Mode::Allow || !decision.run_when.is_empty())
+            {
+                let problem =
+                    "is flagged, so a pattern cannot let it run unasked; give its mode by name";
+                return Err(unsound(problem.to_owned()));
+            }
+            hold(decision);
+        }
+        let is_known = |c: &&_| {
+            recorded
+                .get(name)
+                .is_some_and(|last| last.run_when.contains(c) || last.deny_when.contains(c))
+        };
+        let mut given = choices.conditions(name).filter(|condition| !is_known(condition));
+        let mistake = || given.find_map(|condition| policy::mistake(condition, definition?));
+        if let Some(problem) = policy::problem(decision, definition).or_else(mistake) {
+            return Err(unsound(problem));
         }
     }
     Ok(decisions)

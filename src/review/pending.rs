@@ -1,78 +1,104 @@
-//! The tools that await a reviewer, weightiest first.
+//! How a method differs from its last review, as items of a report.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 
-use serde::Serialize;
-use serde_json::Value;
+use anyhow::{Result, anyhow};
 
-use super::MethodStatus;
-use crate::json::Change;
-use crate::model::ToolReview;
-use crate::tools::concerns::{Concern, concerns};
-use crate::tools::{Tool, diff};
+use super::{MethodStatus, Objection};
+use crate::change::{Decisions, Effect, Notes, Upgrade};
+use crate::json::{self, Change};
+use crate::model::{Mode, Review, SignIn, ToolList};
+use crate::store::Store;
+use crate::tools::{self, Tool};
 
-/// How much of a reviewer's attention a change deserves, most first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Weight {
-    New,
-    RaisedRisk,
-    Schema,
-    Wording,
+/// What awaits a reviewer in one method.
+pub struct Pending {
+    /// The definitions and instructions that the last review saw.
+    pub reviewed: ToolList,
+    pub upgrade: Upgrade,
 }
 
-pub struct PendingTool<'a> {
-    pub name: &'a str,
-    pub definition: &'a Value,
-    pub weight: Weight,
-    pub previous: Option<&'a ToolReview>,
-    /// There is no reviewed definition to compare it with.
-    pub is_whole: bool,
-    pub changes: Vec<Change>,
-    /// Only those that the reviewed definition did not have.
-    pub concerns: Vec<Concern>,
-    pub defect: Option<String>,
-    pub hint_conflict: bool,
+impl<'a> MethodStatus<'a> {
+    /// Every decision of the last review, whether or not its tool has changed since.
+    pub fn recorded(&self) -> &'a Decisions {
+        static NONE: Decisions = Decisions::new();
+        self.review.map_or(&NONE, |review| &review.tools)
+    }
+
+    pub fn reviewed_list(&self, store: &Store) -> Result<ToolList> {
+        store.reviewed_tools(self.method.slug(), &self.method.key).map_err(|damage| {
+            anyhow!("{}: {}; {}", damage.file.unwrap_or_default(), damage.message, damage.help)
+        })
+    }
+
+    /// The tools of `list` that the review vouches for. The list itself has no seal.
+    pub fn vouched_for<'l>(&self, list: &'l ToolList) -> BTreeMap<&'l str, Tool<'l>> {
+        let mut tools = tools::index(&list.tools);
+        tools.retain(|name, tool| {
+            self.recorded().get(*name).is_some_and(|last| last.fingerprint == tool.fingerprint)
+        });
+        tools
+    }
 }
 
-/// `reviewed` holds the definitions of the last review, and `decisions` what the next would say.
-pub fn pending_tools<'a>(
-    status: &MethodStatus<'a>,
-    reviewed: &BTreeMap<&str, Tool>,
-    decisions: &BTreeMap<String, ToolReview>,
-) -> Vec<PendingTool<'a>> {
-    let names: HashSet<_> = status.tools.keys().copied().collect();
-    let classifier = status.classifier();
-    let describe = |(name, tool): (&'a str, &Tool<'a>)| {
-        let previous = status.review.and_then(|review| review.tools.get(name));
-        let old = (reviewed.get(name))
-            .filter(|old| previous.is_some_and(|p| p.fingerprint == old.fingerprint));
-        let changes = old.map(|old| diff::between(old.definition, tool.definition));
-        let next = &decisions[name];
-        let weight = match (previous, &changes) {
-            (Some(was), _) if next.risk > was.risk || !next.marks.is_subset(&was.marks) => {
-                Weight::RaisedRisk
+impl Pending {
+    pub fn of(status: &MethodStatus, reviewed: ToolList) -> Self {
+        let changed: BTreeSet<_> = status.unreviewed_tools().map(|(name, _)| name).collect();
+        let before = (&status.vouched_for(&reviewed), status.recorded());
+        Self { upgrade: Upgrade::between(before, &status.tools, &changed), reviewed }
+    }
+
+    /// All but the tools. `next` is the review that would be recorded, if one is being made.
+    pub fn report_access(&self, notes: &mut Notes, status: &MethodStatus, next: Option<&Review>) {
+        for objection in &status.objections {
+            match (objection, status.review) {
+                (Objection::Changed(changes), _) => changes.iter().for_each(|change| {
+                    notes.covered_value(&Change { path: change.path[1..].into(), ..change.clone() })
+                }),
+                (Objection::Scopes { .. }, Some(last)) => {
+                    notes.scopes(&last.scopes, &status.method)
+                }
+                (Objection::ObservationGone | Objection::ToolListGone, _) => {
+                    notes.say(Effect::Widens, objection.to_string());
+                }
+                _ => {}
             }
-            (_, None) => Weight::New,
-            (_, Some(changes)) if changes.iter().all(diff::is_wording) => Weight::Wording,
-            _ => Weight::Schema,
-        };
-        let known = old.map(|old| concerns(old.definition, &names)).unwrap_or_default();
-        let mut concerns = concerns(tool.definition, &names);
-        concerns.retain(|c| !known.iter().any(|k| (k.kind, &k.excerpt) == (c.kind, &c.excerpt)));
-        PendingTool {
-            name,
-            definition: tool.definition,
-            weight,
-            previous,
-            is_whole: changes.is_none(),
-            changes: changes.unwrap_or_default(),
-            concerns,
-            defect: tool.defect(),
-            hint_conflict: classifier.classify(tool.definition).hint_conflict,
         }
-    };
-    let mut pending: Vec<_> = status.unreviewed_tools().map(describe).collect();
-    pending.sort_by_key(|tool| (tool.weight, std::cmp::Reverse(decisions[tool.name].risk)));
-    pending
+        if let Some((before, seen)) = status.reference().zip(status.method.observation()) {
+            let has_drifted = status.objections.iter().any(|o| matches!(o, Objection::Drifted(_)));
+            let effect = if has_drifted { Effect::Widens } else { Effect::Neutral };
+            for change in json::changes(&facts(before), &facts(&seen.sign_in)) {
+                notes.value(effect, "the server's sign-in changed", &change);
+            }
+        }
+        status.safety_changes.iter().for_each(|change| notes.safety_text(change));
+        if status.instructions_changed() {
+            let before = self.reviewed.instructions.as_deref();
+            let before = before.filter(|text| status.reviewed_instructions_are(Some(text)));
+            let is_denied = next.or(status.review).is_some_and(|r| r.instructions_denied);
+            let mode = if is_denied { Mode::Deny } else { Mode::Allow };
+            notes.instructions(before, status.instructions(), mode, &status.tools);
+        }
+        if let Some((last, next)) = status.review.zip(next) {
+            notes.statement(last, next);
+        }
+    }
+
+    /// Everything, while nobody has begun the next review.
+    pub fn report(&self, notes: &mut Notes, status: &MethodStatus) {
+        self.report_access(notes, status, None);
+        notes.upgrade(self.upgrade.tools.iter(), status.recorded(), |_| None);
+        notes.summary(
+            Effect::Narrows,
+            "tools that the server no longer lists",
+            status.gone_tools(),
+        );
+    }
+}
+
+/// The issuer's own scope list is on record only as far as it is requested.
+fn facts(sign_in: &SignIn) -> serde_json::Value {
+    let mut sign_in = sign_in.clone().sorted();
+    sign_in.issuer.iter_mut().for_each(|issuer| issuer.scopes.clear());
+    json::compact(&sign_in)
 }

@@ -1,14 +1,20 @@
 //! The review that would be recorded, kept in step with what the reviewer has said so far.
 
-use anyhow::{Result, anyhow};
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result};
 use serde_json::Value;
 
-use super::decide::{Precedents, decide};
+use super::decide::{Precedents, Unsound, decide, decided_elsewhere};
 use super::record::{content, record};
-use super::{Gap, MethodStatus, Objection, PendingTool, Statement, ToolChoices, gaps};
-use crate::model::{Date, ProofStep, Review, Signature, ToolList};
+use super::{Gap, MethodStatus, Objection, Pending, Statement, ToolChoices, gaps};
+use crate::change::{Decisions, Effect, Report};
+use crate::model::{Condition, Date, MethodKey, Mode, ProofStep, Review, Signature, ToolList};
 use crate::store::Store;
+use crate::tools::operations;
 use crate::{json, tools};
+
+const NOT_RECORDED: &str = "nothing was recorded";
 
 /// Everything that a reviewer says.
 #[derive(Clone, Debug, Default)]
@@ -23,8 +29,7 @@ pub struct Input {
 
 pub struct Proposal<'a> {
     pub status: MethodStatus<'a>,
-    /// The definitions and instructions that the last review saw.
-    pub reviewed: ToolList,
+    pub pending: Pending,
     pub input: Input,
     pub review: Review,
     precedents: Precedents,
@@ -33,12 +38,11 @@ pub struct Proposal<'a> {
 
 fn draft(
     status: &MethodStatus,
-    (reviewed, precedents): (&ToolList, &Precedents),
+    (pending, precedents): (&Pending, &Precedents),
     input: &Input,
     today: &Date,
-) -> Result<Review> {
-    let decisions = decide(status, &tools::index(&reviewed.tools), precedents, &input.choices);
-    let decisions = decisions.map_err(|why| anyhow!("nothing was recorded: {why}"))?;
+) -> Result<Review, Unsound> {
+    let decisions = decide(status, pending, precedents, &input.choices)?;
     let signature =
         Signature { by: input.reviewer.clone().unwrap_or_default(), date: today.clone() };
     Ok(record(status, input, decisions, &signature))
@@ -46,22 +50,20 @@ fn draft(
 
 impl<'a> Proposal<'a> {
     pub fn new(store: &Store, status: MethodStatus<'a>, input: Input, today: Date) -> Result<Self> {
-        let reviewed = store.reviewed_tools(status.method.slug(), &status.method.key);
-        let reviewed = reviewed.map_err(|damage| {
-            anyhow!("{}: {}; {}", damage.file.unwrap_or_default(), damage.message, damage.help)
-        })?;
+        let pending = Pending::of(&status, status.reviewed_list(store)?);
         let precedents = Precedents::of(store, &status);
-        let review = draft(&status, (&reviewed, &precedents), &input, &today)?;
-        Ok(Self { status, reviewed, input, review, precedents, today })
+        let review =
+            draft(&status, (&pending, &precedents), &input, &today).context(NOT_RECORDED)?;
+        Ok(Self { status, pending, input, review, precedents, today })
     }
 
-    fn draft(&self, input: &Input) -> Result<Review> {
-        draft(&self.status, (&self.reviewed, &self.precedents), input, &self.today)
+    pub(super) fn draft(&self, input: &Input) -> Result<Review, Unsound> {
+        draft(&self.status, (&self.pending, &self.precedents), input, &self.today)
     }
 
     /// Takes in a change to the input.
     pub fn revise(&mut self) -> Result<()> {
-        self.review = self.draft(&self.input)?;
+        self.review = self.draft(&self.input).context(NOT_RECORDED)?;
         Ok(())
     }
 
@@ -101,8 +103,59 @@ impl<'a> Proposal<'a> {
             || json::digest(&proposals.iter().map(unstated).collect::<Result<_>>()?) == digest)
     }
 
-    pub fn pending_tools(&self) -> Vec<PendingTool<'a>> {
-        super::pending_tools(&self.status, &tools::index(&self.reviewed.tools), &self.review.tools)
+    /// The other method whose decision a new or changed tool is about to get.
+    pub fn adopted_from(&self, name: &str) -> Option<&'a MethodKey> {
+        self.pending.upgrade.tools.get(name)?;
+        let (method, decision) = decided_elsewhere(&self.status, name)?;
+        decision.decides_as(&self.review.tools[name]).then_some(method)
+    }
+
+    /// The calls to refuse, so that a tool of several operations need not be denied whole.
+    pub fn suggested_refusal(&self, name: &str) -> Option<Condition> {
+        let condition = operations::destructive_calls(self.status.tools.get(name)?.definition)?;
+        let decision = &self.review.tools[name];
+        let is_open = decision.mode == Mode::Deny || !decision.deny_when.is_empty();
+        (is_open && !decision.deny_when.contains(&condition)).then_some(condition)
+    }
+
+    /// All that differs from the last review.
+    pub fn report(&self, report: &mut Report) {
+        let (status, next) = (&self.status, &self.review);
+        let notes = &mut report.about(Some(status.method.slug()), Some(&status.method.key));
+        self.pending.report_access(notes, status, Some(next));
+        let unread = self.pending.upgrade.tools.iter().filter(|t| self.adopted_from(t.0).is_none());
+        notes.upgrade(unread, status.recorded(), |name| next.tools.get(name));
+        let kept = status.gone_tools().filter(|name| next.tools.contains_key(*name));
+        notes.summary(Effect::Narrows, "no longer listed, and remembered until `--prune`", kept);
+        self.report_decisions(report);
+    }
+
+    /// How the decisions differ from those of the last review.
+    pub fn report_decisions(&self, report: &mut Report) {
+        let method = self.status.method;
+        let notes = &mut report.about(Some(method.slug()), Some(&method.key));
+        let (mut adopted, mut own) = (BTreeMap::<_, Vec<_>>::new(), Decisions::new());
+        let mut last = self.status.recorded().clone();
+        for (name, decision) in &self.review.tools {
+            match self.adopted_from(name) {
+                Some(other) => {
+                    adopted.entry(other).or_default().push((decision.mode, name));
+                    last.remove(name);
+                }
+                None => drop(own.insert(name.clone(), decision.clone())),
+            }
+        }
+        notes.decisions(&last, &own, &self.pending.upgrade);
+        for (other, mut tools) in adopted {
+            tools.sort();
+            let what =
+                format!("{} as decided for {other}", crate::text::count(tools.len(), "tool"));
+            notes.summary(
+                Effect::Widens,
+                &what,
+                tools.iter().map(|(mode, name)| format!("{name} ({mode})")),
+            );
+        }
     }
 
     /// The definitions to keep beside the review; `None` while no tool list is on record.
@@ -112,7 +165,7 @@ impl<'a> Proposal<'a> {
             let name = tools::name(tool);
             self.review.tools.contains_key(name) && !self.status.tools.contains_key(name)
         };
-        let gone = self.reviewed.tools.iter().filter(is_gone);
+        let gone = self.pending.reviewed.tools.iter().filter(is_gone);
         let mut tools: Vec<_> = seen.tools.iter().chain(gone).cloned().collect();
         tools.sort_by(|a, b| tools::name(a).cmp(tools::name(b)));
         Some(ToolList { instructions: seen.instructions.clone(), tools })

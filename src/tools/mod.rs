@@ -1,9 +1,9 @@
 //! Tool definitions: their fingerprints, how they changed, and how risky they look.
 
-pub mod concerns;
 mod defect;
 pub mod diff;
 mod fingerprint;
+pub mod operations;
 mod pattern;
 pub mod risk;
 pub mod schema;

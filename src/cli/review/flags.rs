@@ -1,7 +1,8 @@
 //! What a reviewer can say on the command line.
 
+use std::path::PathBuf;
+
 use clap::ValueEnum;
-use serde::Deserialize;
 
 use crate::cli::inputs;
 use crate::model::{Capability, Condition, Mark, MethodKey, Mode, ProofStep, Risk, Slug};
@@ -17,7 +18,9 @@ use crate::review::{Input, Selector, Statement, ToolChoices};
   catalog review notes --reviewer Platform --actions 'Read and edit notes.' \\
     --evidence https://docs.example.com/mcp
   catalog review notes --risk 'list_*=read' --tool delete_note=ask --mark export_notes=billable
-  catalog review notes --run-when 'update_note={ id = \"*\", status = [\"todo\", \"done\"] }'")]
+  catalog review notes --run-when 'update_note={ id = \"*\", status = [\"todo\", \"done\"] }'
+  catalog review notes --deny-when 'manage_note={ method = [\"delete\"] }'
+  catalog review notes --print-plan > notes.plan; catalog review notes --plan notes.plan")]
 pub struct Args {
     pub slug: Option<Slug>,
     /// The method to review, if the provider has several
@@ -47,7 +50,7 @@ pub struct Recording {
     /// Record that you read the documentation again today, although nothing has changed
     #[arg(long)]
     renew: bool,
-    /// Show each new tool's whole definition
+    /// Unfold every change, as when the output is not a terminal
     #[arg(long)]
     pub full: bool,
 
@@ -74,6 +77,15 @@ pub struct Recording {
     #[arg(long = "proof", help_heading = STATEMENT, value_name = "STEP=NOTE", value_parser = proof)]
     proofs: Vec<(ProofStep, String)>,
 
+    /// Open the plan of decisions in $EDITOR at once, even if nothing awaits review
+    #[arg(long, help_heading = TOOLS, conflicts_with_all = ["plan", "print_plan", "expect"])]
+    pub edit: bool,
+    /// Take decisions from a plan, as the editor saves it
+    #[arg(long, help_heading = TOOLS, value_name = "FILE")]
+    pub plan: Option<PathBuf>,
+    /// Print the plan, and record nothing
+    #[arg(long, help_heading = TOOLS, conflicts_with_all = ["expect", "yes", "full"])]
+    pub print_plan: bool,
     /// Set a mode: allow, ask or deny. To reject a tool, deny it
     #[arg(long = "tool", help_heading = TOOLS, value_name = "NAME=MODE", value_parser = choice::<Mode>)]
     modes: Vec<(Selector, Mode)>,
@@ -89,6 +101,9 @@ pub struct Recording {
     /// Let matching calls of an `ask` tool run at once; `NAME=never` removes the conditions
     #[arg(long, help_heading = TOOLS, value_name = "NAME=TABLE", value_parser = condition)]
     run_when: Vec<(Selector, Option<Condition>)>,
+    /// Refuse the matching calls of a tool; `NAME=never` removes the conditions
+    #[arg(long, help_heading = TOOLS, value_name = "NAME=TABLE", value_parser = condition)]
+    deny_when: Vec<(Selector, Option<Condition>)>,
     /// Whether the gate passes the server's reviewed instructions on to agents
     #[arg(long, help_heading = TOOLS, value_name = "MODE", value_parser = ["allow", "deny"])]
     instructions: Option<String>,
@@ -116,6 +131,7 @@ impl Recording {
             marks: self.marks.clone(),
             unmarks: self.unmarks.clone(),
             run_when: self.run_when.clone(),
+            deny_when: self.deny_when.clone(),
             deny_instructions: self.instructions.as_ref().map(|mode| mode == "deny"),
             prune: self.prune,
         };
@@ -141,12 +157,14 @@ fn proof(text: &str) -> Result<(ProofStep, String), String> {
 }
 
 fn condition(text: &str) -> Result<(Selector, Option<Condition>), String> {
-    let (name, table) = inputs::pair(&inputs::words(text)?)?;
-    let name = Selector::typed(&name);
-    if table == "never" {
-        return Ok((name, None));
-    }
-    let parsed = toml::de::ValueDeserializer::parse(&table).and_then(Condition::deserialize);
-    let example = r#"expected a TOML table such as { id = "*", status = ["todo", "done"] }"#;
-    Ok((name, Some(parsed.map_err(|error| format!("{}; {example}", error.message()))?)))
+    let text = inputs::words(text)?;
+    let (name, condition) = match (text.strip_suffix("=never"), text.find("={")) {
+        (Some(name), _) => (name.to_owned(), None),
+        (None, Some(at)) => (text[..at].to_owned(), Some(text[at + 1..].parse()?)),
+        (None, None) => {
+            let (name, table) = inputs::pair(&text)?;
+            (name, Some(table.parse()?))
+        }
+    };
+    Ok((Selector::typed(&name), condition))
 }

@@ -1,11 +1,13 @@
 //! What `review --format json` prints.
 
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use crate::change::{Attention, Kind, Report, ToolChange};
+use crate::cli::changes;
 use crate::json::Change;
-use crate::model::{MethodKey, Mode, Risk, Slug};
-use crate::review::{Proposal, Weight};
+use crate::model::{Condition, MethodKey, Mode, Risk, Slug};
+use crate::review::Proposal;
 
 #[derive(Serialize)]
 pub struct Reviewed<'a> {
@@ -23,6 +25,8 @@ pub struct Review<'a> {
     scopes: &'a [String],
     safety: &'a [Change],
     tools: Vec<Tool<'a>>,
+    /// As `diff` gives them.
+    changes: Value,
 }
 
 #[derive(Serialize)]
@@ -31,9 +35,20 @@ struct Tool<'a> {
     weight: Weight,
     risk: Risk,
     mode: Mode,
-    changes: Vec<Change>,
+    flagged: bool,
+    changes: Vec<&'a Change>,
     concerns: Vec<Concern>,
-    defect: Option<String>,
+    defect: Option<&'a str>,
+    suggested_deny_when: Option<Condition>,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord, Clone, Copy, Serialize)]
+#[serde(rename_all = "kebab-case")]
+enum Weight {
+    New,
+    RaisedRisk,
+    Schema,
+    Wording,
 }
 
 #[derive(Serialize)]
@@ -46,17 +61,39 @@ struct Concern {
 impl<'a> Review<'a> {
     pub fn of(proposal: &'a Proposal) -> Self {
         let (status, review) = (&proposal.status, &proposal.review);
-        let tools = proposal.pending_tools().into_iter().map(|tool| Tool {
-            name: tool.name,
-            weight: tool.weight,
-            risk: review.tools[tool.name].risk,
-            mode: review.tools[tool.name].mode,
-            changes: tool.changes,
-            concerns: (tool.concerns.into_iter())
-                .map(|c| Concern { kind: c.kind.to_string(), place: c.place, text: c.excerpt })
-                .collect(),
-            defect: tool.defect,
+        let mut report = Report::default();
+        proposal.report(&mut report);
+        let flagged = report.items().into_iter().filter(|i| i.attention == Attention::Flagged);
+        let flagged: Vec<_> = flagged.filter_map(|i| Some((&i.tool.as_ref()?.name, i))).collect();
+        let concerns = |name: &String| {
+            let items = flagged.iter().filter(|(tool, _)| *tool == name).map(|(_, item)| item);
+            let concerns = items.flat_map(|item| {
+                item.reasons.iter().map(|reason| Concern {
+                    kind: reason.to_string(),
+                    place: item.values.concat(),
+                    text: item
+                        .excerpt
+                        .iter()
+                        .map(|line| line.after())
+                        .collect::<Vec<_>>()
+                        .join(" "),
+                })
+            });
+            concerns.collect()
+        };
+        let tools = proposal.pending.upgrade.tools.iter().map(|(name, tool)| Tool {
+            name,
+            weight: weight(proposal, name, tool),
+            risk: review.tools[name].risk,
+            mode: review.tools[name].mode,
+            flagged: tool.is_flagged(),
+            changes: tool.differences().collect(),
+            concerns: concerns(name),
+            defect: tool.defect.as_deref(),
+            suggested_deny_when: proposal.suggested_refusal(name),
         });
+        let mut tools: Vec<_> = tools.collect();
+        tools.sort_by_key(|tool| (tool.weight, std::cmp::Reverse(tool.risk)));
         Self {
             provider: status.method.slug(),
             method: &status.method.key,
@@ -64,7 +101,22 @@ impl<'a> Review<'a> {
             covers: &review.covers,
             scopes: &review.scopes,
             safety: &status.safety_changes,
-            tools: tools.collect(),
+            tools,
+            changes: json!(changes::json(&report)),
         }
+    }
+}
+
+fn weight(proposal: &Proposal, name: &str, tool: &ToolChange) -> Weight {
+    let next = &proposal.review.tools[name];
+    match proposal.status.recorded().get(name) {
+        Some(was) if next.risk > was.risk || !next.marks.is_subset(&was.marks) => {
+            Weight::RaisedRisk
+        }
+        _ if tool.kinds().any(|kind| kind == Kind::NewTool) => Weight::New,
+        _ if tool.kinds().all(|kind| matches!(kind, Kind::Wording | Kind::Cosmetic)) => {
+            Weight::Wording
+        }
+        _ => Weight::Schema,
     }
 }

@@ -1,20 +1,23 @@
+mod editor;
 mod flags;
 mod json;
+mod prompts;
 mod queue;
 mod show;
-mod show_tools;
 
 use anyhow::{Context as _, Result, anyhow, ensure};
 
 pub use flags::Args;
-pub use show_tools::risk_style;
 
+use super::changes::Depth;
 use super::{Context, Exit, generate, inputs};
-use crate::model::{Mode, Slug};
+use crate::git;
+use crate::model::Slug;
 use crate::render::stored;
-use crate::review::{Gap, MethodStatus, Objection, Proposal, Selector};
+use crate::review::plan::{self, Origin};
+use crate::review::{MethodStatus, Objection, Proposal};
 use crate::store::{Batch, Lock, MethodEntry, Store};
-use crate::{git, text};
+use editor::Draft;
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
@@ -50,6 +53,21 @@ impl Args {
             proposals.iter().flat_map(|p| p.review.tools.keys()).map(String::as_str).collect();
         input.choices.validate(&tools).map_err(|why| anyhow!(why))?;
 
+        if let Some(file) = &self.recording.plan {
+            plan::apply(&mut proposals, &inputs::plan(file)?, Origin::File)
+                .with_context(|| format!("nothing was recorded: {}", file.display()))?;
+        }
+        if self.recording.print_plan {
+            let plan = plan::text(&proposals);
+            out.verbatim(&plan);
+            out.json(|| serde_json::json!({"plan": plan}));
+            return Ok(Exit::Fine);
+        }
+        let mut draft = None;
+        if self.recording.edit {
+            draft.insert(Draft::of(context, &lock, &proposals)?).edit(&mut proposals)?;
+        }
+
         let digest = Proposal::digest(&proposals);
         if let Some(expected) = &self.recording.expect {
             ensure!(
@@ -72,15 +90,17 @@ impl Args {
             return Ok(Exit::Fine);
         }
 
-        proposals.iter().for_each(|proposal| show::proposal(out, proposal, self.recording.full));
+        show::proposals(out, &proposals, Depth::of(out, self.recording.full));
         out.line(format!("To record exactly this from a script: --yes --expect {digest}"));
-        let recorded = settle(context, &mut proposals).and_then(|()| write(&lock, &proposals));
+        let settled = self.settle(context, &lock, &mut proposals, &mut draft);
+        let recorded = settled.and_then(|()| write(&lock, &proposals));
         out.json(|| json::Reviewed {
             digest: &digest,
             recorded: recorded.is_ok(),
             reviews: proposals.iter().map(json::Review::of).collect(),
         });
         recorded?;
+        draft.into_iter().for_each(Draft::discard);
         generate::after_change(context, &lock, [slug])?;
         for Proposal { status, input, .. } in &proposals {
             let reviewer = input.reviewer.as_deref().unwrap_or_default();
@@ -88,6 +108,26 @@ impl Args {
         }
         out.line("Next: `catalog check`.");
         Ok(Exit::Fine)
+    }
+
+    /// Gets what is still missing, the decisions on the tools, and the reviewer's consent.
+    fn settle(
+        &self,
+        context: &Context,
+        store: &Store,
+        proposals: &mut [Proposal],
+        draft: &mut Option<Draft>,
+    ) -> Result<()> {
+        let out = &context.out;
+        prompts::fill_gaps(context, proposals)?;
+        let has_tools = proposals.iter().any(|proposal| !proposal.status.tools.is_empty());
+        let is_settled = out.agreed || self.recording.expect.is_some() || self.recording.edit;
+        if has_tools && out.can_ask() && !is_settled {
+            let draft = draft.insert(Draft::of(context, store, proposals)?);
+            return prompts::decide(context, proposals, draft);
+        }
+        let reviewer = proposals[0].input.reviewer.as_deref().unwrap_or_default();
+        out.confirm(&format!("Record this review as {reviewer}?"))
     }
 }
 
@@ -105,82 +145,4 @@ fn write(lock: &Lock, proposals: &[Proposal]) -> Result<()> {
         stored::review(&mut batch, slug, key, &proposal.review)?;
     }
     lock.commit(batch)
-}
-
-/// Gets what is still missing, the decisions on the tools, and the reviewer's consent.
-fn settle(context: &Context, proposals: &mut [Proposal]) -> Result<()> {
-    let (out, mut reviewer) = (&context.out, None);
-    for proposal in proposals.iter_mut() {
-        if proposal.input.reviewer.is_none() {
-            proposal.input.reviewer = reviewer;
-            proposal.revise()?;
-        }
-        let gaps = proposal.gaps().into_iter();
-        let wanted = gaps.map(|gap| format!("`--{}` ({})", gap.key(), gap.wanted()));
-        let wanted = text::listed(wanted, usize::MAX);
-        ensure!(
-            wanted.is_empty() || out.can_ask(),
-            "the review of {} needs {wanted}",
-            proposal.status.method
-        );
-        while let Some(gap) = proposal.gaps().first().copied() {
-            fill(context, proposal, gap)?;
-            if proposal.gaps().contains(&gap) {
-                out.warn("that is too short");
-            }
-        }
-        if out.can_ask() && !out.agreed {
-            decide_tools(context, proposal)?;
-        }
-        reviewer = proposal.input.reviewer.clone();
-    }
-    out.confirm(&format!("Record this review as {}?", reviewer.unwrap_or_default()))
-}
-
-fn fill(context: &Context, proposal: &mut Proposal, gap: Gap) -> Result<()> {
-    let (question, guard) = (format!("Give {}", gap.wanted()), context.guard()?);
-    let answer = context.out.ask(&question, |text| match gap {
-        Gap::Evidence => {
-            guard.parse(text).map_err(|refusal| refusal.to_string()).and(inputs::link(text))
-        }
-        _ => inputs::words(text),
-    })?;
-    let statement = &mut proposal.input.statement;
-    match gap {
-        Gap::Reviewer => proposal.input.reviewer = Some(answer),
-        Gap::Actions => statement.actions = Some(answer),
-        Gap::Evidence => statement.evidence = vec![answer],
-        Gap::Reason => statement.reason = Some(answer),
-    }
-    proposal.revise()
-}
-
-fn decide_tools(context: &Context, proposal: &mut Proposal) -> Result<()> {
-    let (out, pending) = (&context.out, proposal.pending_tools());
-    let ways = ["Accept them at the modes shown", "Decide tool by tool"].map(str::to_owned);
-    if pending.is_empty() || out.choose(&text::count(pending.len(), "tool"), &ways)? == 0 {
-        return Ok(());
-    }
-    let mut chosen = Vec::new();
-    for tool in &pending {
-        let decision = &proposal.review.tools[tool.name];
-        show_tools::one(out, tool, decision);
-        let mut modes = vec![Mode::Allow, Mode::Ask, Mode::Deny];
-        modes.retain(|mode| {
-            *mode != decision.mode && !(*mode == Mode::Allow && decision.needs_a_person())
-        });
-        modes.insert(0, decision.mode);
-        let options = modes.iter().map(|mode| match mode {
-            Mode::Deny => "Reject: deny".to_owned(),
-            mode => format!("Accept: {mode}"),
-        });
-        chosen.push((
-            Selector::Name(tool.name.to_owned()),
-            modes[out.choose(tool.name, &options.collect::<Vec<_>>())?],
-        ));
-    }
-    let modes = &mut proposal.input.choices.modes;
-    modes.retain(|(flagged, _)| !chosen.iter().any(|(picked, _)| picked == flagged));
-    modes.extend(chosen);
-    proposal.revise()
 }

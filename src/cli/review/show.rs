@@ -1,20 +1,64 @@
 //! Shows a reviewer what they are about to vouch for: all of it at first, later only the changes.
 
-use std::collections::HashSet;
-
 use serde_json::Value;
 
-use super::show_tools;
+use crate::change::{Outline, Report};
 use crate::cli::Console;
-use crate::cli::console::{BOLD, DIM, GREEN, PLAIN, RED, YELLOW};
-use crate::json::{self, Change};
-use crate::model::{Review, SafetyText, SignIn};
+use crate::cli::changes::{self, Depth, Owners};
+use crate::cli::console::{BOLD, DIM, PLAIN};
+use crate::model::{Mode, Review, SafetyText, SignIn};
 use crate::review::{Objection, Proposal};
-use crate::tools::concerns::concerns;
-use crate::{secrets, text, tools};
+use crate::{secrets, text};
 
-pub fn proposal(out: &Console, proposal: &Proposal, full: bool) {
-    let (status, review) = (&proposal.status, &proposal.review);
+/// The most tools for which a refusal is suggested. The plan has them all.
+const SUGGESTIONS: usize = 2;
+
+pub fn proposals(out: &Console, proposals: &[Proposal], depth: Depth) {
+    let mut report = Report::default();
+    for proposal in proposals {
+        introduce(out, proposal);
+        proposal.report(&mut report);
+    }
+    let outline = Outline::of(&report);
+    if !outline.open.is_empty() {
+        let has_parts = proposals.iter().any(|proposal| proposal.status.review.is_none());
+        has_parts.then(|| out.line(""));
+        out.line(&outline.summary);
+    }
+    changes::show(out, &outline, owners(proposals), depth);
+    advice(out, proposals);
+    statements(out, proposals);
+}
+
+/// What the decisions come to, after the plan has been edited.
+pub fn decisions(out: &Console, proposals: &[Proposal]) {
+    let mut report = Report::default();
+    proposals.iter().for_each(|proposal| proposal.report_decisions(&mut report));
+    heading(out, "The result");
+    let entries = Outline::whole(&report);
+    entries.iter().for_each(|entry| changes::entry(out, entry, owners(proposals)));
+    for Proposal { status, review, pending, .. } in proposals {
+        let flagged = pending.upgrade.tools.iter().filter(|(_, tool)| tool.is_flagged());
+        let allowed = flagged.filter(|(name, _)| review.tools[*name].mode == Mode::Allow);
+        let allowed = text::listed(allowed.map(|(name, _)| name), usize::MAX);
+        if !allowed.is_empty() {
+            out.wrapped(4, &[(PLAIN, &format!("! flagged, and allowed by you: {allowed}"))]);
+        }
+        let counts = [Mode::Allow, Mode::Ask, Mode::Deny].map(|mode| {
+            let listed = status.tools.keys().filter(|name| review.tools[**name].mode == mode);
+            format!("{} at {mode}", listed.count())
+        });
+        out.line(format!("  {} would have {}.", status.method, counts.join(", ")));
+    }
+    out.line("");
+}
+
+fn owners(proposals: &[Proposal]) -> Owners {
+    if proposals.len() > 1 { Owners::Named } else { Owners::Implied }
+}
+
+/// The method, with whatever no review has recorded of it before.
+fn introduce(out: &Console, Proposal { status, review, .. }: &Proposal) {
     let occasion = match status.review {
         Some(last) => format!("since the review of {}", last.date),
         None if status.objections.contains(&Objection::Unsealed) => {
@@ -24,19 +68,68 @@ pub fn proposal(out: &Console, proposal: &Proposal, full: bool) {
     };
     out.spans(&[(BOLD, &status.method.to_string()), (PLAIN, &format!(": {occasion}"))]);
     match status.review {
-        Some(last) => changed_access(out, proposal, last),
         None => whole_access(out, review),
+        Some(last) if last.baseline.is_none() && review.baseline.is_some() => observed(out, review),
+        Some(_) => {}
     }
-    safety(out, proposal);
-    instructions(out, proposal);
-    show_tools::all(out, proposal, full);
-    statement(out, status.review, review);
+    let is_first = status.review.is_none_or(|last| last.safety.is_none());
+    if let Some(safety) =
+        review.safety.as_ref().filter(|text| is_first && **text != SafetyText::default())
+    {
+        heading(out, "Safety text");
+        safety_text(out, safety);
+    }
+}
+
+/// What the reviewer may want to decide otherwise, with the flag that does it.
+fn advice(out: &Console, proposals: &[Proposal]) {
+    let (mut is_held, mut refusals) = (false, std::collections::BTreeSet::new());
+    for proposal in proposals {
+        for (name, tool) in &proposal.pending.upgrade.tools {
+            let decision = &proposal.review.tools[name];
+            let was_allowed =
+                proposal.status.recorded().get(name).is_some_and(|d| d.mode == Mode::Allow);
+            is_held |= tool.is_flagged()
+                && decision.mode == Mode::Ask
+                && (was_allowed || decision.default_mode() == Mode::Allow);
+            let refusal =
+                proposal.suggested_refusal(name).filter(|_| proposal.adopted_from(name).is_none());
+            refusals
+                .extend(refusal.map(|condition| (name.replace('*', r"\*"), condition.to_toml())));
+        }
+    }
+    if is_held || !refusals.is_empty() {
+        out.line("");
+    }
+    if is_held {
+        out.line("A flagged tool asks until you allow it by name, in the plan or with `--tool`.");
+    }
+    if !refusals.is_empty() {
+        let tools = text::count(refusals.len(), "tool");
+        out.line(format!(
+            "To refuse only the destructive operations of {tools}, see the plan, or pass:"
+        ));
+    }
+    for (name, table) in refusals.into_iter().take(SUGGESTIONS) {
+        let flags = ["--tool", &format!("{name}=ask"), "--deny-when", &format!("{name}={table}")];
+        out.line(format!("  {}", shell_words::join(flags)));
+    }
+}
+
+pub fn statements(out: &Console, proposals: &[Proposal]) {
+    for Proposal { status, review, .. } in proposals {
+        match proposals.len() {
+            1 => heading(out, "Statement"),
+            _ => heading(out, &format!("Statement for {}", status.method.key)),
+        }
+        statement(out, status.review, review);
+    }
     out.line("");
 }
 
-pub fn heading(out: &Console, text: &str) {
+fn heading(out: &Console, text: &str) {
     out.line("");
-    out.styled(BOLD, text);
+    out.styled(BOLD.underline(), text);
 }
 
 fn whole_access(out: &Console, review: &Review) {
@@ -74,85 +167,6 @@ pub fn sign_in_line(sign_in: &SignIn) -> String {
     }
 }
 
-fn changed_access(out: &Console, proposal: &Proposal, last: &Review) {
-    let (status, review) = (&proposal.status, &proposal.review);
-    // The issuer's own scope list is on record only as far as it is requested.
-    let facts = |sign_in: &SignIn| {
-        let mut sign_in = sign_in.clone().sorted();
-        sign_in.issuer.iter_mut().for_each(|issuer| issuer.scopes.clear());
-        json::compact(&sign_in)
-    };
-    let now = status.method.observation().map(|seen| &seen.sign_in);
-    let drift =
-        status.reference().zip(now).map(|(before, now)| json::changes(&facts(before), &facts(now)));
-    let drift = drift.unwrap_or_default();
-    let newly_seen = last.baseline.is_some() != now.is_some();
-    if status.holds() && drift.is_empty() && !newly_seen {
-        return;
-    }
-
-    heading(out, "Access");
-    for objection in &status.objections {
-        match objection {
-            Objection::Changed(changes) => {
-                changes.iter().for_each(|c| change(out, "  ", &c.path[1..].join("."), c))
-            }
-            Objection::Scopes { gained, lost } => {
-                gained.iter().for_each(|scope| out.styled(GREEN, format!("  + scope {scope}")));
-                lost.iter().for_each(|scope| out.styled(RED, format!("  - scope {scope}")));
-            }
-            _ => {}
-        }
-    }
-    drift.iter().for_each(|c| change(out, "  ", &format!("observed {}", c.place()), c));
-    if newly_seen {
-        observed(out, review);
-    }
-    let is_dropped = |(step, proof)| review.live_proof.get(step) != Some(proof);
-    if !status.holds()
-        && (last.live_proof.iter().any(is_dropped) || last.imported_proof != review.imported_proof)
-    {
-        out.styled(YELLOW, "  The live proof was of the old access, and is dropped.");
-    }
-}
-
-/// One change: a word-level diff for prose, and both values for anything else.
-pub fn change(out: &Console, indent: &str, place: &str, change: &Change) {
-    let label = format!("{indent}{place}: ");
-    let (Some(Value::String(before)), Some(Value::String(after))) = (&change.before, &change.after)
-    else {
-        return out.spans(&[(DIM, &label), (PLAIN, &change.summary())]);
-    };
-    let pieces: Vec<_> = (tools::diff::words(before, after).into_iter())
-        .map(|piece| match piece {
-            tools::diff::Words::Same(text) => (PLAIN, text),
-            tools::diff::Words::Removed(text) => (RED, format!("[-{text}-]")),
-            tools::diff::Words::Added(text) => (GREEN, format!("{{+{text}+}}")),
-        })
-        .collect();
-    let spans = pieces.iter().map(|(style, text)| (*style, text.as_str()));
-    out.spans(&[(DIM, label.as_str())].into_iter().chain(spans).collect::<Vec<_>>());
-}
-
-/// A server's text, behind a bar, so that none of its lines passes for ours.
-pub fn quote(out: &Console, indent: &str, text: &str) {
-    for line in text.lines().filter(|line| !line.trim().is_empty()) {
-        out.spans(&[(DIM, &format!("{indent}| ")), (PLAIN, line.trim())]);
-    }
-}
-
-/// All of the safety text where it is accepted for the first time, and later its changes.
-fn safety(out: &Console, proposal: &Proposal) {
-    let (status, review) = (&proposal.status, &proposal.review);
-    let is_first = status.review.is_none_or(|last| last.safety.is_none());
-    let whole = review.safety.as_ref().filter(|text| is_first && **text != SafetyText::default());
-    if whole.is_some() || !status.safety_changes.is_empty() {
-        heading(out, "Safety text");
-    }
-    whole.into_iter().for_each(|text| safety_text(out, text));
-    status.safety_changes.iter().for_each(|c| change(out, "  ", &c.place(), c));
-}
-
 pub fn safety_text(out: &Console, safety: &SafetyText) {
     for (place, texts) in &safety.text {
         texts.iter().for_each(|text| out.spans(&[(DIM, &format!("  {place}: ")), (PLAIN, text)]));
@@ -161,32 +175,6 @@ pub fn safety_text(out: &Console, safety: &SafetyText) {
         let hosts = text::listed(&safety.link_hosts, usize::MAX);
         out.spans(&[(DIM, "  links lead to: "), (PLAIN, &hosts)]);
     }
-}
-
-fn instructions(out: &Console, proposal: &Proposal) {
-    let status = &proposal.status;
-    if !status.instructions_changed() {
-        return;
-    }
-    heading(out, "Server instructions");
-    let after = status.instructions().unwrap_or_default();
-    let before = proposal
-        .reviewed
-        .instructions
-        .as_deref()
-        .filter(|text| status.reviewed_instructions_are(Some(text)));
-    match before {
-        Some(before) => {
-            let edit =
-                Change { path: Vec::new(), before: Some(before.into()), after: Some(after.into()) };
-            change(out, "  ", "changed", &edit);
-        }
-        None if after.is_empty() => out.line("  removed"),
-        None => quote(out, "  ", after),
-    }
-    concerns(&after.into(), &HashSet::new())
-        .iter()
-        .for_each(|concern| show_tools::concern(out, concern));
 }
 
 fn statement(out: &Console, last: Option<&Review>, review: &Review) {
@@ -205,7 +193,6 @@ fn statement(out: &Console, last: Option<&Review>, review: &Review) {
             ("live proof", text::listed(proofs, usize::MAX)),
         ]
     };
-    heading(out, "Statement");
     let before = last.map(lines);
     for line in lines(review).into_iter().filter(|(_, text)| !text.is_empty()) {
         let kept = before.as_ref().is_some_and(|before| before.contains(&line));

@@ -8,7 +8,7 @@ mod name;
 mod prefix;
 mod privilege;
 mod schema;
-mod vocabulary;
+pub mod vocabulary;
 
 use std::cmp::Reverse;
 
