@@ -45,7 +45,9 @@ impl Gate {
     async fn answer_other(self: &Arc<Self>, request: &Request) -> Answer {
         let dialect = request.profile.dialect;
         let mut result = match (&*request.method, dialect) {
-            ("initialize" | "server/discover", _) => self.greeting(request).await,
+            ("initialize", Dialect::Handshake) | ("server/discover", Dialect::Stateless) => {
+                self.greeting(request).await
+            }
             ("ping", Dialect::Handshake) => json!({}),
             ("tools/list", _) => json!({"tools": self.tools(request).await?}),
             ("resources/read", _) => return self.read_resource(request).await,
@@ -74,7 +76,7 @@ impl Gate {
         }
         let name = format!("catalog-gate-{}", self.policy.target.slug);
         let server = json!({"name": name, "version": env!("CARGO_PKG_VERSION")});
-        if request.method == "initialize" {
+        if request.profile.dialect == Dialect::Handshake {
             let wanted = request.params.protocol_version.as_deref();
             let version = wanted.filter(|version| HANDSHAKE_VERSIONS.contains(version));
             greeting["protocolVersion"] = version.unwrap_or(HANDSHAKE_VERSIONS[0]).into();
@@ -104,7 +106,7 @@ impl Gate {
         let upstream = self.upstream(request);
         let can_prompt = self.settings.prompts && request.profile.shows_forms;
         let verdict = prompt::returned_verdict(request).filter(|_| can_prompt);
-        if verdict.is_none() && roots::must_ask(&upstream, request) {
+        if verdict.is_none() && self.must_ask_for_roots(&upstream, request).await {
             return Ok(results::input_required(
                 roots::QUESTION,
                 json!({"method": "roots/list"}),

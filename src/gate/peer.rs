@@ -227,7 +227,8 @@ pub fn supported_versions() -> Vec<&'static str> {
 }
 
 fn profile(peer: &Peer, method: &str, params: &Params, meta: &Object) -> Result<Arc<Profile>, Raw> {
-    if method == "initialize" {
+    let version = meta.read::<String>(VERSION_KEY);
+    if method == "initialize" && version.as_deref() != Some(STATELESS_VERSION) {
         let given = |part: &Option<Value>| part.clone().unwrap_or_default();
         let profile = Profile::of(
             Dialect::Handshake,
@@ -236,7 +237,7 @@ fn profile(peer: &Peer, method: &str, params: &Params, meta: &Object) -> Result<
         );
         return Ok(peer.profile.get_or_init(|| Arc::new(profile)).clone());
     }
-    match (meta.read::<String>(VERSION_KEY), peer.profile.get()) {
+    match (version, peer.profile.get()) {
         (Some(version), _) if version == STATELESS_VERSION => {
             let missing =
                 || message::error(INVALID_PARAMS, format!("`_meta` lacks `{CAPABILITIES_KEY}`"));

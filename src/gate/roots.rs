@@ -14,9 +14,8 @@ use tokio::sync::watch;
 use super::peer::{Dialect, Peer, Request};
 use super::upstream::Upstream;
 use super::{Gate, locked};
-use crate::json::Raw;
-use crate::mcp::RootSource;
 use crate::mcp::message::{self, INTERNAL_ERROR};
+use crate::mcp::{Era, RootSource};
 
 /// The key of the question in an input-required result.
 pub const QUESTION: &str = "roots";
@@ -37,7 +36,7 @@ pub enum Roots {
     /// The client can be asked at any time.
     Asked(Arc<Peer>),
     /// The client can be asked only in answer to a call, so its last answer is kept.
-    Kept { latest: watch::Sender<Option<Raw>>, is_used: AtomicBool },
+    Kept { latest: watch::Sender<Option<message::Answer>>, is_used: AtomicBool },
 }
 
 impl Roots {
@@ -58,8 +57,6 @@ impl Roots {
         let roots = self.clone();
         Arc::new(move || {
             let roots = roots.clone();
-            let unanswered =
-                || Err(message::error(INTERNAL_ERROR, "the client did not name its roots"));
             async move { roots.list().await.unwrap_or_else(unanswered) }.boxed()
         })
     }
@@ -74,26 +71,45 @@ impl Roots {
                 is_used.store(true, Ordering::Relaxed);
                 let mut latest = latest.subscribe();
                 let known = tokio::time::timeout(PATIENCE, latest.wait_for(Option::is_some)).await;
-                known.ok()?.ok()?.clone().map(Ok)
+                known.ok()?.ok()?.clone()
             }
         }
     }
 }
 
-/// Takes the roots that a stateless call brings, and says whether it must first be asked for them:
-/// once in any case, and at every call if the server uses them.
-pub fn must_ask(upstream: &Upstream, request: &Request) -> bool {
-    let Some(Roots::Kept { latest, is_used }) = upstream.roots.as_deref() else { return false };
-    let is_used = is_used.load(Ordering::Relaxed);
-    let Some(roots) = request.input(QUESTION) else { return is_used || latest.borrow().is_none() };
-    let before = latest.send_replace(Some(roots.clone()));
-    if is_used && before.is_none_or(|before| before.get() != roots.get()) {
-        upstream.link().inspect(|link| link.session.announce_roots());
-    }
-    false
+fn unanswered() -> message::Answer {
+    Err(message::error(INTERNAL_ERROR, "the client did not name its roots"))
 }
 
 impl Gate {
+    /// Takes the roots that a stateless call brings, and says whether to ask for them first.
+    ///
+    /// Once the call is sent it is too late to ask. So a server that is likely to want them gets
+    /// them from the start, and one that has wanted them gets them with every call.
+    pub(super) async fn must_ask_for_roots(
+        self: &Arc<Self>,
+        upstream: &Arc<Upstream>,
+        request: &Request,
+    ) -> bool {
+        let Some(Roots::Kept { latest, is_used }) = upstream.roots.as_deref() else { return false };
+        let _ = Box::pin(self.menu_for_greeting(upstream)).await;
+        let Some(link) = upstream.link() else { return false };
+        let is_used = is_used.load(Ordering::Relaxed);
+        if let Some(roots) = request.input(QUESTION) {
+            let before = latest.send_replace(Some(Ok(roots.clone()))).and_then(Result::ok);
+            if is_used && before.is_none_or(|before| before.get() != roots.get()) {
+                link.session.announce_roots();
+            }
+            return false;
+        }
+        let is_likely = link.session.url().is_none() || link.session.era == Some(Era::Stateless);
+        let is_unknown = latest.borrow().is_none();
+        if is_unknown && !is_used && !is_likely {
+            latest.send_replace(Some(unanswered()));
+        }
+        is_used || (is_unknown && is_likely)
+    }
+
     pub(super) fn owner_of_roots(&self, request: &Request) -> Owner {
         // A remote user's paths mean nothing to a command here, and could open this machine to them.
         let is_remote = *request.peer.user != *crate::signin::LOCAL_USER;

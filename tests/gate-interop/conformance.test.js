@@ -1,9 +1,10 @@
 // The conformance suite's server scenarios, run through the gate against a server that has the
-// tools which they call. The gate forwards no logging, sampling or elicitation from a server, so
-// the scenarios for those are left out.
+// tools which they call. The gate passes on no prompts, logging, sampling, elicitation or tasks,
+// and only linked resources, so the scenarios for those are left out.
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { stripVTControlCharacters } from "node:util";
 
 import { Server } from "@modelcontextprotocol/sdk/server/index.js";
 import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
@@ -15,6 +16,8 @@ import { DRAFT, STATEMENT, sandbox, serve } from "./sandbox.js";
 
 const SCENARIOS = [
   "server-initialize",
+  "server-session-lifecycle",
+  "server-stateless",
   "ping",
   "tools-list",
   "tools-call-simple-text",
@@ -26,7 +29,20 @@ const SCENARIOS = [
   "tools-call-with-progress",
   "json-schema-2020-12",
   "server-sse-multiple-streams",
+  "sep-2164-resource-not-found",
   "dns-rebinding-protection",
+  "caching",
+  "http-header-validation",
+  "http-custom-header-server-validation",
+];
+
+/** The checks that need what the gate does not pass on, and so fail. */
+const INAPPLICABLE = [
+  "sep-2575-server-rejects-undeclared-capability",
+  "sep-2575-missing-capability-http-400",
+  "sep-2575-http-server-no-independent-requests-on-stream",
+  "sep-2575-server-no-log-without-loglevel",
+  "sep-2549-prompts-list-caching-hints",
 ];
 
 /** @type {ContentBlock} */
@@ -50,13 +66,24 @@ const RESULTS = {
   test_error_handling: { content: [words], isError: true },
   test_tool_with_progress: { content: [words] },
   json_schema_2020_12_tool: { content: [words] },
+  test_with_header: { content: [words] },
 };
 const inputSchema = {
   $schema: "https://json-schema.org/draft/2020-12/schema",
   type: "object",
-  $defs: { address: { type: "object" } },
+  $defs: { address: { $anchor: "addressDef", type: "object" } },
+  allOf: [{ anyOf: [{ maxProperties: 1 }, { required: ["address"] }] }],
+  if: { required: ["address"] },
+  // biome-ignore lint/suspicious/noThenProperty: it is a keyword of JSON Schema.
+  then: { minProperties: 1 },
+  else: { maxProperties: 0 },
   properties: { address: { $ref: "#/$defs/address" } },
   additionalProperties: false,
+};
+
+const mirroring = {
+  type: "object",
+  properties: { region: { type: "string", "x-mcp-header": "Region" } },
 };
 
 /** @type {Map<unknown, StreamableHTTPServerTransport>} */
@@ -67,7 +94,7 @@ async function openSession() {
   const tools = Object.keys(RESULTS).map((name) => ({
     name,
     description: "A sample.",
-    inputSchema,
+    inputSchema: name === "test_with_header" ? mirroring : inputSchema,
   }));
   server.setRequestHandler(ListToolsRequestSchema, () => ({ tools }));
   server.setRequestHandler(CallToolRequestSchema, async ({ params }, { sendNotification }) => {
@@ -99,11 +126,18 @@ await catalog("review", "fixture", ...STATEMENT, "--risk", "*=read", "--tool", "
 
 test("conformance", async (t) => {
   const url = await listen(t, "fixture");
+  const { stdout: listed } = await run("conformance", "list", "--server");
   for (const scenario of SCENARIOS) {
-    await t.test(scenario, async () => {
-      const flags = ["--url", url.href, "--scenario", scenario];
-      const { stdout } = await run("conformance", "server", ...flags);
-      assert.match(stdout, /Passed: ([1-9]\d*)\/\1, 0 failed/);
-    });
+    const revisions = listed.match(new RegExp(`- ${scenario} \\[(.*)\\]`))?.[1]?.split(",");
+    for (const revision of revisions ?? assert.fail(`the suite has no ${scenario}`)) {
+      await t.test(`${scenario} ${revision}`, async () => {
+        const flags = ["--url", url.href, "--scenario", scenario, "--spec-version", revision];
+        const { stdout } = await run("conformance", "server", ...flags).catch((failed) => failed);
+        const checks = stripVTControlCharacters(stdout).matchAll(/\[(\S+) *\] FAILURE/g);
+        const failed = [...checks].map(([, check]) => check ?? "");
+        assert.match(stdout, new RegExp(`Passed: [1-9]\\d*/\\d+, ${failed.length} failed`), stdout);
+        assert.ok(failed.every((check) => INAPPLICABLE.includes(check)), stdout);
+      });
+    }
   }
 });

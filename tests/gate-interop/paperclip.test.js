@@ -87,7 +87,7 @@ for (const [wire, transport] of Object.entries(transports)) {
       const client = await connect(t, transport, options, (client) =>
         client.setRequestHandler("elicitation/create", ({ params }) => {
           prompts.push(params.message);
-          return action === "accept" ? { action, content: {} } : { action };
+          return action === "accept" ? { action, content: { approve: true } } : { action };
         }),
       );
       assert.equal(client.getNegotiatedProtocolVersion(), era);
@@ -122,7 +122,8 @@ for (const [wire, transport] of Object.entries(transports)) {
 test("a client that cannot ask", async (t) => {
   const client = await connect(t, transports.stdio);
   assert.ok((await client.callTool(DECISION)).isError);
-  const [held] = JSON.parse(await catalog("approvals", "list", "--format", "json")).approvals;
+  // The calls that the clients above declined are still held, and come first.
+  const held = JSON.parse(await catalog("approvals", "list", "--format", "json")).approvals.at(-1);
   await catalog("approvals", "approve", held.id, "--yes");
   assert.ok(!(await client.callTool(DECISION)).isError);
   assert.ok((await client.callTool(DECISION)).isError);

@@ -15,10 +15,10 @@ import { promisify } from "node:util";
 /** @import { TestContext } from "node:test" */
 
 const here = import.meta.dirname;
-const binary = resolve(process.env.CATALOG_BINARY ?? join(here, "../../target/debug/catalog"));
+const binary = resolve(process.env.CATALOG ?? join(here, "../../target/debug/catalog"));
 
 export const STATEMENT = [
-  ...["--yes", "--reviewer", "tests", "--actions", "Whatever the tools offer."],
+  ...["--yes", "--actions", "Whatever the tools offer."],
   ...["--evidence", "https://docs.example.com/mcp"],
 ];
 
@@ -49,6 +49,7 @@ export async function sandbox(variables = {}) {
     PATH: join(here, "node_modules/.bin") + delimiter + process.env.PATH,
     HOME: scratch,
     CATALOG_STATE_DIR: join(scratch, "state"),
+    CATALOG_REVIEWER: "tests",
     CATALOG_ALLOW_HOST: "127.0.0.1",
     ...variables,
   };

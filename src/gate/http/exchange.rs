@@ -38,6 +38,7 @@ impl Server {
         };
         let (outbox, interim) = peer::outbox();
         let request = Request::read(&session.peer, message, outbox)
+            .map_err(|error| headers::blame(headers, error))
             .and_then(|request| headers::check(headers, &request, &self.gate).map(|()| request));
         let request = match request {
             Ok(request) => request,
@@ -46,7 +47,9 @@ impl Server {
             }
         };
 
-        let opens_session = request.method == "initialize" && !headers.contains_key(SESSION);
+        let opens_session = request.method == "initialize"
+            && request.profile.dialect == Dialect::Handshake
+            && !headers.contains_key(SESSION);
         let opened = opens_session.then(|| self.sessions.keep(session.clone()));
         let mut response = self.respond(request, session, interim).await;
         if let Some(id) = opened.and_then(|id| HeaderValue::try_from(id).ok()) {

@@ -9,7 +9,7 @@ use url::{Origin, Url};
 use crate::gate::Gate;
 use crate::gate::arguments::Arguments;
 use crate::gate::peer::{self, Dialect, Request};
-use crate::json::Raw;
+use crate::json::{self, Raw};
 use crate::mcp::headers::{self, METHOD, NAME, VERSION};
 use crate::mcp::message::{self, HEADER_MISMATCH};
 use crate::mcp::{HANDSHAKE_VERSIONS, STATELESS_VERSION};
@@ -59,11 +59,22 @@ pub fn only(headers: &HeaderMap, name: &HeaderName) -> Option<String> {
     values.next().filter(|_| values.next().is_none())?.to_str().ok().map(str::to_owned)
 }
 
+fn mismatch(name: &HeaderName) -> Raw {
+    message::error(HEADER_MISMATCH, format!("the header `{name}` does not match the request"))
+}
+
+/// The `error` of a request that could not be read, unless it is for a version that the header
+/// does not name, which the specification counts as a mismatch.
+pub fn blame(headers: &HeaderMap, error: Raw) -> Raw {
+    let details = json::parse(error.get().as_bytes()).unwrap_or_default();
+    match details["data"]["requested"].as_str() {
+        Some(version) if only(headers, &VERSION).as_deref() != Some(version) => mismatch(&VERSION),
+        _ => error,
+    }
+}
+
 /// A proxy may route by these headers, so they must not say anything else than the body.
 pub fn check(headers: &HeaderMap, request: &Request, gate: &Gate) -> Result<(), Raw> {
-    let mismatch = |name: &HeaderName| {
-        message::error(HEADER_MISMATCH, format!("the header `{name}` does not match the request"))
-    };
     if request.profile.dialect == Dialect::Handshake {
         return match only(headers, &VERSION) {
             _ if request.method == "initialize" => Ok(()),
