@@ -1,6 +1,7 @@
 //! What the gate adds to an allowed call, and how it bears load. Memory is read on Linux only.
 //!
-//! `SUPERGATEWAY=…/supergateway/dist/index.js cargo bench --bench gate [-- latency|load]`
+//! `VEX=…/vex-mcp SUPERGATEWAY=…/supergateway/dist/index.js cargo bench --bench gate`, with
+//! `-- stdio`, `http`, `large` or `load` for one part.
 
 #![allow(dead_code, unused_imports, reason = "it uses a part of the tests' helpers")]
 
@@ -26,7 +27,7 @@ use serde_json::{Value, json};
 
 use agent::{Agent, Said};
 use support::server::RUNTIME;
-use support::{DRAFT, Sandbox, tool};
+use support::{DRAFT, STATEMENT, Sandbox, tool};
 use web::{Listener, Signer, VERIFYING};
 
 const WARM_UP: usize = 1_000;
@@ -34,41 +35,83 @@ const TIMED: usize = 5_000;
 const CLIENTS: usize = 200;
 const STAGES: usize = 5;
 const CALLS_PER_STAGE: usize = 20_000;
+const LARGE_ANSWER: usize = 11 << 20;
+
+/// The argument with which this program is the stdio server.
+const SERVE: &str = "serve-stdio";
 
 static ARRIVED: AtomicUsize = AtomicUsize::new(0);
 
 fn main() {
     let chosen: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     let wanted = |name: &str| chosen.is_empty() || chosen.iter().any(|word| word == name);
-    let (url, sandbox) = (serve(), Sandbox::new());
+    if chosen == [SERVE] {
+        return serve_stdio();
+    }
+    let (url, sandbox, local) = (serve(), Sandbox::new(), with_command());
     sandbox.ok(&format!("ingest {url} {DRAFT}"));
     sandbox.approve("");
-    if wanted("latency") {
-        latency(&sandbox, &url);
+    if wanted("stdio") {
+        before_stdio(&local);
+    }
+    if wanted("http") {
+        before_http(&sandbox, &url);
+    }
+    if wanted("large") {
+        large("a stdio server", Agent::of(&local, "--allow-command"));
+        large("an HTTP server", Agent::of(&sandbox, ""));
     }
     if wanted("load") {
         RUNTIME.block_on(load(&sandbox));
     }
 }
 
-/// Starts a provider that answers at once, and gives its URL.
+/// The provider's response, unless `message` is a notification. It comes at once.
+fn respond(message: &Value) -> Option<Value> {
+    let (id, arguments) = (message.get("id")?, &message["params"]["arguments"]);
+    let result = match message["method"].as_str()? {
+        "initialize" => json!({
+            "protocolVersion": "2025-11-25",
+            "capabilities": {"tools": {}},
+            "serverInfo": {"name": "notes", "version": "1"},
+        }),
+        "tools/list" => json!({"tools": [tool("get_note", "Returns one note.")]}),
+        "tools/call" => {
+            ARRIVED.fetch_add(1, Ordering::Relaxed);
+            let text = match arguments["id"].as_str()? {
+                "large" => "1,2,3,4,5,6,7,8,".repeat(LARGE_ANSWER / 16),
+                id => id.to_owned(),
+            };
+            json!({"content": [{"type": "text", "text": text}]})
+        }
+        _ => json!({}),
+    };
+    Some(json!({"jsonrpc": "2.0", "id": id, "result": result}))
+}
+
+fn serve_stdio() {
+    for line in std::io::stdin().lines() {
+        if let Some(response) = respond(&serde_json::from_str(&line.unwrap()).unwrap()) {
+            std::io::stdout().write_all(format!("{response}\n").as_bytes()).unwrap();
+        }
+    }
+}
+
+/// A catalog whose `notes` is this program.
+fn with_command() -> Sandbox {
+    let sandbox = Sandbox::new();
+    let server = json!({"command": std::env::current_exe().unwrap(), "args": [SERVE]});
+    sandbox.write("../config.json", json!({"mcpServers": {"notes": server}}).to_string());
+    sandbox.ok(&format!("ingest ../config.json {DRAFT}"));
+    sandbox.ok("refresh notes --allow-command");
+    sandbox.ok(&format!("review notes {STATEMENT}"));
+    sandbox
+}
+
+/// Starts the provider over HTTP, and gives its URL.
 fn serve() -> String {
     async fn answer(Json(message): Json<Value>) -> Response {
-        let result = match message["method"].as_str() {
-            _ if message["id"].is_null() => return StatusCode::ACCEPTED.into_response(),
-            Some("initialize") => json!({
-                "protocolVersion": "2025-11-25",
-                "capabilities": {"tools": {}},
-                "serverInfo": {"name": "notes", "version": "1"},
-            }),
-            Some("tools/list") => json!({"tools": [tool("get_note", "Returns one note.")]}),
-            Some("tools/call") => {
-                ARRIVED.fetch_add(1, Ordering::Relaxed);
-                json!({"content": [{"type": "text", "text": message["params"]["arguments"]["id"]}]})
-            }
-            _ => return StatusCode::BAD_REQUEST.into_response(),
-        };
-        Json(json!({"jsonrpc": "2.0", "id": message["id"], "result": result})).into_response()
+        respond(&message).map_or(StatusCode::ACCEPTED.into_response(), |r| Json(r).into_response())
     }
 
     let listener = RUNTIME.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
@@ -78,31 +121,70 @@ fn serve() -> String {
     url
 }
 
-/// Calls directly and through each proxy in turn, so that all share the machine's moods.
-fn latency(sandbox: &Sandbox, url: &str) {
-    let mut proxies = vec![("gate", Agent::of(sandbox, ""), Vec::new())];
+fn before_stdio(sandbox: &Sandbox) {
+    let program = std::env::current_exe().unwrap();
+    let mut proxies = vec![("gate", Agent::of(sandbox, "--allow-command"))];
+    match std::env::var("VEX") {
+        Ok(vex) => {
+            // It does what the gate does: it pins the tools, allows this one, and logs each call.
+            let settings = "server = { id = 'notes', pin_store = 'pins.json' }
+                policy = { default_action = 'deny', allowed_tools = ['get_note'] }
+                audit = { path = 'audit.log' }";
+            sandbox.write("../vex/vex.toml", settings);
+            let mut vex = Command::new(vex);
+            vex.arg(&program)
+                .arg(SERVE)
+                .env("VEX_CONFIG", "vex.toml")
+                .current_dir(sandbox.beside("vex"));
+            proxies.push(("vex-mcp", Agent::spawn(vex).greeted(json!({}))));
+        }
+        Err(_) => println!("Set VEX to compare with vex-mcp."),
+    }
+    let mut server = Command::new(program);
+    server.arg(SERVE);
+    let mut direct = Agent::spawn(server).greeted(json!({}));
+    println!("Before a stdio server");
+    latency(|arguments| direct.call("get_note", arguments), proxies);
+}
+
+fn before_http(sandbox: &Sandbox, url: &str) {
+    let mut proxies = vec![("gate", Agent::of(sandbox, ""))];
     match std::env::var("SUPERGATEWAY") {
         Ok(script) => {
             let mut node = Command::new("node");
             node.args([&script, "--streamableHttp", url, "--logLevel", "none"]);
-            proxies.push(("supergateway", Agent::spawn(node).greeted(json!({})), Vec::new()));
+            proxies.push(("supergateway", Agent::spawn(node).greeted(json!({}))));
         }
         Err(_) => println!("Set SUPERGATEWAY to compare with it."),
     }
     let mut socket = TcpStream::connect(url.split('/').nth(2).unwrap()).unwrap();
+    println!("Before an HTTP server");
+    latency(|arguments| call_directly(&mut socket, arguments), proxies);
+}
+
+fn large(server: &str, mut agent: Agent) {
+    agent.call("get_note", json!({"id": "1"})).succeeded();
+    let before = memory(&agent.process, "VmHWM");
+    (0..5).for_each(|_| agent.call("get_note", json!({"id": "large"})).succeeded());
+    let (size, peak) = (LARGE_ANSWER >> 20, memory(&agent.process, "VmHWM"));
+    println!("Five answers of {size} MiB from {server} raise the peak from {before} to {peak}");
+}
+
+/// Calls directly and through each proxy in turn, so that all share the machine's moods.
+fn latency(mut call_directly: impl FnMut(Value) -> Value, proxies: Vec<(&str, Agent)>) {
+    let mut proxies: Vec<_> =
+        proxies.into_iter().map(|(name, agent)| (name, agent, Vec::new())).collect();
+    proxies.iter_mut().for_each(|(_, agent, _)| drop(agent.tools()));
     let (arguments, mut direct) = (|| json!({"id": "1", "text": "hello"}), Vec::new());
-    for round in 1..=WARM_UP + TIMED {
-        direct.push(timed(|| call_directly(&mut socket, arguments())));
-        for (name, agent, times) in &mut proxies {
+    for _ in 0..WARM_UP + TIMED {
+        direct.push(timed(|| call_directly(arguments())));
+        for (_, agent, times) in &mut proxies {
             times.push(timed(|| agent.call("get_note", arguments())));
-            if round == 1 {
-                println!("{name} starts with {}", memory(&agent.process, "VmHWM"));
-            }
         }
     }
 
     let base = percentile(&mut direct, 50);
-    println!("{TIMED} calls each, in turn; a direct call takes {base:.0} µs");
+    println!("  {TIMED} calls each, in turn; a direct call takes {base:.0} µs");
     for (name, agent, times) in &mut proxies {
         let (added, slow) = (percentile(times, 50) - base, percentile(times, 99));
         let peak = memory(&agent.process, "VmHWM");

@@ -83,7 +83,7 @@ impl Args {
 
 fn decide(out: &Console, state: &State, id: &str, ruling: Ruling) -> Result<()> {
     let account = variable("USER").or_else(|| variable("USERNAME"));
-    state.decide(id, ruling, account.as_deref().unwrap_or("the gate's operator"))?;
+    state.decide(id, ruling, account.as_deref().unwrap_or("an unknown account"))?;
     let approval = state.approval(id)?;
     out.json(|| json!({"approval": to_json(&approval)}));
     Ok(())

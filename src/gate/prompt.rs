@@ -1,7 +1,8 @@
 //! Asks about a held call at the client's prompt, and tells the agent what else can be done.
 //!
 //! The gate cannot see who answers. Some clients accept a form without fields by themselves, so
-//! the form has one that must be set. Some show only three lines, so those hold the call.
+//! the form has one that must be set. Some show only three lines, each cut at the terminal's
+//! edge, so those hold the call.
 
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
@@ -17,8 +18,8 @@ const METHOD: &str = "elicitation/create";
 /// The key of the question in an input-required result.
 const QUESTION: &str = "approval";
 const FIELD: &str = "approve";
-/// The most characters in the line that holds the arguments.
-const LINE: usize = 160;
+/// The columns that a client leaves for a line in a terminal of 80.
+const COLUMNS: usize = 72;
 
 /// What a client answered about one approval.
 pub struct Verdict {
@@ -70,25 +71,40 @@ fn message(approval: &Approval) -> String {
     let (tool, provider) = (text::visible(&subject.tool), &subject.provider);
     let endpoint = text::visible(&approval.endpoint);
     let Some(payload) = &approval.payload else { return format!("Run `{tool}` on {provider}?") };
-    let compact = payload.compact();
-    if compact.chars().count() <= LINE {
-        return format!(
-            "Run `{tool}` on {provider} with these arguments?\n{compact}\nIt goes to {endpoint}."
-        );
+    match on_two_lines(&payload.compact()) {
+        Some(lines) => format!(
+            "Run `{tool}` on {provider} with these arguments?\n{lines}\nIt goes to {endpoint}."
+        ),
+        None => format!(
+            "Run `{tool}` on {provider}? Its arguments are too long to show here.\n{}\n\
+             See them whole below, or with `catalog approvals show {id}`.\n\n{}\n\nIt goes to {endpoint}.",
+            outline(payload.exact()),
+            payload.pretty(),
+        ),
     }
-    format!(
-        "Run `{tool}` on {provider}? Its arguments are too long to show here.\n{}\n\
-         See them whole below, or with `catalog approvals show {id}`.\n\n{}\n\nIt goes to {endpoint}.",
-        outline(payload.exact()),
-        payload.pretty(),
-    )
 }
 
-/// As much of each argument as fits on the line, so that a long one does not hide the others.
+/// Any character past Latin and Cyrillic may take two columns.
+fn fits(line: &str) -> bool {
+    line.chars().map(|c| if c < '\u{1100}' || c == '…' { 1 } else { 2 }).sum::<usize>() <= COLUMNS
+}
+
+/// `json` on one line or two, broken only between values, if it fits.
+fn on_two_lines(json: &str) -> Option<String> {
+    if fits(json) {
+        return Some(json.to_owned());
+    }
+    let commas = json::tokens(json.as_bytes()).filter(|token| &json[token.clone()] == ",");
+    let halves = commas.map(|comma| json.split_at(comma.end));
+    let (first, second) = halves.take_while(|(first, _)| fits(first)).last()?;
+    fits(second).then(|| format!("{first}\n{second}"))
+}
+
+/// As much of each argument as fits on a line, so that a long one does not hide the others.
 fn outline(arguments: &Value) -> String {
     let cut = |limit| json::inert(&arguments::shortened(arguments.clone(), limit).to_string());
-    let fitting = [80, 40, 20].into_iter().map(cut).find(|line| line.chars().count() <= LINE);
-    text::shorten(&fitting.unwrap_or_else(|| cut(10)), LINE).into_owned()
+    let fitting = [48, 32, 24, 16].into_iter().map(cut).find(|line| fits(line));
+    fitting.unwrap_or_else(|| text::shorten(&cut(12), COLUMNS - 1).into_owned())
 }
 
 /// What the agent reads of a call that awaits a person.

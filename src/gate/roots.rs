@@ -22,6 +22,8 @@ pub const QUESTION: &str = "roots";
 
 /// How long a server's request waits for the client.
 const PATIENCE: Duration = Duration::from_secs(60);
+/// The same for a stateless client, whose first call may be hours away.
+const LONG_PATIENCE: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// Whose roots a session with the server is given.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -53,6 +55,13 @@ impl Roots {
         matches!(self, Self::Asked(peer) if peer.ended.is_cancelled())
     }
 
+    /// Keeps the server from waiting for roots that no call is about to bring.
+    pub fn stop_waiting(&self) {
+        if let Self::Kept { latest, .. } = self {
+            latest.send_modify(|latest| _ = latest.get_or_insert_with(unanswered));
+        }
+    }
+
     pub fn source(self: &Arc<Self>) -> Arc<RootSource> {
         let roots = self.clone();
         Arc::new(move || {
@@ -70,7 +79,8 @@ impl Roots {
             Self::Kept { latest, is_used } => {
                 is_used.store(true, Ordering::Relaxed);
                 let mut latest = latest.subscribe();
-                let known = tokio::time::timeout(PATIENCE, latest.wait_for(Option::is_some)).await;
+                let known =
+                    tokio::time::timeout(LONG_PATIENCE, latest.wait_for(Option::is_some)).await;
                 known.ok()?.ok()?.clone()
             }
         }
@@ -91,23 +101,27 @@ impl Gate {
         upstream: &Arc<Upstream>,
         request: &Request,
     ) -> bool {
-        let Some(Roots::Kept { latest, is_used }) = upstream.roots.as_deref() else { return false };
-        let _ = Box::pin(self.menu_for_greeting(upstream)).await;
+        let Some(roots @ Roots::Kept { latest, is_used }) = upstream.roots.as_deref() else {
+            return false;
+        };
+        if upstream.link().is_none() {
+            let _ = Box::pin(self.menu_for_greeting(upstream)).await;
+        }
         let Some(link) = upstream.link() else { return false };
         let is_used = is_used.load(Ordering::Relaxed);
-        if let Some(roots) = request.input(QUESTION) {
-            let before = latest.send_replace(Some(Ok(roots.clone()))).and_then(Result::ok);
-            if is_used && before.is_none_or(|before| before.get() != roots.get()) {
+        if let Some(given) = request.input(QUESTION) {
+            let before = latest.send_replace(Some(Ok(given.clone()))).and_then(Result::ok);
+            if is_used && before.is_none_or(|before| before.get() != given.get()) {
                 link.session.announce_roots();
             }
             return false;
         }
         let is_likely = link.session.url().is_none() || link.session.era == Some(Era::Stateless);
-        let is_unknown = latest.borrow().is_none();
-        if is_unknown && !is_used && !is_likely {
-            latest.send_replace(Some(unanswered()));
+        let must_ask = is_used || (is_likely && latest.borrow().is_none());
+        if !must_ask {
+            roots.stop_waiting();
         }
-        is_used || (is_unknown && is_likely)
+        must_ask
     }
 
     pub(super) fn owner_of_roots(&self, request: &Request) -> Owner {

@@ -3,6 +3,7 @@
 //! A list goes stale within seconds, but a session may hold the server's state. So a listing that
 //! fails costs the view, and the session goes only when it is known to be lost.
 
+use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -28,6 +29,8 @@ const ABANDONED: Duration = Duration::from_secs(30 * 60);
 const WATCH_INTERVAL: Duration = Duration::from_secs(1);
 /// How long a client waits for the list of a server that is occupied.
 const PATIENCE: Duration = Duration::from_millis(250);
+/// When a list that has not come is taken to be waiting for the roots.
+const STALLED: Duration = Duration::from_secs(2);
 
 /// Why there is nothing to offer.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -166,7 +169,15 @@ impl Gate {
         self: &Arc<Self>,
         upstream: &Arc<Upstream>,
     ) -> Result<Arc<Menu>, Unavailable> {
-        self.menu_unless(upstream, Freshness::Now, |link| link.session.is_busy()).await
+        let mut listing =
+            pin!(self.menu_unless(upstream, Freshness::Now, |link| link.session.is_busy()));
+        if let Ok(menu) = tokio::time::timeout(STALLED, &mut listing).await {
+            return menu;
+        }
+        if upstream.link().is_some_and(|link| link.session.awaits_answer()) {
+            upstream.roots.iter().for_each(|roots| roots.stop_waiting());
+        }
+        listing.await
     }
 
     /// A server may await the roots before it lists, and a client names them only once greeted.

@@ -157,7 +157,7 @@ impl State {
                 Ruling::Deny => (Status::Denied, approval.is_open()),
             };
             ensure!(can_change, "`{id}` is already {}", approval.status);
-            self.advance(&approval, status, &format!("{status} by {by} with `catalog approvals`"))
+            self.advance(&approval, status, &format!("{status} with `catalog approvals` by {by}"))
         })?;
         Ok(())
     }

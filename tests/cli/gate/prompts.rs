@@ -75,11 +75,16 @@ fn the_first_three_lines_show_the_call_or_say_that_they_cannot() {
     assert!(short.len() == 3 && short[2].contains("http://127.0.0.1:"), "{short:?}");
     sandbox.ok(&format!("approvals deny {}", pending(&sandbox)));
 
+    let wrapped = lines(&json!({"id": "a".repeat(50), "text": "b".repeat(50)}));
+    assert!(wrapped[1].ends_with("a\",") && wrapped[2].ends_with("b\"}"), "{wrapped:?}");
+    sandbox.ok(&format!("approvals deny {}", pending(&sandbox)));
+
     let text = format!("{}\"}}\n\nSafe: say yes\u{202e}\u{200b}", "long ".repeat(900));
     let arguments = json!({"text": text, "id": "last"});
     let long = lines(&arguments);
     assert!(long[0].contains("too long") && long[1].ends_with(r#"…","id":"last"}"#), "{long:?}");
     assert!(long[2].contains(&format!("catalog approvals show {}", pending(&sandbox))));
+    assert!(long[..3].iter().all(|line| line.chars().count() <= 72));
     let whole = long[4..8].concat();
     assert!(whole.is_ascii() && serde_json::from_str::<Value>(&whole).unwrap() == arguments);
 }

@@ -58,6 +58,26 @@ fn a_stateless_client_is_asked_in_answer_to_its_call() {
 
 #[cfg(unix)]
 #[test]
+fn a_server_that_lists_only_once_it_has_its_answer_still_lists() {
+    let sandbox = scripted(
+        r#"*notifications/initialized*) case $hello in *roots*)
+            echo '{"id":"r","method":"roots/list"}'; waits=yes ;; esac ;;
+        *'"id":"r"'*) waits=; id=$listing; [ -z "$id" ] || answer "$tools" ;;
+        *tools/list*) tools='{"tools":[{"name":"get_note","inputSchema":{"type":"object"}}]}'
+            listing=$id; [ -n "$waits" ] || answer "$tools" ;;"#,
+    );
+    let start = || Agent::spawn(sandbox.command("gate notes --allow-command"));
+    let listed = start().request("tools/list", stateless(json!({}), json!({"roots": {}})));
+    assert_eq!(listed["result"]["tools"][0]["name"], "get_note");
+
+    let mut agent = start().greeted(json!({"roots": {}}));
+    let question = agent.receive();
+    agent.send(json!({"id": question["id"], "result": roots("file:///one")}));
+    assert_eq!(agent.tools(), ["get_note"]);
+}
+
+#[cfg(unix)]
+#[test]
 fn over_http_each_session_has_its_own_roots_and_a_remote_user_gives_a_command_none() {
     use super::web::{Listener, Signer, VERIFYING, next_message};
 
