@@ -1,5 +1,6 @@
 //! A call's arguments: as they are sent, as they are judged, and as they are shown.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use serde::{Serialize, Serializer};
@@ -37,7 +38,12 @@ impl Arguments {
             }
         }
         let parse = |respell: fn(&str) -> String| {
-            json::parse(respelled(text, &rounded, respell).as_bytes())
+            let text = if rounded.is_empty() {
+                Cow::from(text)
+            } else {
+                respelled(text, &rounded, respell).into()
+            };
+            json::parse(text.as_bytes())
                 .map_err(|error| format!("its arguments cannot be read: {error}"))
         };
         let parsed = parse(nearest_float)?;
@@ -86,10 +92,12 @@ impl Arguments {
     /// What the log keeps: no secret, by name or by shape, and nothing long.
     pub fn excerpt(&self) -> Value {
         let redacted = shortened(secrets::redact_document(self.exact()), LONGEST_LOGGED_STRING);
-        let spelled = redacted.to_string();
-        match spelled.len() > LONGEST_EXCERPT {
-            true => text::shorten(&spelled, LONGEST_EXCERPT).into(),
-            false => redacted,
+        // Redaction makes no text more than a few times as long.
+        let spelled =
+            (self.spelled.get().len() > LONGEST_LOGGED_STRING).then(|| redacted.to_string());
+        match spelled.filter(|spelled| spelled.len() > LONGEST_EXCERPT) {
+            Some(spelled) => text::shorten(&spelled, LONGEST_EXCERPT).into(),
+            None => redacted,
         }
     }
 }
@@ -178,6 +186,13 @@ mod tests {
     fn repeated_keys_are_found_at_any_depth_and_in_any_spelling() {
         assert!(read(r#"{"a": [{"id": 1, "\u0069d": 2}]}"#).is_err());
         assert!(read(r#"{"id": {"id": ":"}, "b": [{"id": 1}, {"id": 2}]}"#).is_ok());
+    }
+
+    #[test]
+    fn nothing_is_judged_as_something_else_than_is_sent() {
+        let disguised = r#"{"a": {"\u0024serde_json::private::RawValue": "{\"b\": 1}"}}"#;
+        // As a `Value`, the inner object would be replaced by what its string spells.
+        assert!(serde_json::from_str::<Raw>(disguised).is_err());
     }
 
     #[test]

@@ -25,6 +25,7 @@ mod upstream;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -39,7 +40,7 @@ use crate::net::Client;
 use crate::signin::{LOCAL_USER, Vault};
 use link::SignedOut;
 use policy::LivePolicy;
-use state::{Decision, EntryId, Outcome, SharedState, State, Subject};
+use state::{Decision, EntryId, Journal, Outcome, State, Subject};
 use upstream::Upstream;
 
 /// The most bytes in one message from a client.
@@ -48,7 +49,8 @@ const MAX_REQUEST_BYTES: usize = 4 << 20;
 const STOPPING_TIME: Duration = Duration::from_secs(30);
 /// How long the last answers may take to reach their clients.
 const PARTING_TIME: Duration = Duration::from_secs(2);
-const ENTRIES_PER_COMPACTION: i64 = 2_000;
+/// How long entries gather in the journal, unless something opens the database sooner.
+const JOURNAL_TIME: Duration = Duration::from_secs(2);
 
 pub struct Settings {
     pub state_folder: PathBuf,
@@ -74,13 +76,17 @@ pub struct Gate {
     /// Whatever must finish before the gate stops.
     tasks: TaskTracker,
     stopping: CancellationToken,
-    state: Arc<SharedState>,
+    journal: Journal,
+    has_new_entries: AtomicBool,
+    /// SQLite lets one writer in at a time, and makes the others poll.
+    database_turn: tokio::sync::Mutex<()>,
 }
 
 impl Gate {
     /// Contacts nothing. Fails with [`Closed`] if the catalog does not let the method be served.
     pub fn new(target: Target, client: Client, settings: Settings) -> Result<Arc<Self>> {
         let policy = LivePolicy::load(target)?;
+        State::open(&settings.state_folder)?;
         let gate = Self {
             policy,
             client: client.without_budget(),
@@ -89,7 +95,9 @@ impl Gate {
             changes: broadcast::Sender::new(64),
             tasks: TaskTracker::new(),
             stopping: CancellationToken::new(),
-            state: Arc::new(SharedState::open(&settings.state_folder)?),
+            journal: Journal::at(&settings.state_folder),
+            has_new_entries: false.into(),
+            database_turn: Default::default(),
             settings,
         };
         gate.check_endpoint(&*gate.policy.current()?)?;
@@ -118,7 +126,7 @@ impl Gate {
         let links: Vec<_> =
             locked(&self.upstreams).drain().filter_map(|(_, upstream)| upstream.link()).collect();
         futures::future::join_all(links.iter().map(|link| link.session.close())).await;
-        let _ = self.durably(|state| state.expire().map(|()| state.compact())).await;
+        let _ = self.durably(State::expire).await;
     }
 
     fn subject(&self, user: &str, tool: &str) -> Subject {
@@ -135,22 +143,22 @@ impl Gate {
         &self,
         work: impl FnOnce(&State) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let state = self.state.clone();
-        tokio::task::spawn_blocking(move || state.synced(work)).await?
+        let (_turn, folder) = (self.database_turn.lock().await, self.settings.state_folder.clone());
+        tokio::task::spawn_blocking(move || work(&State::open(&folder)?)).await?
     }
 
     fn record(&self, subject: &Subject, decision: Decision, reason: &str) -> Result<EntryId> {
-        let entry = self.state.unsynced(|state| state.record(subject, decision, reason))?;
-        if entry.row % ENTRIES_PER_COMPACTION == 0 {
-            let state = self.state.clone();
-            tokio::task::spawn_blocking(move || {
-                state.synced(|state| {
-                    state.compact();
-                    Ok(())
-                })
-            });
+        self.has_new_entries.store(true, Ordering::Relaxed);
+        self.journal.record(subject, decision, reason)
+    }
+
+    /// Keeps the journal short, for as long as the gate serves.
+    async fn keep_log(self: Arc<Self>) {
+        while self.stopping.run_until_cancelled(tokio::time::sleep(JOURNAL_TIME)).await.is_some() {
+            if self.has_new_entries.swap(false, Ordering::Relaxed) {
+                self.warn_if_unlogged(self.durably(State::expire).await);
+            }
         }
-        Ok(entry)
     }
 
     /// Records a decision that stands whether or not the log takes it.
@@ -158,13 +166,9 @@ impl Gate {
         self.warn_if_unlogged(self.record(subject, decision, reason).map(drop));
     }
 
-    /// Lets the answer go out first. Until then the log says `unknown`, which a crash leaves true.
-    fn conclude(self: &Arc<Self>, entry: EntryId, outcome: Outcome) {
-        let gate = self.clone();
-        self.tasks.spawn(async move {
-            tokio::task::yield_now().await;
-            gate.warn_if_unlogged(gate.state.unsynced(|state| state.conclude(entry, outcome)));
-        });
+    fn conclude(&self, entry: EntryId, outcome: Outcome) {
+        self.has_new_entries.store(true, Ordering::Relaxed);
+        self.warn_if_unlogged(self.journal.conclude(entry, outcome));
     }
 
     fn warn_if_unlogged(&self, logged: Result<()>) {

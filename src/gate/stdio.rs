@@ -21,6 +21,7 @@ type Output = Box<dyn AsyncWrite + Send + Unpin>;
 pub async fn serve(gate: Arc<Gate>, stop: impl Future<Output = ()>) -> Result<()> {
     let ((input, output), (outbox, lines)) = (streams(), peer::outbox());
     let (peer, finished) = (Peer::new(LOCAL_USER.into(), outbox), CancellationToken::new());
+    tokio::spawn(gate.clone().keep_log());
     let writing = tokio::spawn(write_lines(output, lines, finished.clone()));
     let reading = tokio::spawn(read_lines(input, gate.clone(), peer.clone()));
     tokio::spawn({
@@ -97,11 +98,12 @@ fn take(
     let mut request = Request::read(peer, message, peer.aside.clone())
         .map_err(|error| message::response(Some(&id), Err(error)))?;
     let serving = gate.clone();
-    gate.tasks.spawn(async move {
+    // A large future would be copied several times on its way into a task.
+    gate.tasks.spawn(Box::pin(async move {
         if let Some(answer) = serving.answer(&mut request).await {
             let _ = request.outbox.send(message::response(Some(&id), answer)).await;
         }
-    });
+    }));
     Ok(())
 }
 

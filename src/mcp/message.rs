@@ -89,8 +89,15 @@ pub fn number(id: &RawValue) -> Option<u64> {
 }
 
 pub fn request(id: u64, method: &str, params: &impl Serialize) -> String {
-    let params = json::raw(params);
-    format!(r#"{{"jsonrpc":"2.0","id":{id},"method":"{method}","params":{params}}}"#)
+    #[derive(Serialize)]
+    struct Request<'a, P> {
+        jsonrpc: &'a str,
+        id: u64,
+        method: &'a str,
+        params: P,
+    }
+    serde_json::to_string(&Request { jsonrpc: "2.0", id, method, params })
+        .expect("its keys are strings")
 }
 
 pub fn notification(method: &str, params: Option<Raw>) -> String {

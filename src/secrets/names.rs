@@ -1,59 +1,85 @@
 //! Names that say that their value is a secret.
 
+use std::sync::LazyLock;
+
+type Words = LazyLock<Vec<&'static str>>;
+
+fn split(list: &str) -> Vec<&str> {
+    list.split(' ').collect()
+}
+
 /// Last words of a name that holds a secret.
-const SECRET_WORDS: &str = "auth authentication authorization bearer cookie credential \
-    credentials dsn jwt pass passcode pat pwd sig signature";
+static SECRET_WORDS: Words = Words::new(|| {
+    split(
+        "auth authentication authorization bearer cookie credential \
+    credentials dsn jwt pass passcode pat pwd sig signature",
+    )
+});
 /// The same, but also recognised without a word break, as in `accesstoken`.
-const SECRET_ENDINGS: &str = "accesskey apikey authkey passphrase passwd password privatekey \
-    secret secretkey token";
+static SECRET_ENDINGS: Words = Words::new(|| {
+    split(
+        "accesskey apikey authkey passphrase passwd password privatekey \
+    secret secretkey token",
+    )
+});
 /// Words that turn a following `key` or `token` into an identifier, a cursor or a count.
-const HARMLESS_QUALIFIERS: &str = "board cache column continuation cursor dedup dedupe epic \
+static HARMLESS_QUALIFIERS: Words = Words::new(|| {
+    split(
+        "board cache column continuation cursor dedup dedupe epic \
     feature field flag foreign group idempotency issue item label lookup max method next object \
     page pagination parent partition primary progress project property public record repo row \
-    sort space sync tag team";
+    sort space sync tag team",
+    )
+});
 /// Last words of a name that describes a secret and does not hold it, as in `token_type`.
-const DESCRIPTIONS: &str = "count dir enabled endpoint expiry file format id ids length limit \
-    method mode name names path prefix provider required scheme scope scopes sock type uri url";
+static DESCRIPTIONS: Words = Words::new(|| {
+    split(
+        "count dir enabled endpoint expiry file format id ids length limit \
+    method mode name names path prefix provider required scheme scope scopes sock type uri url",
+    )
+});
 /// Words that turn a following `tokens` into a model's unit of text.
-const TOKEN_COUNTS: &str = "budget cached completion input min num output prompt reasoning total";
+static TOKEN_COUNTS: Words =
+    Words::new(|| split("budget cached completion input min num output prompt reasoning total"));
 
 /// Whether a header, parameter, variable or JSON key of this name holds a secret.
 pub fn is_secret_name(name: &str) -> bool {
-    let mut words = words(name);
-    while words.last().is_some_and(|word| listed("here value", word)) {
-        words.pop();
-    }
-    words.split_last().is_some_and(|(last, before)| holds_secret(before, last))
+    let spaced = spaced(name);
+    let mut words =
+        spaced.split_ascii_whitespace().rev().skip_while(|word| matches!(*word, "here" | "value"));
+    words.next().is_some_and(|last| holds_secret(words.next(), last))
 }
 
 /// Whether a secret may be anywhere under this name, as under `api_keys` or `SecretString`.
 pub fn suggests_secret(name: &str) -> bool {
-    let words = words(name);
-    let ends_secret_name = |at: usize| {
-        let (before, word) = (&words[..at], words[at].as_str());
-        let is_count = word == "tokens" && before.last().is_some_and(|w| listed(TOKEN_COUNTS, w));
+    let spaced = spaced(name);
+    let words = || spaced.split_ascii_whitespace();
+    let ends_secret_name = |(before, word): (Option<&str>, &str)| match (before, word) {
+        (Some(before), "tokens") if TOKEN_COUNTS.contains(&before) => false,
         // `key_placement` and `keyPoints` are about something else, unlike `api_key_old`.
-        let is_adjective = at == 0 && words.len() > 1 && word == "key";
-        let singular = word.strip_suffix('s').unwrap_or(word);
-        !is_count && !is_adjective && (holds_secret(before, word) || holds_secret(before, singular))
+        (None, "key") => is_secret_name(name),
+        _ => {
+            holds_secret(before, word)
+                || word.strip_suffix('s').is_some_and(|one| holds_secret(before, one))
+        }
     };
-    is_secret_name(name)
-        || (words.last().is_some_and(|last| !listed(DESCRIPTIONS, last))
-            && (0..words.len()).any(ends_secret_name))
+    words().next_back().is_some_and(|last| !DESCRIPTIONS.contains(&last))
+        && [None].into_iter().chain(words().map(Some)).zip(words()).any(ends_secret_name)
 }
 
-fn holds_secret(before: &[String], last: &str) -> bool {
-    if listed("key token", last) {
-        return !before.last().is_some_and(|word| listed(HARMLESS_QUALIFIERS, word));
+fn holds_secret(before: Option<&str>, word: &str) -> bool {
+    let is_harmless = |qualifier: &str| HARMLESS_QUALIFIERS.contains(&qualifier);
+    if matches!(word, "key" | "token") {
+        return !before.is_some_and(is_harmless);
     }
-    listed(SECRET_WORDS, last)
-        || SECRET_ENDINGS.split(' ').any(|ending| {
-            last.strip_suffix(ending).is_some_and(|start| !listed(HARMLESS_QUALIFIERS, start))
-        })
+    SECRET_WORDS.contains(&word)
+        || SECRET_ENDINGS
+            .iter()
+            .any(|ending| word.strip_suffix(ending).is_some_and(|start| !is_harmless(start)))
 }
 
 /// The lowercase words of a name in any convention: `X-API-Key`, `xApiKey`, `X_API_KEY_2`.
-fn words(name: &str) -> Vec<String> {
+fn spaced(name: &str) -> String {
     let bytes = name.as_bytes();
     let mut spaced = String::with_capacity(name.len());
     for (at, &byte) in bytes.iter().enumerate() {
@@ -68,11 +94,7 @@ fn words(name: &str) -> Vec<String> {
             spaced.push(char::from(byte.to_ascii_lowercase()));
         }
     }
-    spaced.split_whitespace().map(str::to_owned).collect()
-}
-
-fn listed(list: &str, word: &str) -> bool {
-    list.split(' ').any(|item| item == word)
+    spaced
 }
 
 #[cfg(test)]

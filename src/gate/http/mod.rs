@@ -78,6 +78,7 @@ pub async fn serve(
         sessions: Sessions::default(),
         sites: Sites::new(listener.local_addr()?, admission.hosts, &admission.origins),
     };
+    tokio::spawn(gate.clone().keep_log());
     let routes = Router::new().route("/mcp", any(mcp)).route("/healthz", get(health));
     let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
     let accepting = tokio_util::sync::CancellationToken::new();

@@ -15,7 +15,8 @@ use rusqlite::types::FromSqlError;
 use rusqlite::{Row, Transaction, TransactionBehavior, params};
 use serde_json::{Value, json};
 
-use super::{Decision, EntryId, State, Subject, audit, now, time, word};
+use super::audit::NewEntry;
+use super::{Decision, EntryId, State, Subject, now, time, word};
 use crate::gate::arguments::Arguments;
 use crate::json;
 use crate::model::words;
@@ -265,6 +266,7 @@ impl State {
     }
 
     fn log(&self, approval: &Approval, decision: Decision, reason: &str) -> Result<EntryId> {
-        audit::append(&self.0, &approval.subject, Some(&approval.id), decision, reason)
+        let entry = NewEntry::of(&approval.subject, decision, reason);
+        entry.insert(&self.0, Some(&approval.id)).map(|()| entry.id)
     }
 }

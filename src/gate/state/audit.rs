@@ -1,14 +1,17 @@
 //! The log of every decision, and what came of it.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicI64, Ordering};
 
 use anyhow::Result;
 use jiff::Timestamp;
 use rusqlite::{Connection, Row, params};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{State, document, now, time, word};
+use super::{State, document, time, word};
 use crate::model::words;
 use crate::{secrets, text};
 
@@ -79,11 +82,20 @@ pub struct Entry {
     pub outcome: Outcome,
 }
 
-/// The time tells an entry from one with the same row in a log that was started anew.
-#[derive(Clone, Copy)]
-pub struct EntryId {
-    pub row: i64,
-    time: i64,
+/// An entry's row, which is its time in nanoseconds, so that no database has to be asked for one.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct EntryId(i64);
+
+impl EntryId {
+    fn next() -> Self {
+        static LAST: AtomicI64 = AtomicI64::new(0);
+        // The last digits keep apart two processes that read the clock in the same microsecond.
+        static PROCESS: LazyLock<i64> = LazyLock::new(|| i64::from(std::process::id() % 1_000));
+        let now = Timestamp::now().as_microsecond();
+        let later = |last: i64| now.max(last + 1);
+        let last = LAST.update(Ordering::Relaxed, Ordering::Relaxed, later);
+        Self(later(last) * 1_000 + *PROCESS)
+    }
 }
 
 #[derive(Serialize)]
@@ -99,52 +111,78 @@ pub struct Summary {
     pub longest_seconds_to_decide: Option<f64>,
 }
 
-/// A call that is about to be sent starts as `unknown`, which a crash then leaves true.
-pub(super) fn append(
-    connection: &Connection,
-    subject: &Subject,
-    approval: Option<&str>,
+/// An entry that is not in the database yet.
+#[derive(Serialize, Deserialize)]
+pub(super) struct NewEntry<'a> {
+    pub id: EntryId,
+    user: Cow<'a, str>,
+    provider: Cow<'a, str>,
+    method: Cow<'a, str>,
+    tool: Cow<'a, str>,
+    fingerprint: Option<Cow<'a, str>>,
+    /// As text, since arguments may nest as deep as the parser allows.
+    excerpt: Option<String>,
     decision: Decision,
-    reason: &str,
-) -> Result<EntryId> {
-    let outcome = match decision {
-        Decision::Allowed | Decision::Spent => Outcome::Unknown,
-        _ => Outcome::NotRun,
-    };
-    let tidy = |text, limit| text::shorten(&secrets::redact_strictly(text), limit).into_owned();
-    let mut insert = connection.prepare_cached(
-        "INSERT INTO log (time, user, provider, method, tool, fingerprint, excerpt, approval,
-         decision, reason, outcome) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-    )?;
-    let time = now();
-    let row = insert.insert(params![
-        time,
-        subject.user,
-        subject.provider,
-        subject.method,
-        tidy(&subject.tool, 200),
-        subject.fingerprint,
-        subject.arguments.as_ref().map(Value::to_string),
-        approval,
-        decision.to_string(),
-        tidy(reason, 500),
-        outcome.to_string(),
-    ])?;
-    Ok(EntryId { row, time })
+    reason: Cow<'a, str>,
+}
+
+impl<'a> NewEntry<'a> {
+    pub fn of(subject: &'a Subject, decision: Decision, reason: &'a str) -> Self {
+        let tidy = |text: &'a str, limit| match decision {
+            // Only an allowed call's name and reason are sure to come from the review.
+            Decision::Allowed => text.into(),
+            _ => text::shorten(&secrets::redact_strictly(text), limit).into_owned().into(),
+        };
+        Self {
+            id: EntryId::next(),
+            user: Cow::from(&subject.user),
+            provider: Cow::from(&subject.provider),
+            method: Cow::from(&subject.method),
+            tool: tidy(&subject.tool, 200),
+            fingerprint: subject.fingerprint.as_ref().map(Cow::from),
+            excerpt: subject.arguments.as_ref().and_then(|value| serde_json::to_string(value).ok()),
+            decision,
+            reason: tidy(reason, 500),
+        }
+    }
+
+    /// A call that is about to be sent starts as `unknown`, which a crash then leaves true.
+    pub fn insert(&self, connection: &Connection, approval: Option<&str>) -> Result<()> {
+        let Self { id: EntryId(id), decision, reason, .. } = self;
+        let outcome = match decision {
+            Decision::Allowed | Decision::Spent => Outcome::Unknown,
+            _ => Outcome::NotRun,
+        };
+        let mut insert = connection.prepare_cached(
+            "INSERT INTO log (id, time, user, provider, method, tool, fingerprint, excerpt, approval,
+             decision, reason, outcome) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+             ON CONFLICT (id) DO NOTHING",
+        )?;
+        insert.execute(params![
+            id,
+            id / 1_000_000,
+            self.user,
+            self.provider,
+            self.method,
+            self.tool,
+            self.fingerprint,
+            self.excerpt,
+            approval,
+            decision.to_string(),
+            reason,
+            outcome.to_string(),
+        ])?;
+        Ok(())
+    }
+}
+
+pub(super) fn conclude(connection: &Connection, entry: EntryId, outcome: Outcome) -> Result<()> {
+    let mut update = connection.prepare_cached("UPDATE log SET outcome = ? WHERE id = ?")?;
+    update.execute(params![outcome.to_string(), entry.0])?;
+    Ok(())
 }
 
 impl State {
-    pub fn record(&self, subject: &Subject, decision: Decision, reason: &str) -> Result<EntryId> {
-        append(&self.0, subject, None, decision, reason)
-    }
-
-    pub fn conclude(&self, entry: EntryId, outcome: Outcome) -> Result<()> {
-        let mut update =
-            self.0.prepare_cached("UPDATE log SET outcome = ? WHERE id = ? AND time = ?")?;
-        update.execute(params![outcome.to_string(), entry.row, entry.time])?;
-        Ok(())
-    }
-
     /// The last `limit` entries, oldest first.
     pub fn entries(&self, limit: u32) -> Result<Vec<Entry>> {
         let latest = "SELECT * FROM (SELECT * FROM log ORDER BY id DESC LIMIT ?) ORDER BY id";

@@ -2,7 +2,7 @@
 
 mod approvals;
 mod audit;
-mod shared;
+mod journal;
 
 use std::io::ErrorKind;
 use std::path::Path;
@@ -16,18 +16,16 @@ use serde::de::DeserializeOwned;
 
 pub use approvals::{Approval, Request, Ruling, Status};
 pub use audit::{Decision, Entry, EntryId, Outcome, Subject, Summary};
-pub use shared::SharedState;
+pub use journal::Journal;
 
 const FILE: &str = "gate.sqlite3";
-/// The write-ahead log, and its index.
-const JOURNAL: &str = "gate.sqlite3-wal";
-const JOURNAL_INDEX: &str = "gate.sqlite3-shm";
 const SCHEMA_VERSION: u32 = 1;
 
 /// How long to wait for another process's transaction.
 const PATIENCE: Duration = Duration::from_secs(5);
 
-/// One connection. A commit is on the disk before it returns.
+/// One connection, for one piece of work: SQLite would go on writing to a file that has been
+/// deleted. A commit is on the disk before it returns.
 pub struct State(Connection);
 
 impl State {
@@ -38,17 +36,9 @@ impl State {
 
     fn connect(folder: &Path, path: &Path) -> Result<Self> {
         let mut files = crate::store::private_folder(folder)?;
-        // SQLite does not wait for a process that is setting the same file up.
+        // One process at a time sets the file up, and empties the journal.
         let turn = files.write(true).create(true).open(path.with_extension("lock"))?;
         turn.lock()?;
-        // Other gates still have the files of a database that was deleted or emptied. None of
-        // those may be taken for a part of the new one.
-        if !path.metadata().is_ok_and(|facts| facts.len() > 0) {
-            let _ = (std::fs::remove_file(path), std::fs::remove_file(folder.join(JOURNAL)));
-        }
-        if !folder.join(JOURNAL).exists() {
-            let _ = std::fs::remove_file(folder.join(JOURNAL_INDEX));
-        }
         // Closing an existing file would drop the locks of this process's other connection.
         match files.create_new(true).open(path) {
             Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error.into()),
@@ -64,7 +54,7 @@ impl State {
         );
         connection.execute_batch(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
-             PRAGMA secure_delete = ON; PRAGMA cache_size = 64",
+             PRAGMA secure_delete = ON",
         )?;
         if version == 0 {
             let schema = include_str!("schema.sql");
@@ -72,12 +62,13 @@ impl State {
                 "BEGIN; {schema} PRAGMA user_version = {SCHEMA_VERSION}; COMMIT"
             ))?;
         }
+        journal::empty_into(&connection, folder)?;
         Ok(Self(connection))
     }
 
     /// Empties the write-ahead log, and with it every old copy of an erased payload. If another
     /// process is in the way, the next attempt does it.
-    pub fn compact(&self) {
+    fn compact(&self) {
         // The first pass does most of the work, and stops no writer.
         let passes = "PRAGMA wal_checkpoint(PASSIVE); PRAGMA wal_checkpoint(TRUNCATE)";
         let _ = self.0.busy_timeout(Duration::from_millis(100));

@@ -141,9 +141,17 @@ fn what_cannot_be_recorded_does_not_run() {
         "CREATE TRIGGER full BEFORE INSERT ON log BEGIN SELECT RAISE(FAIL, 'disk full'); END";
     database.execute_batch(full).unwrap();
     agent.call("create_note", note("hello")).failed("could not be recorded");
-    agent.call("get_note", note("read")).failed("could not be recorded");
-    assert!(provider.calls().is_empty());
     database.execute_batch("DROP TRIGGER full").unwrap();
+    log(&sandbox);
+    let journal = sandbox.beside("state").join("gate.sqlite3-new");
+    // The lock keeps the gate from emptying the journal while a folder is in its place.
+    let turn = std::fs::File::open(journal.with_file_name("gate.lock")).unwrap();
+    turn.lock().unwrap();
+    std::fs::create_dir(&journal).unwrap();
+    agent.call("get_note", note("read")).failed("could not be recorded");
+    std::fs::remove_dir(journal).unwrap();
+    drop(turn);
+    assert!(provider.calls().is_empty());
     agent.call("create_note", note("hello")).succeeded();
 }
 

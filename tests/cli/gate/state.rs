@@ -84,11 +84,10 @@ fn a_newer_or_damaged_database_is_refused_and_left_alone() {
 fn a_log_that_is_deleted_or_emptied_is_started_anew() {
     let (_provider, sandbox) = reviewed();
     let mut agents = [Agent::of(&sandbox, ""), Agent::of(&sandbox, "")];
-    let remove = |ending: &str| {
-        std::fs::remove_file(sandbox.root().join(format!("{FILE}{ending}"))).unwrap()
-    };
+    let remove =
+        |ending: &str| _ = std::fs::remove_file(sandbox.root().join(format!("{FILE}{ending}")));
     let losses: [&dyn Fn(); 4] = [
-        &|| ["", "-wal", "-shm"].into_iter().for_each(remove),
+        &|| ["", "-new"].into_iter().for_each(remove),
         &|| remove(""),
         &|| sandbox.write(FILE, ""),
         &|| std::fs::remove_dir_all(sandbox.beside("state")).unwrap(),
@@ -101,6 +100,26 @@ fn a_log_that_is_deleted_or_emptied_is_started_anew() {
         }
         assert_eq!(log(&sandbox), ["allowed ok", "held not-run", "allowed ok", "held not-run"]);
     }
+}
+
+#[test]
+fn the_deepest_arguments_are_logged_and_a_deep_result_passes() {
+    let (provider, sandbox) = reviewed();
+    let nested = |depth| "[".repeat(depth) + &"]".repeat(depth);
+    provider.quirk(move |request| {
+        let id = request.body.split(r#""id":"#).nth(1)?.split(',').next()?;
+        let answer =
+            format!(r#"{{"id":{id},"result":{{"resultType":"complete","a":{}}}}}"#, nested(9_000));
+        request
+            .body
+            .contains("tools/call")
+            .then(|| crate::support::Reply::body(200, "application/json", answer))
+    });
+    let mut agent = Agent::of(&sandbox, "");
+    agent.begin_spelled("get_note", &format!(r#"{{"id":"1","a":{}}}"#, nested(126)));
+    assert!(agent.read_line().contains(&nested(9_000)));
+    drop(agent);
+    sandbox.ok("approvals log").says("allowed    ok").says(&nested(126));
 }
 
 #[test]
