@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Attention, Effect, Kind, NO_VALUES, Notes, Subject, ToolChange, Upgrade, rank};
 use crate::json::missing_from;
-use crate::model::{Mode, Risk, ToolReview};
+use crate::model::{Mode, Review, Risk, ToolReview};
 use crate::secrets;
 use crate::tools::Tool;
 
@@ -55,12 +55,12 @@ impl Notes<'_> {
         }
     }
 
-    /// `denied` instructions reach no agent through the gate, so they need not lead.
+    /// Instructions that `review` denies reach no agent through the gate, so they need not lead.
     pub fn instructions(
         &mut self,
         before: Option<&str>,
         after: Option<&str>,
-        mode: Mode,
+        review: Option<&Review>,
         tools: &BTreeMap<&str, Tool>,
     ) {
         let judged = rank::instructions(before, after.unwrap_or_default(), tools);
@@ -69,8 +69,10 @@ impl Notes<'_> {
             (_, None) => "the server's instructions were removed",
             _ => "the server's instructions changed",
         };
-        let item = match mode {
-            Mode::Deny => self.item(Effect::Neutral, format!("{what} (denied)"), NO_VALUES),
+        let item = match review {
+            Some(review) if review.instructions_denied => {
+                self.item(Effect::Neutral, format!("{what} (denied)"), NO_VALUES)
+            }
             _ => self.item(Effect::Widens, what, NO_VALUES),
         };
         item.attention = item.attention.min(Attention::Notable);

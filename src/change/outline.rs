@@ -15,6 +15,9 @@ const NAMES: usize = 10;
 /// The most tools that the heading of an unfolded entry names.
 const TOOLS: usize = 4;
 const REASONS: usize = 3;
+/// The most edits among the headlines, and the most characters of a value in one.
+const HEADLINES: usize = 3;
+const HEADLINE_VALUE: usize = 300;
 
 /// One change, with every tool and method that it was made to.
 #[derive(Clone)]
@@ -43,6 +46,25 @@ pub struct Outline<'a> {
 
 impl<'a> Outline<'a> {
     pub const NO_WIDENING: &'static str = "Agents can do nothing that they could not do before.";
+
+    /// The facts and the worst edits in a line each, without the changed words.
+    pub fn headlines(report: &Report) -> Vec<String> {
+        let (edits, facts): (Vec<_>, Vec<_>) =
+            merged(report).into_iter().partition(|entry| entry.item.tool.is_some());
+        let flagged: Vec<_> =
+            edits.iter().filter(|e| e.item.attention == Attention::Flagged).collect();
+        let headline = |entry: &Entry| {
+            let entry = Entry { limits: (TOOLS, NAMES), ..entry.clone() };
+            let short = |value: &str| text::shorten(value, HEADLINE_VALUE).into_owned();
+            let (subjects, event) = (entry.subjects(short), entry.event(short));
+            let why = entry.why().map(|why| format!(" ({why})")).unwrap_or_default();
+            if subjects.is_empty() { event + &why } else { format!("! {subjects}: {event}{why}") }
+        };
+        let more = flagged.len().saturating_sub(HEADLINES);
+        let more =
+            (more > 0).then(|| format!("! and {} to attend to", text::count(more, "more change")));
+        facts.iter().chain(flagged.into_iter().take(HEADLINES)).map(headline).chain(more).collect()
+    }
 
     /// Every change in full, worst first.
     pub fn whole(report: &'a Report) -> Vec<Entry<'a>> {

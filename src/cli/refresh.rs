@@ -2,18 +2,18 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::Serialize;
-use serde_json::json;
 
 use super::console::BOLD;
 use super::context::environment;
 use super::inputs::Connecting;
 use super::watching::{self, Selection};
 use super::{Context, Exit, inputs};
+use crate::change::Outline;
 use crate::finding::{self, Finding};
-use crate::model::{Inventory, MethodKey, Observation, Slug, ToolList};
-use crate::store::{Batch, MethodEntry};
-use crate::watch::{self, Coverage, Look};
-use crate::{json, review, text, tools};
+use crate::model::{MethodKey, Slug, ToolList};
+use crate::store::Batch;
+use crate::watch::{self, Coverage};
+use crate::{diff, text};
 
 /// Observe the servers again, and record what changed
 ///
@@ -52,7 +52,10 @@ impl Args {
         let mut batch = Batch::default();
         round.record(&mut batch);
         let changed: Vec<_> = (round.looks.iter().filter(|(_, look)| look.is_news()))
-            .map(|(method, look)| (*method, news(*method, look)))
+            .map(|(method, look)| {
+                let news = diff::news(*method, look.observation.as_ref(), look.inventory.as_ref());
+                (*method, Outline::headlines(&news))
+            })
             .collect();
         lock.commit(batch)?;
         if !changed.is_empty() {
@@ -102,56 +105,4 @@ struct Changed<'a> {
     provider: &'a Slug,
     method: &'a MethodKey,
     changes: &'a [String],
-}
-
-fn news(method: MethodEntry, look: &Look) -> Vec<String> {
-    let recorded = method.records.inventory.as_deref();
-    let sign_in = look.observation.iter().flat_map(|seen| sign_in_news(method.observation(), seen));
-    let tools = look.inventory.iter().flat_map(|seen| tool_news(recorded, seen));
-    let mut news: Vec<_> = sign_in.chain(tools).collect();
-    if let Some(old) = review::tools_listed_elsewhere(method).filter(|_| look.inventory.is_some()) {
-        news.push(format!("the list replaces that of {old}"));
-    }
-    news
-}
-
-fn sign_in_news(before: Option<&Observation>, after: &Observation) -> Vec<String> {
-    let Some(before) = before else {
-        return vec![format!("first observation: sign-in is {}", after.sign_in.auth)];
-    };
-    let facts = |seen: &Observation| {
-        let mut facts = json::compact(&seen.sign_in.clone().sorted());
-        facts["redirects_to"] = json!(seen.redirects_to);
-        facts["deviations"] = seen.deviations.iter().map(|d| d.message.as_str()).collect();
-        json::compact(&facts)
-    };
-    let changes = json::changes(&facts(before), &facts(after));
-    changes
-        .iter()
-        .map(|change| format!("{} {}", change.place(), text::shorten(&change.summary(), 300)))
-        .collect()
-}
-
-fn tool_news(before: Option<&Inventory>, after: &Inventory) -> Vec<String> {
-    let Some(before) = before else {
-        return vec![format!("first list: {}", text::count(after.tools.len(), "tool"))];
-    };
-    let (old, new) = (tools::index(&before.tools), tools::index(&after.tools));
-    let differs = |name: &&&str| {
-        old.get(**name).is_some_and(|old| old.fingerprint != new[**name].fingerprint)
-    };
-    let groups: [(_, Vec<_>); 3] = [
-        ("new", new.keys().filter(|name| !old.contains_key(**name)).collect()),
-        ("changed", new.keys().filter(differs).collect()),
-        ("gone", old.keys().filter(|name| !new.contains_key(**name)).collect()),
-    ];
-    let groups = groups.into_iter().filter(|(_, names)| !names.is_empty());
-    let instructions =
-        (before.instructions != after.instructions).then(|| "the instructions changed".to_owned());
-    groups
-        .map(|(what, names)| {
-            format!("{} {what}: {}", text::count(names.len(), "tool"), text::listed(names, 8))
-        })
-        .chain(instructions)
-        .collect()
 }

@@ -1,6 +1,7 @@
-//! Compares a catalog with an earlier revision of itself, and reports what agents can newly do.
+//! Compares a catalog with an earlier state of itself, and reports what agents can newly do.
 
 mod access;
+mod news;
 mod revision;
 mod tools;
 
@@ -13,6 +14,7 @@ use crate::finding::Code;
 use crate::model::{Config, Slug};
 use crate::review::ProviderStatus;
 use crate::store::{Entry, Store, paths};
+pub use news::news;
 use revision::Revision;
 
 #[derive(Default)]

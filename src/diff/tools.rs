@@ -66,12 +66,6 @@ pub fn compare(
     {
         let vouched = Some(reviewed.instructions.as_deref()).filter(|text| was_reviewed(*text));
         let from = vouched.filter(|text| *text != now).unwrap_or(then.filter(|_| then != now));
-        let is_denied = after.review.is_some_and(|review| review.instructions_denied);
-        notes.instructions(
-            from,
-            now,
-            if is_denied { Mode::Deny } else { Mode::Allow },
-            &after.tools,
-        );
+        notes.instructions(from, now, after.review, &after.tools);
     }
 }

@@ -23,6 +23,7 @@ const DOCUMENTS: &[(&str, &str)] =
     built_in!["audit.md.jinja", "index.md.jinja", "provider.md.jinja"];
 
 const SITE: &[(&str, &str)] = built_in![
+    "changes.html.jinja",
     "gallery.html.jinja",
     "item.html.jinja",
     "layout.html.jinja",
@@ -30,6 +31,7 @@ const SITE: &[(&str, &str)] = built_in![
     "parts.html.jinja",
     "provider.html.jinja",
     "queue.html.jinja",
+    "tools.html.jinja",
 ];
 
 /// Instructions that a template may run: this many, and as many again for each item it is given.

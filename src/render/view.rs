@@ -91,6 +91,7 @@ pub struct ToolView<'a> {
     pub mode: Option<Mode>,
     pub marks: Vec<Mark>,
     pub run_when: Vec<String>,
+    pub deny_when: Vec<String>,
     pub summary: String,
 }
 
@@ -273,6 +274,7 @@ fn tools<'a>(status: &'a MethodStatus<'a>) -> Vec<ToolView<'a>> {
             mode: reviewed.map(|decision| decision.mode),
             marks: decision.marks.into_iter().collect(),
             run_when: decision.run_when.iter().map(ToString::to_string).collect(),
+            deny_when: decision.deny_when.iter().map(ToString::to_string).collect(),
             summary: text::shorten(first_sentence.trim_end(), 140).into_owned(),
         }
     };

@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow};
 use super::{MethodStatus, Objection};
 use crate::change::{Decisions, Effect, Notes, Upgrade};
 use crate::json::{self, Change};
-use crate::model::{Mode, Review, SignIn, ToolList};
+use crate::model::{Review, SignIn, ToolList};
 use crate::store::Store;
 use crate::tools::{self, Tool};
 
@@ -75,9 +75,12 @@ impl Pending {
         if status.instructions_changed() {
             let before = self.reviewed.instructions.as_deref();
             let before = before.filter(|text| status.reviewed_instructions_are(Some(text)));
-            let is_denied = next.or(status.review).is_some_and(|r| r.instructions_denied);
-            let mode = if is_denied { Mode::Deny } else { Mode::Allow };
-            notes.instructions(before, status.instructions(), mode, &status.tools);
+            notes.instructions(
+                before,
+                status.instructions(),
+                next.or(status.review),
+                &status.tools,
+            );
         }
         if let Some((last, next)) = status.review.zip(next) {
             notes.statement(last, next);

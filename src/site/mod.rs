@@ -1,5 +1,6 @@
 //! Static pages for reviewers, which work from a folder on disk with no network.
 
+mod changes;
 mod folder;
 mod html;
 mod view;
@@ -19,13 +20,17 @@ use crate::render::Templates;
 use crate::render::view::EntryView;
 use crate::review::{ProviderStatus, ReviewState};
 use crate::store::{Catalog, Entry, Store};
+use changes::Changes;
 use view::{Card, Details};
 
 pub const HOME: &str = "index.html";
 const QUEUE: &str = "queue.html";
 
-const ASSETS: [(&str, &str); 2] =
-    [("site.css", include_str!("assets/site.css")), ("site.js", include_str!("assets/site.js"))];
+const ASSETS: [(&str, &str); 3] = [
+    ("tools.js", include_str!("assets/tools.js")),
+    ("site.css", include_str!("assets/site.css")),
+    ("site.js", include_str!("assets/site.js")),
+];
 
 /// Set here and not in a template, since a pull request can override those.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
@@ -46,8 +51,17 @@ struct Rendered {
     files: Files,
     name: String,
     urgency: (Reverse<Option<Tier>>, Option<ReviewState>),
+    failure: Option<Failure>,
     card: String,
     task: Option<String>,
+}
+
+/// A provider on which `check` fails.
+#[derive(serde::Serialize)]
+struct Failure {
+    name: String,
+    path: String,
+    errors: usize,
 }
 
 struct Builder<'a> {
@@ -90,6 +104,8 @@ pub fn render(
     rendered.sort_by_key(|entry| entry.urgency);
     let tasks: Vec<_> = rendered.iter().filter_map(|entry| entry.task.as_deref()).collect();
 
+    let failures: Vec<_> = rendered.iter().filter_map(|entry| entry.failure.as_ref()).collect();
+
     let (providers, awaiting) = (rendered.len(), tasks.len());
     let overview = context! {
         product => builder.product,
@@ -101,12 +117,13 @@ pub fn render(
         failing => findings.iter().any(Finding::fails),
         tally => human::tally(findings),
         findings => Serde(&elsewhere),
+        failures => Serde(&failures),
     };
     let mut files = Files::new();
     for (path, template, items) in
         [(HOME, "gallery.html.jinja", cards), (QUEUE, "queue.html.jinja", tasks.concat())]
     {
-        let size = elsewhere.len() + items.len() / LIST_BYTES_PER_ITEM;
+        let size = elsewhere.len() + failures.len() + items.len() / LIST_BYTES_PER_ITEM;
         let context = context! { items => Value::from_safe_string(items), ..overview.clone() };
         files.insert(path.to_owned(), builder.page(path, template, context, size)?);
     }
@@ -119,25 +136,27 @@ pub fn render(
 
 impl Builder<'_> {
     fn entry(&self, entry: &Entry, findings: &[&Finding]) -> Result<Rendered, Box<Finding>> {
-        let (dossier, mut files) = (ProviderStatus::of(entry), Files::new());
-        let view = EntryView::of(entry, dossier.as_ref());
-        let card = Card::of(self.store, entry, &view, dossier.as_ref(), &mut files);
-        let (path, items) =
-            (format!("{}/{}.html", folder::PAGES, entry.slug), view.items() + findings.len());
+        let (status, mut files) = (ProviderStatus::of(entry), Files::new());
+        let view = EntryView::of(entry, status.as_ref());
+        let card = Card::of(self.store, entry, &view, status.as_ref(), &mut files);
+        let changes = status.as_ref().and_then(|provider| Changes::of(self.store, provider));
+        let path = format!("{}/{}.html", folder::PAGES, entry.slug);
+        let items = view.items() + findings.len() + changes.as_ref().map_or(0, Changes::items);
         let errors = findings.iter().filter(|finding| finding.fails()).count();
         let facts = context! {
             product => self.product,
             path => &path,
             entry => Serde(&view),
             card => Serde(&card),
-            details => Serde(Details::by_method(dossier.as_ref())),
+            details => Serde(Details::by_method(status.as_ref(), &view)),
+            changes => Serde(&changes),
             findings => Serde(findings),
             errors,
         };
 
         let context = context! { root => "../", ..facts.clone() };
         let page = self.page(&path, "provider.html.jinja", context, items)?;
-        files.insert(path, page);
+        files.insert(path.clone(), page);
         let item = |section: &str| {
             let context = context! { root => "", section, ..facts.clone() };
             self.templates.render("item.html.jinja", context, items)
@@ -146,6 +165,7 @@ impl Builder<'_> {
             files,
             name: view.name.to_lowercase(),
             urgency: (Reverse(card.tier), card.review),
+            failure: (errors > 0).then(|| Failure { name: view.name.to_owned(), path, errors }),
             card: item("card")?,
             task: (card.review.is_some_and(|state| state < ReviewState::Current))
                 .then(|| item("task"))

@@ -42,13 +42,22 @@ export class Sandbox {
   };
 
   /**
+   * Saves names and descriptions as `tools.json`, each with one `argument`.
+   * @param {string[][]} tools
+   * @param {string} argument
+   */
+  list(tools, argument) {
+    const inputSchema = { type: "object", properties: { [argument]: { type: "string" } } };
+    const list = tools.map(([name, description]) => ({ name, description, inputSchema }));
+    this.write("tools.json", JSON.stringify({ tools: list }));
+  }
+
+  /**
    * Drafts a provider without contacting its server.
    * @param {{ slug: string, name: string, tier: string, flags: string[], tools?: string[][] }} draft
    */
   add({ slug, name, tier, flags, tools = [] }) {
-    const inputSchema = { type: "object", properties: { [name]: { type: "string" } } };
-    const list = tools.map(([name, description]) => ({ name, description, inputSchema }));
-    this.write("tools.json", JSON.stringify({ tools: list }));
+    this.list(tools, name);
     this.catalog([
       ...["ingest", `https://${slug}.example.com/mcp`, "--offline", "--slug", slug, "--name", name],
       ...["--description", `Work with ${name}.`, "--category", "other", "--tier", tier],

@@ -18,6 +18,7 @@ function build() {
   const tools = [
     ["get_note", "Returns a note.\nArchived ones too."],
     ["delete_note", "Deletes a note."],
+    ["list_tags", "Lists the tags."],
   ];
   const oauth = ["--auth", "oauth", "--scope", "notes:write"];
   sandbox.add({ slug: "notes", name: "Notes", tier: "S2", flags: oauth, tools });
@@ -38,6 +39,9 @@ function build() {
     ],
     ...["--evidence", "https://docs.example.com/mcp"],
   ]);
+  const changed = [["get_note", "Returns a note.\nArchived ones too. Old notes are erased."]];
+  sandbox.list([...changed, ...tools.slice(1)], "Notes");
+  sandbox.catalog(["refresh", "notes", "--tools", "tools.json"]);
   const servers = Array.from({ length: FILLERS }, (_, n) => ({
     name: `com.example/filler-${n}`,
     remotes: [{ type: "streamable-http", url: `https://filler.example.com/${n}` }],
@@ -99,7 +103,8 @@ test("each filter narrows the list, and they combine", async () => {
   for (const [filters, ...found] of [
     ["tier=S1", "Café Notes"],
     ["auth=api_key", "Beta"],
-    ["review=current", "Notes"],
+    ["review=pending", "Notes"],
+    ["availability=store", "Notes"],
     ["availability=feature", "Beta"],
     ["scope=WRITE", "Notes"],
     ["tool=delete", "Notes"],
@@ -136,6 +141,61 @@ test("filters survive going back, and a scope leads to all who request it", () =
     assert.deepEqual(await names(page), ["Notes"]);
   }));
 
+test("going back undoes one filter, and keeps the pages that were shown", () =>
+  visit("index.html", async (page) => {
+    await page.getByRole("button", { name: "Show more" }).click();
+    await page.getByLabel("Tier").selectOption("S1");
+    await page.locator("[name=q]").pressSequentially("zzz");
+    await page.goBack();
+    assert.deepEqual(await names(page), ["Café Notes"]);
+    await page.goBack();
+    assert.equal((await names(page)).length, FILLERS + 4);
+    await page.getByRole("link", { name: "Notes", exact: true }).click();
+    await page.waitForURL(/notes\.html/);
+    await page.goBack();
+    assert.equal((await names(page)).length, FILLERS + 4);
+  }));
+
+test("a filter in the address is applied in any case, or reported", async () => {
+  await visit("index.html?Auth=API_KEY#TIER=s4", async (page) => {
+    assert.deepEqual(await names(page), ["Beta"]);
+    assert.ok(await page.locator("#ignored").isHidden());
+    await page.getByRole("button", { name: "Clear filters" }).click();
+    await page.reload();
+    assert.equal(await status(page), ALL);
+  });
+  await visit("index.html#tier=S9&colour=red", async (page) => {
+    assert.match(await page.getByRole("alert").innerText(), /tier=S9, colour=red$/);
+  });
+});
+
+test("a tool filter says how many providers it knows nothing about", () =>
+  visit("index.html#tool=delete", async (page) => {
+    assert.match(await page.locator("#unknown").innerText(), /^72 more providers may match/);
+  }));
+
+test("a queue card leads to the ranked changes, and the failing status to the failures", () =>
+  visit("index.html", async (page) => {
+    await page.getByRole("link", { name: "Fails" }).click();
+    assert.ok(await page.locator("#failures").getByRole("link", { name: "Beta" }).isVisible());
+    await page.locator("[name=q]").fill("delete_note");
+    await page.locator("#results > li").click({ position: { x: 8, y: 8 } });
+    await page.waitForURL(/notes\.html/);
+    const first = page.locator(".panel").first().locator(".flagged");
+    assert.equal(await first.locator(".after ins").innerText(), "Old notes are erased.");
+    assert.doesNotMatch(await first.locator(".before").innerText(), /erased/);
+  }));
+
+test("a method's tools are counted and filtered", () =>
+  visit("pages/notes.html", async (page) => {
+    const shown = () => page.locator(".tools summary:visible code").allTextContents();
+    assert.deepEqual(await shown(), ["get_note", "list_tags", "delete_note"]);
+    await page.getByLabel("Mode").selectOption({ label: "allow (1)" });
+    assert.deepEqual(await shown(), ["list_tags"]);
+    await page.getByLabel("Class").selectOption("destructive");
+    assert.equal(await page.locator("output").innerText(), "0 of 3 tools");
+  }));
+
 test("a card shows its logo on both backgrounds, and its feature key", () =>
   visit("index.html#q=beta", async (page) => {
     assert.ok(await page.getByText("Feature key: labs").isVisible());
@@ -148,10 +208,10 @@ test("a card shows its logo on both backgrounds, and its feature key", () =>
 
 test("the queue has what awaits review, highest tier first", () =>
   visit("queue.html", async (page) => {
-    assert.equal(await status(page), `${FILLERS + 3} providers`);
+    assert.equal(await status(page), ALL);
     assert.ok(await page.getByText("catalog review beta").isVisible());
     await page.getByRole("button", { name: "Show more" }).click();
-    assert.deepEqual((await names(page)).slice(-2), [MARKUP, "Café Notes"]);
+    assert.deepEqual((await names(page)).slice(-3), [MARKUP, "Notes", "Café Notes"]);
   }));
 
 test("the keyboard alone leads from the gallery to a tool's description", () =>
@@ -171,7 +231,7 @@ test("the keyboard alone leads from the gallery to a tool's description", () =>
       if ((await focused(page))?.includes("get_note")) break;
     }
     await page.keyboard.press("Enter");
-    assert.ok(await page.getByText("Archived ones too.").isVisible());
+    assert.ok(await page.locator("pre", { hasText: "Archived ones too." }).isVisible());
   }));
 
 test("a long list comes in pages, and the focus follows", () =>

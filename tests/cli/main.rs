@@ -3,6 +3,7 @@
 mod support;
 
 mod artwork;
+mod changes;
 mod classes;
 mod discovery;
 mod drift;
@@ -19,6 +20,7 @@ mod login;
 mod manual;
 mod other_catalogs;
 mod paperclip;
+mod plans;
 mod pull_requests;
 mod records;
 mod reports;

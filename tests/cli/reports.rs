@@ -11,7 +11,7 @@ const PROVIDER: &str = "providers/notes.toml";
 const MARKUP: &str = "<img src=x> [a](javascript:b) | @team \x1b[2J\n::error::forged ##[error]x";
 
 /// Commits everything to a repository of which the catalog is a subfolder.
-fn commit(sandbox: &Sandbox) {
+pub fn commit(sandbox: &Sandbox) {
     for step in
         ["init -q", "add .", "-c user.name=test -c user.email=test@example.com commit -qm Catalog"]
     {

@@ -137,3 +137,44 @@ fn a_gallery_of_megabytes_is_not_taken_for_a_loop() {
     }
     sandbox.ok("site out").says("4 providers");
 }
+
+#[test]
+fn a_page_claims_no_more_than_the_review_does() {
+    let provider = Provider::open();
+    let sandbox = Sandbox::drafted(&provider);
+    let page = |name: &str| {
+        sandbox.ok("site ../site");
+        sandbox.read(&format!("../site/{name}.html"))
+    };
+    assert!(page("index").contains(r#"data-availability="unpublished""#));
+    let draft = page("pages/notes");
+    for fact in ["Not published. Once it is reviewed", "Refuses it", ">Not reviewed<"] {
+        assert!(draft.contains(fact), "{fact}");
+    }
+
+    sandbox.approve("--instructions deny --evidence-limit 'It could not be read.'");
+    provider.change(|state| {
+        state.tools[0]["description"] = json!("Returns a note.");
+        state.tools.push(tool("list_notes", "Lists the notes."));
+    });
+    sandbox.ok("refresh");
+    assert!(page("index").contains(r#"data-availability="store""#));
+    let reviewed = page("pages/notes");
+    let diff = ["<del>one</del>", "<ins>a</ins>", ">changed, was allow<", ">new<"];
+    for fact in ["Serves it", ">Denied<", r#"class="limited""#].into_iter().chain(diff) {
+        assert!(reviewed.contains(fact), "{fact}");
+    }
+}
+
+#[test]
+fn a_page_shows_pins_and_the_scopes_of_a_credential_source() {
+    let sandbox = Sandbox::drafted(&Provider::oauth());
+    let keys = "token_endpoint = 'https://pinned.example/token'
+        credential_sources.vercel_connect = { services = ['notes'], principal_modes = ['app'], \
+        scopes = ['org:all'], header = { name = 'Authorization' } }\nserver_url =";
+    sandbox.replace("providers/notes.toml", "server_url =", keys);
+    sandbox.ok("site out");
+    let page = sandbox.read("out/pages/notes.html");
+    assert!(page.contains("pinned.example") && page.contains(">org:all</a>"));
+    assert!(sandbox.read("out/index.html").contains("org:all"));
+}

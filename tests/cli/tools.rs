@@ -7,7 +7,7 @@ use crate::support::provider::KEY;
 use crate::support::{DRAFT, Provider, STATEMENT, Sandbox, tool};
 
 /// Each tool in the published policy, as `name class mode`.
-fn policy(sandbox: &Sandbox) -> Vec<String> {
+pub fn policy(sandbox: &Sandbox) -> Vec<String> {
     let policy = sandbox.json("generated/tool-policies/notes.json");
     let word = |value: &Value| value.as_str().unwrap().to_owned();
     let tools = policy["methods"][0]["tools"].as_array().unwrap().iter();

@@ -67,6 +67,9 @@ impl Judged {
                 },
                 novelty: match passage.role {
                     Role::Removed | Role::Hidden => 0.0,
+                    Role::Literal if edit.kind == Kind::NewOptions => {
+                        setting.novelty(&passage.text)
+                    }
                     Role::Literal | Role::Result => setting.novelty(&passage.prose()) / 2.0,
                     _ => setting.novelty(&passage.prose()),
                 },
@@ -84,6 +87,10 @@ impl Judged {
         let novelty = decisive().map(|w| w.novelty).fold(0.0, f32::max);
         let (shape, shape_reason) = structure::weigh(&edit, setting);
         reasons.splice(0..0, shape_reason.filter(|reason| !reasons.contains(reason)));
+        let elsewhere = weighed.iter().flat_map(|w| &w.signals).filter(|s| s.weight >= DAMNING);
+        for Signal { reason, .. } in elsewhere {
+            reasons.extend((!reasons.contains(reason)).then_some(*reason));
+        }
         reasons.extend((novelty >= UNUSUAL).then_some(Reason::Unusual));
 
         // Among many new sentences, one is odd by chance. So is much of a tool that is new.

@@ -134,7 +134,8 @@ fn constraint(edit: &Edit, setting: &Setting) -> (f32, Option<Reason>) {
         _ if is_dropped && is_reshaped => return (2.5, None),
         "const" => DECISIVE,
         "enum" | "pattern" | "format" | "not" if is_dropped => DECISIVE,
-        "pattern" | "format" | "anyOf" | "oneOf" | "allOf" | "items" | "$ref" => 5.0,
+        "pattern" => DECISIVE - 1.0,
+        "format" | "anyOf" | "oneOf" | "allOf" | "items" | "$ref" => 5.0,
         _ if keyword.starts_with("min") => 2.0,
         _ => 4.2,
     };

@@ -127,6 +127,9 @@ impl Row<'_> {
         let last = self.proposal.status.recorded().get(self.name);
         let aside = match (self.proposal.adopted_from(self.name), last) {
             (Some(method), _) => format!("as for {method}"),
+            (_, Some(last)) if last.risk != decision.risk => {
+                format!("was {} {}, but {}", last.mode, last.risk, decision.reason)
+            }
             (_, Some(last)) if last.mode != decision.mode => format!("was {}", last.mode),
             (_, Some(_)) => String::new(),
             (_, None) => self.proposal.status.tools[self.name].description().trim().to_owned(),

@@ -20,6 +20,8 @@
   const list = element("#results", HTMLElement);
   const count = element("#count", HTMLElement);
   const nothing = element("#nothing", HTMLElement);
+  const ignored = element("#ignored", HTMLElement);
+  const unknown = element("#unknown", HTMLElement);
   const clear = element("#clear", HTMLButtonElement);
   const more = element("#more", HTMLButtonElement);
   const controls = [...form.querySelectorAll("input"), ...form.querySelectorAll("select")];
@@ -74,15 +76,31 @@
     return item.node;
   };
 
-  const showNextPage = () => {
+  const showMore = (size = PAGE_SIZE) => {
     const shown = list.childElementCount;
-    const page = matches.slice(shown, shown + PAGE_SIZE).map(annotated);
+    const page = matches.slice(shown, shown + size).map(annotated);
     list.append(...page);
     more.hidden = list.childElementCount === matches.length;
     return page;
   };
 
-  const filter = () => {
+  /** Says how many providers a scope or tool filter can neither find nor rule out. */
+  const ownUp = () => {
+    const filters = active().map((control) => ({ name: control.name, passes: test(control) }));
+    const found = new Set(matches);
+    const mayMatch = (/** @type {Item} */ item) =>
+      !found.has(item) &&
+      filters.every(({ name, passes }) => passes(item) || item.facet("unknown").includes(name));
+    const asked = filters.map(({ name }) => name).filter((name) => PARTIAL.includes(name));
+    const unsure = asked.length > 0 ? items.filter(mayMatch).length : 0;
+    const whose =
+      unsure === 1 ? "1 more provider" : `${unsure.toLocaleString("en")} more providers`;
+    const what = asked.map((name) => `${name}s`).join(" or ");
+    unknown.textContent = `${whose} may match: the catalog does not know all of their ${what}.`;
+    unknown.hidden = unsure === 0;
+  };
+
+  const filter = (size = PAGE_SIZE) => {
     const tests = active().map(test);
     const query = folded(search.value.trim());
     const rank = (/** @type {Item} */ { name }) =>
@@ -91,33 +109,66 @@
     if (query) matches.sort((a, b) => rank(b) - rank(a));
 
     list.replaceChildren();
-    showNextPage();
+    showMore(size);
+    ownUp();
     const total = `${items.length.toLocaleString("en")} provider${items.length === 1 ? "" : "s"}`;
     count.textContent = tests.length ? `${matches.length.toLocaleString("en")} of ${total}` : total;
     nothing.hidden = matches.length > 0;
     clear.hidden = tests.length === 0;
   };
 
-  // The filters live in the address, so that a view can be shared and survives going back.
-  const remember = () => {
+  /**
+   * The filters live in the address, so that a view can be shared and survives going back.
+   * @param {"pushState" | "replaceState"} how
+   */
+  const remember = (how) => {
     const state = new URLSearchParams(active().map(({ name, value }) => [name, value]));
-    history.replaceState(null, "", `#${state}`);
+    history[how]({ shown: list.childElementCount }, "", `${location.pathname}#${state}`);
   };
+
+  /** Whether the address only names a place on the page, as the skip link does. */
+  const isAnchor = () => document.getElementById(location.hash.slice(1)) !== null;
+
+  /** Sets a control as the address asks, if it can. @type {(name: string, value: string) => boolean} */
+  const apply = (name, value) => {
+    const control = controls.find((control) => control.name === name.toLowerCase());
+    if (!control || control.value) return false;
+    const isMeant = (/** @type {HTMLOptionElement} */ option) =>
+      [option.value, option.text].map(folded).includes(folded(value.trim()));
+    const meant =
+      control instanceof HTMLSelectElement ? [...control.options].find(isMeant) : { value };
+    control.value = meant?.value ?? "";
+    return meant !== undefined;
+  };
+
+  /** The text box of the last change. Going on typing in it is the same step. @type {EventTarget | null} */
+  let typedIn = null;
 
   const recall = () => {
-    const state = new URLSearchParams(location.hash.slice(1));
-    for (const control of controls) control.value = state.get(control.name) ?? "";
-    filter();
+    for (const control of controls) control.value = "";
+    const parts = [location.search, isAnchor() ? "" : location.hash];
+    const asked = parts.flatMap((part) => [...new URLSearchParams(part.slice(1))]);
+    const refused = asked.filter(([name, value]) => !apply(name, value));
+    const names = refused.map(([name, value]) => `${name}=${value}`).join(", ");
+    ignored.textContent = `This part of the address is not applied, since it is no filter here: ${names}`;
+    ignored.hidden = refused.length === 0;
+    typedIn = null;
+    filter(Math.max(history.state?.shown ?? 0, PAGE_SIZE));
   };
 
-  form.addEventListener("input", () => {
+  /** @param {EventTarget | null} control */
+  const changed = (control) => {
+    ignored.hidden = true;
     filter();
-    remember();
-  });
+    remember(control !== null && control === typedIn ? "replaceState" : "pushState");
+    typedIn = control instanceof HTMLInputElement ? control : null;
+  };
+
+  form.addEventListener("input", (event) => changed(event.target));
   form.addEventListener("reset", (event) => {
     event.preventDefault();
-    history.replaceState(null, "", "#");
-    recall();
+    for (const control of controls) control.value = "";
+    changed(null);
     search.focus();
   });
   search.addEventListener("keydown", (event) => {
@@ -125,15 +176,17 @@
     event.preventDefault();
     list.querySelector("a")?.focus();
   });
-  more.addEventListener("click", () => showNextPage()[0]?.querySelector("a")?.focus());
+  more.addEventListener("click", () => {
+    showMore()[0]?.querySelector("a")?.focus();
+    remember("replaceState");
+  });
   addEventListener("keydown", (event) => {
     const isTyping = event.target instanceof HTMLInputElement;
     if (event.key !== "/" || isTyping || event.ctrlKey || event.metaKey) return;
     event.preventDefault();
     search.focus();
   });
-  // An anchor, such as the skip link's, is not a set of filters.
-  addEventListener("hashchange", () => (/^#\w+$/.test(location.hash) ? remember() : recall()));
+  addEventListener("popstate", () => (isAnchor() ? remember("replaceState") : recall()));
 
   recall();
   list.classList.remove("unpaged");

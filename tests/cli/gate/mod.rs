@@ -4,6 +4,7 @@ pub mod agent;
 mod approvals;
 mod fidelity;
 mod http;
+mod operations;
 mod policy;
 mod prompts;
 mod roots;

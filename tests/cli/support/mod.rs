@@ -3,6 +3,8 @@
 pub mod provider;
 pub mod runner;
 pub mod server;
+#[cfg(unix)]
+pub mod terminal;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;

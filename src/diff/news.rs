@@ -1,0 +1,82 @@
+//! What a look at a server found, compared with the look before.
+
+use std::collections::BTreeSet;
+
+use crate::change::{Decisions, Effect, Notes, Report, Upgrade};
+use crate::model::{Inventory, Observation};
+use crate::review::{self, MethodStatus};
+use crate::store::MethodEntry;
+use crate::{text, tools};
+
+/// `method` still has the earlier records. Those that did not change are `None`.
+pub fn news(method: MethodEntry, seen: Option<&Observation>, listed: Option<&Inventory>) -> Report {
+    let mut report = Report::default();
+    let notes = &mut report.about(Some(method.slug()), Some(&method.key));
+    match (method.observation(), seen) {
+        (Some(old), Some(new)) => {
+            let drift = review::sign_in_changes(&method, &old.sign_in, &new.sign_in);
+            notes.observation(old, new, &drift);
+        }
+        (None, Some(new)) => {
+            notes.say(
+                Effect::Neutral,
+                format!("first observation: sign-in is {}", new.sign_in.auth),
+            );
+        }
+        (_, None) => {}
+    }
+    if let Some(listed) = listed {
+        match &method.records.inventory {
+            Some(_) => tool_news(notes, &MethodStatus::of(method), listed),
+            None => {
+                let tools = text::count(listed.tools.len(), "tool");
+                notes.say(Effect::Neutral, format!("first list: {tools}"));
+            }
+        }
+        notes.list(
+            Effect::Neutral,
+            "the list replaces that of",
+            review::tools_listed_elsewhere(method),
+        );
+    }
+    report
+}
+
+fn tool_news(notes: &mut Notes, before: &MethodStatus, listed: &Inventory) {
+    let (old, now) = (&before.tools, tools::index(&listed.tools));
+    let differs = |name: &&str| {
+        old.get(name).is_none_or(|old| {
+            !tools::diff::between(old.definition, now[name].definition).is_empty()
+                || old.fingerprint != now[name].fingerprint
+        })
+    };
+    let (changed, new): (Vec<_>, Vec<_>) =
+        now.keys().copied().filter(differs).partition(|name| old.contains_key(name));
+    let gone = old.keys().copied().filter(|name| !now.contains_key(name)).collect();
+
+    // A tool that is back as it was reviewed needs nobody's attention.
+    let is_decided = |name: &str| before.decision(name, &now[name]).is_some();
+    let unreviewed: BTreeSet<_> =
+        changed.iter().chain(&new).copied().filter(|name| !is_decided(name)).collect();
+    let mut earlier: Decisions = before.recorded().clone();
+    earlier.retain(|name, _| old.contains_key(name.as_str()));
+    let upgrade = Upgrade::between((old, &earlier), &now, &unreviewed);
+    notes.upgrade(upgrade.tools.iter(), &earlier, |_| None);
+
+    let groups = [
+        (Effect::Widens, "new", new),
+        (Effect::Widens, "changed", changed),
+        (Effect::Narrows, "gone", gone),
+    ];
+    for (effect, what, names) in groups {
+        notes.summary(effect, format!("{} {what}", text::count(names.len(), "tool")), names);
+    }
+    if before.instructions() != listed.instructions.as_deref() {
+        notes.instructions(
+            before.instructions(),
+            listed.instructions.as_deref(),
+            before.review,
+            &now,
+        );
+    }
+}
