@@ -83,6 +83,11 @@ pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
         .map(|(_, candidate)| candidate)
 }
 
+/// About how many Latin letters it would take to say as much, since a Chinese sign is a word.
+pub fn wordiness(text: &str) -> usize {
+    deunicode::deunicode(text.trim()).len()
+}
+
 /// A name without its case, spaces and punctuation, so that "Hugging Face" meets `huggingface`.
 pub fn folded(name: &str) -> String {
     name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()

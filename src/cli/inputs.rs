@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
 use serde_json::Value;
 
 use crate::sources::pasted::{self, Server};
-use crate::{json, links, secrets, store, tools};
+use crate::{json, links, secrets, store, text, tools};
 
 /// The flags of every command that connects to a method.
 #[derive(clap::Args, Default)]
@@ -27,6 +27,30 @@ pub fn servers(source: &str) -> Result<Vec<Server>> {
         return pasted::read(&text(path, pasted::MAX_BYTES)?).with_context(|| name.to_owned());
     }
     pasted::read(source).context("SOURCE is neither a file nor a server")
+}
+
+/// The one server that `wanted` names: by its name, its address, or its number in the list.
+pub fn chosen(servers: &[Server], wanted: &str) -> Result<usize> {
+    let is_named = |server: &Server| {
+        let names = [server.name.clone().unwrap_or_default(), server.address(), server.title()];
+        names.iter().any(|name| name.trim_end_matches('/') == wanted.trim_end_matches('/'))
+    };
+    let named: Vec<_> = (0..servers.len()).filter(|&index| is_named(&servers[index])).collect();
+    let numbered = wanted.parse::<usize>().ok().filter(|n| (1..=servers.len()).contains(n));
+    match (numbered, &named[..]) {
+        (Some(number), _) => Ok(number - 1),
+        (None, [only]) => Ok(*only),
+        (None, []) => bail!("the source has no such server; {}", choices(servers)),
+        (None, _) => bail!("several servers go by that name; {}", choices(servers)),
+    }
+}
+
+pub fn choices(servers: &[Server]) -> String {
+    let choice = |(server, number): (&Server, usize)| {
+        let key = if server.credential.is_some() { ", with a key" } else { "" };
+        format!("`{number}` ({}{key})", text::shorten(&server.title(), 160))
+    };
+    format!("pass `--server` with one of {}", text::listed(servers.iter().zip(1..).map(choice), 50))
 }
 
 fn text(path: &Path, limit: usize) -> Result<String> {

@@ -20,6 +20,9 @@ use crate::text;
 pub struct Args {
     /// A URL, a file that holds a pasted config, or `-` for standard input
     source: String,
+    /// Probe only this one of the source's servers: its name, its URL or its number
+    #[arg(long, value_name = "NAME")]
+    server: Option<String>,
     /// Only read the source; contact nothing
     #[arg(long)]
     offline: bool,
@@ -30,7 +33,10 @@ type Outcome = Option<Result<Probe, Refusal>>;
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        let (servers, out) = (inputs::servers(&self.source)?, &context.out);
+        let (mut servers, out) = (inputs::servers(&self.source)?, &context.out);
+        if let Some(wanted) = &self.server {
+            servers = vec![servers.swap_remove(inputs::chosen(&servers, wanted)?)];
+        }
         let outcomes: Vec<Outcome> = if self.offline {
             servers.iter().map(|_| None).collect()
         } else {
@@ -77,17 +83,8 @@ fn field(out: &Console, name: &str, value: &str) {
 }
 
 /// The server as one line, for a heading or a menu.
-pub fn title(server: &Server) -> String {
-    let address = match &server.endpoint {
-        Endpoint::Url(url) => url.to_string(),
-        Endpoint::Template(template) => template.clone(),
-        Endpoint::Stdio(program) => format!("{} (stdio)", shell_words::join(&program.command)),
-    };
-    server.name.as_ref().map_or(address.clone(), |name| format!("{name}: {address}"))
-}
-
 fn show_source(out: &Console, server: &Server) {
-    out.styled(BOLD, title(server));
+    out.styled(BOLD, server.title());
     for Credential { location, name, prefix, .. } in
         server.credential.iter().chain(&server.further_credentials)
     {

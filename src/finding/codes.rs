@@ -47,16 +47,21 @@ impl Code {
         matches!(self, FileUnreadable | FileInvalid | SlugInvalid | TemplateInvalid)
     }
 
+    /// Whether a review is what ends the finding.
+    pub fn awaits_review(self) -> bool {
+        use Code::*;
+        matches!(
+            self,
+            ReviewMissing | ReviewStale | ScopesDiffer | SafetyUnreviewed | ToolUnreviewed
+        )
+    }
+
     /// Whether the finding can be neither exempted nor lowered.
     pub fn is_binding(self) -> bool {
         use Code::*;
-        let is_unreviewed = matches!(
-            self,
-            ReviewMissing | ReviewStale | ScopesDiffer | SafetyUnreviewed | ToolUnreviewed
-        );
         // Edited output reaches consumers unreviewed, and only a flag may allow a private host.
         self.stops_loading()
-            || is_unreviewed
+            || self.awaits_review()
             || matches!(self, GeneratedStale | ExportStale | UrlUnsafe)
     }
 

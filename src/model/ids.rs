@@ -122,9 +122,9 @@ impl Slug {
         as_variable(self)
     }
 
-    /// The slug that a display name suggests: "Hugging Face" gives `hugging-face`.
+    /// The slug that a display name suggests: "Café Notes" gives `cafe-notes`.
     pub fn from_name(name: &str) -> Result<Self, String> {
-        let name = name.to_lowercase().replace(['\'', '’'], "");
+        let name = deunicode::deunicode_with_tofu(name, " ").to_lowercase().replace('\'', "");
         let words: Vec<_> =
             (name.split(|c: char| !c.is_alphanumeric())).filter(|word| !word.is_empty()).collect();
         words.join("-").try_into()

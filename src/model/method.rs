@@ -46,6 +46,9 @@ pub struct Method {
     /// Each user pastes a URL of their own, which may hold a secret.
     #[serde(default, skip_serializing_if = "is_default")]
     pub generated_url: bool,
+    /// The server speaks HTTP+SSE, and not Streamable HTTP. An observation overrules this.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub sse: bool,
     /// The program and arguments of a stdio server. It runs only under `--allow-command`. Fields
     /// and keys fill its `{slots}`.
     pub command: Option<Vec<String>>,
@@ -116,6 +119,7 @@ classes!(Method {
     server_url: Route,
     server_url_template: Route,
     generated_url: Route,
+    sse: Display,
     command: Route,
     env: Route,
     fixed_env: Route,

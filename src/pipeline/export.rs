@@ -67,7 +67,13 @@ impl Copy {
 
     pub fn compare(&self, store: &Store, catalog: &Catalog) -> Result<Compared> {
         let way_to_catalog = way_between(&resolved(self.folder.root()), store.root());
-        let request = Request { store, catalog, settings: &self.settings, way_to_catalog };
+        let request = Request {
+            store,
+            catalog,
+            settings: &self.settings,
+            folder: &self.folder,
+            way_to_catalog,
+        };
         let Export { files, territory, providers, mut notes } = self.target.export(&request)?;
         let mut comparison = Comparison::of(&self.folder, files, territory);
         // A page of somebody's own stands in for ours. Nothing stands in for data.

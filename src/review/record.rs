@@ -8,9 +8,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 
 use super::{Covered, Input, MethodStatus, Objection};
-use crate::json;
 use crate::model::{Baseline, Capability, Policy, Proof, Review, SignIn, Signature, ToolReview};
 use crate::tools::instructions_fingerprint;
+use crate::{json, text};
 
 const UNKNOWN_KEY_PERMISSIONS: &str =
     "Not established: assume that a key can do everything that its account can.";
@@ -235,7 +235,7 @@ impl Gap {
 
 /// The lengths are those that Paperclip's own tests demand.
 pub fn gaps(review: &Review) -> Vec<Gap> {
-    let length = |text: Option<&str>| text.unwrap_or_default().trim().chars().count();
+    let length = |text: Option<&str>| text::wordiness(text.unwrap_or_default());
     let needs_reason = review.policy == Policy::ProviderDefault;
     [
         (Gap::Reviewer, length(review.reviewer.as_deref()) == 0 && review.imported_from.is_none()),

@@ -9,7 +9,7 @@ use crate::text;
 
 pub fn check(subject: &Subject, found: &mut Found) {
     let Some(row) = &subject.entry.research else { return };
-    if row.prerequisite.trim().chars().count() <= 10 {
+    if text::wordiness(&row.prerequisite) <= 10 {
         let message = "the prerequisite must say what a user needs, in more than 10 characters";
         found.push(row.flag(Code::ResearchIncomplete, "/prerequisite", message));
     }

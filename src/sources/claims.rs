@@ -1,16 +1,18 @@
 //! The slugs, names and URLs that are spoken for, as an import adds one provider after another.
 //! `check` blames both sides of a collision; here the first to claim a thing keeps it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::links;
-use crate::model::{Provider, Slug, UrlPattern};
+use crate::model::{Provider, Slug, Status, UrlPattern};
 use crate::store::{Catalog, Entry};
 use crate::text::folded;
 
 #[derive(Default)]
 pub struct Claims {
-    names: HashMap<String, Owner>,
+    names: HashSet<String>,
+    /// The vendors that research has blocked, by folded slug.
+    blocked: HashMap<String, Owner>,
     /// By domain, since patterns of different domains never overlap.
     patterns: HashMap<String, Vec<(UrlPattern, Owner)>>,
 }
@@ -22,9 +24,9 @@ struct Owner {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("{what} is taken by the provider `{slug}`")]
+#[error("{what} `{slug}`")]
 pub struct Clash {
-    what: String,
+    what: &'static str,
     slug: Slug,
     /// The other provider was there before the import.
     pub is_with_catalog: bool,
@@ -46,31 +48,33 @@ impl Claims {
             let patterns = entry.provider.iter().flat_map(|provider| patterns(provider));
             let names = of_brand.chain([&*entry.slug, entry.name()]);
             claims.insert(names, patterns, &owner(&entry.slug));
+            if entry.research.as_ref().is_some_and(|row| row.status == Status::Blocked) {
+                claims.blocked.insert(folded(&entry.slug), owner(&entry.slug));
+            }
         }
         claims
     }
 
-    pub fn add(&mut self, slug: &Slug, provider: &Provider) -> Result<(), Clash> {
-        let names = [("slug", &**slug), ("name", &provider.name)];
-        let by_name = names.iter().find_map(|(kind, name)| {
-            Some((format!("the {kind} `{name}`"), self.names.get(&folded(name))?))
+    pub fn is_free(&self, name: &str) -> bool {
+        !self.names.contains(&folded(name))
+    }
+
+    /// Who already stands for the server that has `patterns`, and belongs to `vendor`.
+    pub fn same_server(&self, patterns: &[String], vendor: Option<&str>) -> Option<Clash> {
+        let mut patterns = patterns.iter().filter_map(|pattern| pattern.parse().ok());
+        let by_url = patterns.find_map(|pattern: UrlPattern| {
+            let mut near = self.patterns.get(&domain(&pattern))?.iter();
+            let (_, owner) = near.find(|(other, _)| other.overlaps(&pattern))?;
+            Some(("its URL is taken by the provider", owner))
         });
-        let by_url = || {
-            patterns(provider).find_map(|pattern| {
-                let mut near = self.patterns.get(&domain(&pattern))?.iter();
-                Some(("its URL".to_owned(), &near.find(|(other, _)| other.overlaps(&pattern))?.1))
-            })
-        };
-        if let Some((what, owner)) = by_name.or_else(by_url) {
-            return Err(Clash {
-                what,
-                slug: owner.slug.clone(),
-                is_with_catalog: owner.is_in_catalog,
-            });
-        }
+        let blocked = || Some(("research has blocked", self.blocked.get(&folded(vendor?))?));
+        let (what, owner) = by_url.or_else(blocked)?;
+        Some(Clash { what, slug: owner.slug.clone(), is_with_catalog: owner.is_in_catalog })
+    }
+
+    pub fn add(&mut self, slug: &Slug, provider: &Provider) {
         let owner = Owner { slug: slug.clone(), is_in_catalog: false };
-        self.insert(names.map(|(_, name)| name), patterns(provider), &owner);
-        Ok(())
+        self.insert([&**slug, &provider.name], patterns(provider), &owner);
     }
 
     fn insert<'a>(
@@ -80,7 +84,7 @@ impl Claims {
         owner: &Owner,
     ) {
         let names = names.into_iter().map(folded).filter(|name| !name.is_empty());
-        self.names.extend(names.map(|name| (name, owner.clone())));
+        self.names.extend(names);
         for pattern in patterns {
             self.patterns.entry(domain(&pattern)).or_default().push((pattern, owner.clone()));
         }

@@ -3,8 +3,9 @@
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use super::listed::{Listed, Listing, Remote};
+use super::listed::{Listed, Listing, Says};
 use super::pasted::{self, parse_yaml};
+use crate::links;
 use crate::model::Category;
 use crate::store::Store;
 
@@ -25,7 +26,9 @@ pub fn read(checkout: &Store) -> Result<Listing> {
         let text = checkout.read_text(&path, pasted::MAX_BYTES).map_err(anyhow::Error::from);
         match text.and_then(|text| Ok(parse_yaml(&text)?)) {
             Ok(document) if document["remote"].is_object() => {
-                listing.entries.push(listed(folder, &document))
+                let readme = format!("{SERVERS}/{folder}/readme.md");
+                let readme = checkout.read_text(&readme, pasted::MAX_BYTES).unwrap_or_default();
+                listing.entries.push(listed(folder, &document, &readme))
             }
             Ok(_) => listing.skip(&folder, "it has no remote server"),
             Err(why) => listing.skip(&path, why),
@@ -34,18 +37,28 @@ pub fn read(checkout: &Store) -> Result<Listing> {
     Ok(listing)
 }
 
-fn listed(id: String, document: &Value) -> Listed {
+fn listed(id: String, document: &Value, readme: &str) -> Listed {
     let text = |pointer| document.pointer(pointer).and_then(Value::as_str).map(str::to_owned);
     let remote = &document["remote"];
     let alone = json!({"name": id, "remote": remote, "config": document["config"]});
+    let has = |pointer| document.pointer(pointer).and_then(|list| list.get(0)).is_some();
+    let tags = document["meta"]["tags"].as_array().into_iter().flatten();
+    // Most readmes are the one line `Docs: URL`.
+    let labelled = readme.lines().filter(|line| line.starts_with("Docs:"));
+    let links = labelled.chain([readme]).flat_map(links::targets);
     Listed {
         id,
         title: text("/about/title"),
         description: text("/about/description"),
-        website: None,
-        category: category(document["meta"]["category"].as_str().unwrap_or_default()),
-        remotes: vec![Remote::of(&alone)],
-        says_oauth: document["oauth"].as_array().is_some_and(|providers| !providers.is_empty()),
+        links: links.chain(text("/source/project")).collect(),
+        category: category(&text("/meta/category").unwrap_or_default().to_lowercase()),
+        tags: tags.filter_map(Value::as_str).map(str::to_owned).collect(),
+        remotes: vec![pasted::servers_in(&alone).into_iter().next()],
+        says: match (has("/oauth"), has("/config/secrets")) {
+            (true, _) => Says::Oauth,
+            (false, true) => Says::Key,
+            (false, false) => Says::Nothing,
+        },
     }
 }
 
@@ -53,8 +66,9 @@ fn listed(id: String, document: &Value) -> Listed {
 fn category(theirs: &str) -> Category {
     match theirs {
         "database" => Category::Data,
-        "devops" | "developer-tools" | "monitoring" => Category::Developer,
-        "documentation" => Category::Content,
+        "devops" | "developer-tools" | "development" | "monitoring" => Category::Developer,
+        "documentation" | "knowledge" | "media" => Category::Content,
+        "fintech" | "payments" => Category::Commerce,
         same => serde_json::from_value(json!(same)).unwrap_or(Category::Other),
     }
 }

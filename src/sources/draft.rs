@@ -104,6 +104,7 @@ impl Draft<'_> {
         };
         keys["auth"] = json!(auth);
         keys["risk_tier"] = json!(self.tier);
+        keys["sse"] = server.is_sse.into();
         address(&mut keys, server);
         let mut method = serde_json::from_value(keys).expect("these are a method's keys");
         needs::add(&mut method, server);

@@ -4,14 +4,17 @@
 //! drafted, and one that would fail them is skipped. Nothing is contacted.
 
 use anyhow::{Result, ensure};
-use serde_json::Value;
+use url::{Position, Url};
 
 use super::Import;
 use super::claims::Claims;
 use super::draft::{self, Draft};
-use super::pasted::{Endpoint, Server, servers_in};
+use super::naming::{Identity, Rivals};
+use super::pasted::{Endpoint, Server};
 use crate::finding::{Code, Level};
-use crate::model::{Auth, Category, Method, PageProse, Provider, Slug, Tier, sample_url};
+use crate::model::{
+    Auth, Category, Method, PageProse, Provider, Slug, Tier, is_reserved_name, sample_url,
+};
 use crate::net::Guard;
 use crate::render::stored;
 use crate::review::ProviderStatus;
@@ -20,9 +23,7 @@ use crate::store::{Catalog, Entry, Source, paths, toml_file};
 use crate::{secrets, targets, text};
 
 const MAX_REMOTES: usize = 20;
-
-/// Words that say nothing of whose server it is.
-const FILLER: [&str; 3] = ["mcp", "server", "remote"];
+const MAX_TAGS: usize = 20;
 
 /// One entry of another catalog.
 pub struct Listed {
@@ -30,23 +31,29 @@ pub struct Listed {
     pub id: String,
     pub title: Option<String>,
     pub description: Option<String>,
-    pub website: Option<String>,
+    /// Links to its documentation, best first.
+    pub links: Vec<String>,
     pub category: Category,
-    pub remotes: Vec<Remote>,
-    /// The entry itself says that it signs in with OAuth.
-    pub says_oauth: bool,
+    pub tags: Vec<String>,
+    /// `None` for a remote whose URL cannot be read.
+    pub remotes: Vec<Option<Server>>,
+    pub says: Says,
 }
 
-pub struct Remote {
-    /// `None` if its URL cannot be read.
-    server: Option<Server>,
+/// What an entry says of its sign-in, apart from its remotes' headers.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Says {
+    Nothing,
+    Oauth,
+    /// There is a key, and the entry may not say where it goes.
+    Key,
 }
 
-impl Remote {
-    /// The one remote of `document`, which is a server.json or Docker's server.yaml.
-    pub fn of(document: &Value) -> Self {
-        Self { server: servers_in(document).into_iter().next() }
-    }
+/// An entry that has a remote which a draft can hold.
+struct Usable {
+    listed: Listed,
+    servers: Vec<Server>,
+    identity: Identity,
 }
 
 /// What reading another catalog gave.
@@ -65,35 +72,71 @@ impl Listing {
     /// Drafts each entry that fits into `catalog`. `source` names the other catalog in the drafts.
     pub fn draft(mut self, source: &str, catalog: &Catalog, guard: &Guard) -> Result<Import> {
         let (mut import, mut claims) = (Import::default(), Claims::of(catalog));
-        let mut known = Vec::new();
+        let mut entries = Vec::new();
         for listed in std::mem::take(&mut self.entries) {
-            let drafted = listed.slug().and_then(|slug| {
-                let (provider, unusable) = listed.provider(source, &slug, catalog, guard)?;
+            let id = listed.id.clone();
+            entries.extend(self.usable(listed, guard).map_err(|why| self.skip(&id, why)));
+        }
+        entries.sort_by_key(|entry| entry.identity.precedence());
+        let rivals = Rivals::of(entries.iter().map(|entry| &entry.identity));
+
+        let mut known = Vec::new();
+        for entry in &entries {
+            let patterns: Vec<_> = entry.servers.iter().filter_map(pattern).collect();
+            if let Some(clash) = claims.same_server(&patterns, entry.identity.vendors_slug()) {
+                known
+                    .extend(clash.is_with_catalog.then(|| format!("{}: {clash}", entry.listed.id)));
+                self.skip(&entry.listed.id, clash);
+                continue;
+            }
+            let drafted = entry.name(&rivals, &claims).and_then(|(slug, name)| {
+                let provider = entry.provider(source, &slug, &name, catalog, guard)?;
                 require_sound(&slug, &provider, catalog, guard)?;
-                claims.add(&slug, &provider).map_err(|clash| {
-                    known.extend(clash.is_with_catalog.then(|| format!("{}: {clash}", listed.id)));
-                    clash.to_string()
-                })?;
-                Ok((slug, provider, unusable))
+                Ok((slug, provider))
             });
             match drafted {
-                Ok((slug, provider, unusable)) => {
-                    for why in unusable {
-                        self.skip(&format!("a remote of {}", listed.id), why);
-                    }
+                Ok((slug, provider)) => {
+                    claims.add(&slug, &provider);
                     draft::placeholder_brand(&mut import.batch, &slug, &provider.name)?;
                     stored::provider(&mut import.batch, &slug, &provider)?;
                     import.providers.push(slug);
                 }
-                Err(why) => self.skip(&listed.id, why),
+                Err(why) => self.skip(&entry.listed.id, why),
             }
         }
+        import.providers.sort();
         ensure!(
             !import.providers.is_empty() || known.is_empty(),
             "nothing was imported, since nothing is new to this catalog ({})",
             text::listed(known, 3)
         );
         Ok(Import { skipped: self.skipped, ..import })
+    }
+
+    fn usable(&mut self, mut listed: Listed, guard: &Guard) -> Result<Usable, String> {
+        if listed.remotes.len() > MAX_REMOTES {
+            return Err(format!("it has more than {MAX_REMOTES} remotes"));
+        }
+        let (mut servers, mut first_url, mut unusable) = (Vec::new(), None, Vec::new());
+        for remote in std::mem::take(&mut listed.remotes) {
+            let remote = remote.ok_or("its URL cannot be read".to_owned());
+            match remote.and_then(|server| Ok((allowed_url(&server, guard)?, server))) {
+                Ok((_, server)) if servers.contains(&server) => {}
+                Ok((url, server)) => {
+                    first_url.get_or_insert(url);
+                    servers.push(server);
+                }
+                Err(why) => unusable.push(why),
+            }
+        }
+        let Some(url) = first_url else {
+            return Err(unusable.pop().unwrap_or("it has no remote server".to_owned()));
+        };
+        let identity = Identity::new(&listed.id, &url)?;
+        for why in unusable {
+            self.skip(&format!("a remote of {}", listed.id), why);
+        }
+        Ok(Usable { listed, servers, identity })
     }
 }
 
@@ -130,62 +173,38 @@ fn require_sound(
     }
 }
 
-impl Listed {
-    /// `com.example/notes-mcp` gives `notes`, and `com.example/mcp` gives `example`.
-    fn slug(&self) -> Result<Slug, String> {
-        let is_plain = |c: char| c.is_ascii_alphanumeric() || "./_-".contains(c);
-        if self.id.len() > 200 || !self.id.chars().all(is_plain) {
-            return Err("its name is not one that a registry allows".to_owned());
-        }
-        let (namespace, name) = self.id.rsplit_once('/').unwrap_or(("", &self.id));
-        let own_words = |name: &str| {
-            let name = name.to_lowercase();
-            let words: Vec<_> = name.split(['-', '_', '.']).collect();
-            let is_telling = |word: &&str| !word.is_empty() && !FILLER.contains(word);
-            let (first, last) =
-                (words.iter().position(is_telling)?, words.iter().rposition(is_telling)?);
-            Some(words[first..=last].join("-"))
-        };
-        let words = own_words(name).or_else(|| namespace.rsplit('.').find_map(own_words));
-        Slug::from_name(words.as_deref().unwrap_or(name))
+impl Usable {
+    /// The best slug and name that are still free.
+    fn name(&self, rivals: &Rivals, claims: &Claims) -> Result<(Slug, String), String> {
+        let title = one_line(self.listed.title.as_deref(), 80)?;
+        let is_free = |slug: &Slug| claims.is_free(slug) && !is_reserved_name(slug);
+        let slug = rivals.slugs(&self.identity).into_iter().find(is_free);
+        let slug = slug.ok_or("every slug that it could have is taken")?;
+        let mut names = rivals.names(&self.identity, title.as_deref(), &slug).into_iter();
+        let name = names.find(|name| claims.is_free(name)).unwrap_or(slug.to_string());
+        Ok((slug, name))
     }
 
-    /// The draft, and why each remote that it lacks is unusable.
     fn provider(
         &self,
         source: &str,
         slug: &Slug,
+        name: &str,
         catalog: &Catalog,
         guard: &Guard,
-    ) -> Result<(Provider, Vec<String>), String> {
-        if self.remotes.len() > MAX_REMOTES {
-            return Err(format!("it has more than {MAX_REMOTES} remotes"));
-        }
-        let name = one_line(self.title.as_deref(), 80)?.unwrap_or(slug.to_string());
-        let description = one_line(self.description.as_deref(), 300)?
+    ) -> Result<Provider, String> {
+        let (listed, usable) = (&self.listed, &self.servers);
+        let description = one_line(listed.description.as_deref(), 300)?
             .unwrap_or(format!("Connect to {name}'s MCP server."));
         let is_public = |url: &&str| guard.parse(url).is_ok() && secrets::find(url).is_none();
-        let docs = self.website.as_deref().filter(is_public);
-        let draft = Draft { product: &catalog.config.product, name: &name, tier: Tier::S4, docs };
-
-        let (mut usable, mut unusable) = (Vec::<&Server>::new(), Vec::new());
-        for remote in &self.remotes {
-            match &remote.server {
-                None => unusable.push("its URL cannot be read".to_owned()),
-                Some(server) if usable.contains(&server) => {}
-                Some(server) => match refusal(server, guard) {
-                    Some(why) => unusable.push(why),
-                    None => usable.push(server),
-                },
-            }
-        }
-        let Some(first) = usable.first() else {
-            return Err(unusable.pop().unwrap_or("it has no remote server".to_owned()));
-        };
+        let docs = listed.links.iter().map(String::as_str).find(is_public);
+        let draft = Draft { product: &catalog.config.product, name, tier: Tier::S4, docs };
+        let tags = listed.tags.iter().take(MAX_TAGS).map(|tag| one_line(Some(tag), 40));
+        let tags: Vec<_> = tags.filter_map(Result::transpose).collect::<Result<_, _>>()?;
 
         let mut methods = Vec::<Method>::new();
         let mut notes = Vec::new();
-        for server in &usable {
+        for server in usable {
             let (auth, basis) = self.sign_in(server);
             let mut method = draft.method(server, auth, None);
             let alike = methods.iter().filter(|known| known.key.starts_with(&*method.key)).count();
@@ -196,30 +215,36 @@ impl Listed {
             methods.push(method);
         }
 
-        let mut url_patterns: Vec<_> = usable.iter().filter_map(|server| pattern(server)).collect();
+        let mut url_patterns: Vec<_> = usable.iter().filter_map(pattern).collect();
         url_patterns.sort();
         url_patterns.dedup();
         let status = format!(
             "Drafted offline from `{}` in {source}, which does not show that the vendor runs this \
              server. The tier S4 is a cautious default.",
-            self.id
+            listed.id
         );
         let auth = format!(
             "The sign-in is unconfirmed; `catalog refresh {slug}` observes it.\n\n{}",
             notes.join("\n")
         );
         let page = PageProse { status: Some(status), auth: Some(auth), ..PageProse::default() };
-        let base = draft.provider(&description, vec![self.category], first, methods[0].clone());
-        Ok((Provider { url_patterns, methods, page: Some(page), ..base }, unusable))
+        let base =
+            draft.provider(&description, vec![listed.category], &usable[0], methods[0].clone());
+        let tags = (!tags.is_empty()).then_some(tags);
+        Ok(Provider { url_patterns, methods, tags, page: Some(page), ..base })
     }
 
     /// The likeliest sign-in, and what that rests on. Guessing "none" would understate the access.
     fn sign_in(&self, server: &Server) -> (Auth, &'static str) {
-        match draft::implied_auth(server) {
-            Some(Auth::None) => (Auth::None, "the entry's URL holds a secret."),
-            _ if self.says_oauth => (Auth::Oauth, "the entry says OAuth, and names no scopes."),
-            Some(auth) => (auth, "the entry names a key. The server may offer OAuth too."),
-            None => (
+        match (draft::implied_auth(server), self.listed.says) {
+            (Some(Auth::None), _) => (Auth::None, "the entry's URL holds a secret."),
+            (_, Says::Oauth) => (Auth::Oauth, "the entry says OAuth, and names no scopes."),
+            (Some(auth), _) => (auth, "the entry names a key. The server may offer OAuth too."),
+            (None, Says::Key) => (
+                Auth::ApiKey,
+                "the entry names a key, and not where it goes. A bearer token is a guess.",
+            ),
+            (None, Says::Nothing) => (
                 Auth::Oauth,
                 "OAuth is a guess. The entry names no credential, which fits an open server too.",
             ),
@@ -227,19 +252,20 @@ impl Listed {
     }
 }
 
-fn refusal(server: &Server, guard: &Guard) -> Option<String> {
+/// The server's URL, with any slots filled.
+fn allowed_url(server: &Server, guard: &Guard) -> Result<Url, String> {
     let checked = match &server.endpoint {
-        Endpoint::Url(url) => guard.check(url),
-        Endpoint::Template(url) => guard.parse(&sample_url(url)).map(drop),
-        Endpoint::Stdio(_) => return Some("it is a command".to_owned()),
+        Endpoint::Url(url) => guard.check(url).map(|()| url.clone()),
+        Endpoint::Template(url) => guard.parse(&sample_url(url)),
+        Endpoint::Stdio(_) => return Err("it is a command".to_owned()),
     };
-    checked.err().map(|refusal| format!("its URL is refused: {refusal}"))
+    checked.map_err(|refusal| format!("its URL is refused: {refusal}"))
 }
 
 /// A fixed URL claims only itself, since one host may serve many publishers.
 fn pattern(server: &Server) -> Option<String> {
     match &server.endpoint {
-        Endpoint::Url(url) => Some(url[..url::Position::AfterPath].to_owned()),
+        Endpoint::Url(url) => Some(url[..Position::AfterQuery].to_owned()),
         _ => draft::url_pattern(server),
     }
 }

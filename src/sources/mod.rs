@@ -5,6 +5,7 @@ pub mod docker;
 pub mod draft;
 pub mod entry;
 pub mod listed;
+mod naming;
 mod needs;
 pub mod paperclip;
 pub mod pasted;

@@ -1,5 +1,5 @@
-//! Reads a `server.json` or a saved list. Of `_meta` it reads only the registry's own status, so
-//! nobody's claim of a review comes along.
+//! Reads a `server.json` or a saved list. Of `_meta` it reads only the status and what describes
+//! the server, so nobody's claim of a review comes along.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -8,11 +8,13 @@ use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 
 use crate::model::Category;
-use crate::sources::listed::{Listed, Listing, Remote};
+use crate::sources::listed::{Listed, Listing, Says};
+use crate::sources::pasted::servers_in;
 use crate::{json, store, text};
 
 pub const NAME: &str = "an MCP registry";
 const OFFICIAL: &str = "io.modelcontextprotocol.registry/official";
+const PUBLISHER: &str = "io.modelcontextprotocol.registry/publisher-provided";
 
 /// One published version of a server.
 struct Version<'a> {
@@ -26,7 +28,9 @@ pub fn read(path: &Path) -> Result<Listing> {
     let cannot = || format!("cannot read {}", file.display());
     let text = store::read_file(file, json::MAX_BYTES).and_then(store::decode);
     let document = json::parse(text.with_context(cannot)?.as_bytes()).with_context(cannot)?;
-    let items = match document.get("servers").unwrap_or(&document) {
+    // ToolHive wraps the list in `data`.
+    let list = document.get("servers").or(document.pointer("/data/servers"));
+    let items = match list.unwrap_or(&document) {
         Value::Array(items) => items.as_slice(),
         one if Version::of(one).name().is_some() => std::slice::from_ref(one),
         _ => bail!(
@@ -50,6 +54,9 @@ pub fn read(path: &Path) -> Result<Listing> {
             listing.skip(&others, "only the latest counts");
         }
         match latest.status() {
+            "active" if latest.official["isLatest"] == false => {
+                listing.skip(name, "the registry has a later version, perhaps on the next page")
+            }
             "active" => listing.entries.push(latest.listed(name)),
             status => listing.skip(name, format!("its status is {}", text::shorten(status, 40))),
         }
@@ -90,15 +97,26 @@ impl<'a> Version<'a> {
         if remotes.iter().any(|remote| remote["type"] == "streamable-http") {
             remotes.retain(|remote| remote["type"] != "sse");
         }
-        let remote = |remote: &Value| Remote::of(&json!({"remotes": [remote]}));
+        let remote = |remote: &Value| servers_in(&json!({"remotes": [remote]})).into_iter().next();
+        let links = [&self.server["websiteUrl"], &self.server["repository"]["url"]];
+        // ToolHive keeps its own keys under a namespace, and then under the remote's URL.
+        let extensions = members(&self.server["_meta"][PUBLISHER]).flat_map(members);
+        let extensions: Vec<_> = extensions.collect();
+        let tags = extensions.iter().find_map(|keys| keys["tags"].as_array()).into_iter().flatten();
+        let says_oauth = extensions.iter().any(|keys| keys["oauth_config"].is_object());
         Listed {
             id: name.to_owned(),
             title: text("title"),
             description: text("description"),
-            website: text("websiteUrl"),
+            links: links.into_iter().filter_map(Value::as_str).map(str::to_owned).collect(),
+            tags: tags.filter_map(Value::as_str).map(str::to_owned).collect(),
             category: Category::Other,
             remotes: remotes.into_iter().map(remote).collect(),
-            says_oauth: false,
+            says: if says_oauth { Says::Oauth } else { Says::Nothing },
         }
     }
+}
+
+fn members(object: &Value) -> impl Iterator<Item = &Value> {
+    object.as_object().into_iter().flat_map(|object| object.values())
 }

@@ -136,6 +136,18 @@ impl<'a> MethodEntry<'a> {
             .filter(|seen| url.is_none_or(|url| *url == seen.server_url))
     }
 
+    /// Whether a client has to be told to use HTTP+SSE.
+    pub fn speaks_sse(&self) -> bool {
+        let url = self.server_url.as_deref().or(self.server_url_template.as_deref());
+        let looks_so =
+            || url.and_then(|url| url.split('?').next()).is_some_and(|u| u.ends_with("/sse"));
+        // A locked server refuses a probe before it shows its transport.
+        match self.observation().filter(|seen| seen.sign_in.open) {
+            Some(seen) => seen.deviations.iter().any(|d| d.code == Code::TransportDeprecated),
+            None => self.sse || looks_so(),
+        }
+    }
+
     /// A finding at `key`, a pointer from this method's table in the provider file.
     pub fn flag(&self, code: Code, key: &str, message: impl AsRef<str>) -> Finding {
         let pointer = format!("/methods/{}/{key}", self.index);

@@ -58,6 +58,8 @@ pub struct Request<'a> {
     pub store: &'a Store,
     pub catalog: &'a Catalog,
     pub settings: &'a TargetSettings,
+    /// The consumer's folder, as it is now.
+    pub folder: &'a Store,
     /// From the consumer's folder to the catalog's, if one repository holds both.
     pub way_to_catalog: Option<String>,
 }

@@ -107,7 +107,7 @@ fn a_pasted_header_keeps_its_shape_and_loses_its_value() {
     }});
     let feed =
         |flags: &str| sandbox.feed(&format!("ingest - {DRAFT} {flags}"), &config.to_string());
-    feed("").says("pass `--server` with one of `notes`, `other`");
+    feed("").says("pass `--server` with one of `1` (notes: ");
     let outcome = feed("--server notes");
     let placement = json!({"location": "header", "name": "X-API-Key", "prefix": null});
     assert_eq!(methods(&sandbox)[0]["keyPlacement"], placement);
@@ -170,4 +170,45 @@ fn a_password_in_a_commands_argument_is_dropped_whatever_it_holds() {
         let outcome = Sandbox::bare().feed("probe - --offline", &config.to_string());
         outcome.says("serve {DB_URL} http://db.example:80/@team");
     }
+}
+
+#[test]
+fn each_of_several_servers_can_be_chosen_by_what_the_refusal_offers() {
+    let ways = [json!({"url": "https://mcp.example.com/mcp"}), json!({"command": "notes-mcp"})];
+    let blocks =
+        ways.map(|way| format!("```json\n{}\n```\n", json!({"mcpServers": {"notes": way}})));
+    let sandbox = Sandbox::new();
+    sandbox.write("../README.md", blocks.concat());
+    let ingest = format!("ingest ../README.md --offline --auth none {DRAFT}");
+    sandbox
+        .exits(2, &ingest)
+        .says("`1` (notes: https://mcp.example.com/mcp), `2` (notes: notes-mcp");
+    sandbox.exits(2, &format!("{ingest} --server notes")).says("several servers go by that name");
+    for (choice, shown) in [("2", "notes-mcp"), ("https://mcp.example.com/mcp", "example.com")] {
+        let probed = sandbox.ok(&format!("probe ../README.md --offline --server {choice}"));
+        assert_eq!(probed.says(shown).stdout.matches("notes: ").count(), 1);
+    }
+    sandbox.ok(&format!("{ingest} --server 1"));
+}
+
+#[test]
+fn a_draft_that_check_would_reject_says_so() {
+    let provider = Provider::open();
+    let sandbox = Sandbox::reviewed(&provider);
+    let twin = sandbox.ok(&format!("ingest {} {}", provider.url, DRAFT.replace("Notes", "Twin")));
+    twin.says("`check` will reject the draft").says("error[pattern-collision]");
+}
+
+#[test]
+fn names_and_statements_need_not_be_in_english() {
+    let sandbox = Sandbox::new();
+    let ingest = |name: &str, host: &str| {
+        let draft = DRAFT.replace("Notes", name);
+        sandbox.run(&format!("ingest https://{host}.example.com/mcp --offline --auth none {draft}"))
+    };
+    ingest("Café", "a").says("Drafted cafe/");
+    ingest("笔记", "b").says("Drafted bi-ji/");
+    ingest("…", "c").says("gives no slug, so pass `--slug`");
+    sandbox
+        .ok("review bi-ji --yes --actions 读取和删除笔记 --evidence https://docs.example.com/mcp");
 }

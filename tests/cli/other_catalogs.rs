@@ -120,17 +120,24 @@ fn keys_and_narrowing_fields_survive_an_export() {
 }
 
 #[test]
-fn an_export_replaces_only_an_earlier_one_and_its_version_follows_the_content() {
+fn an_export_replaces_only_an_earlier_one_and_a_changed_entry_outranks_the_last() {
     let sandbox = Sandbox::reviewed(&Provider::open());
     let version = || {
         sandbox.ok("generate");
         sandbox.ok("export registry ../out");
         sandbox.json("../out/servers.json")["servers"][0]["server"]["version"].clone()
     };
-    let first = version();
-    assert_eq!(version(), first);
-    sandbox.replace("providers/notes.toml", "organise", "sort");
-    assert_ne!(version(), first);
+    let rank = |version: Value| -> Vec<u32> {
+        let (numbers, _) = version.as_str().unwrap().split_once('+').unwrap();
+        numbers.split('.').map(|number| number.parse().unwrap()).collect()
+    };
+    for (old, new) in [("organise", "sort"), ("sort", "organise")] {
+        let last = version();
+        assert_eq!(version(), last);
+        sandbox.replace("providers/notes.toml", old, new);
+        assert!(rank(version()) > rank(last));
+        sandbox.ok("export registry ../out --check");
+    }
 
     let theirs = json!({"servers": [{"server": server("a.b/c", "https://example.com")}]});
     sandbox.write("../out/servers.json", theirs.to_string());
@@ -143,13 +150,13 @@ fn odd_entries_are_skipped_with_a_reason() {
     let mut sandbox = Sandbox::new();
     sandbox.env.remove("CATALOG_ALLOW_HOST");
     let secret = format!("ghp_{}", "a1B2c3D4e5F6".repeat(3));
-    let fine = |name: &str| server(name, &format!("https://mcp.example.com/{name}"));
+    let fine = |name: &str| server(name, &format!("https://mcp.example.com/{}", &name[..1]));
     let marked = |server, official| json!({"server": server, "_meta": {OFFICIAL: official}});
     let servers = json!([
         with(fine("a.a/notes-mcp"), "title", json!("Jot [me](https://a.test)\n::error::x")),
         fine("b.b/notes"),
         with(fine("c.c/namesake"), "title", json!("NOTES")),
-        server("d.d/twin", "https://mcp.example.com/a.a/notes-mcp"),
+        server("d.d/twin", "https://mcp.example.com/a"),
         server("e.e/plain", "http://plain.example.com/mcp"),
         server("f.f/local", "https://localhost/mcp"),
         server("g.g/anywhere", "{origin}/mcp"),
@@ -165,11 +172,9 @@ fn odd_entries_are_skipped_with_a_reason() {
     ]);
     let report = import(&sandbox, json!({"servers": servers, "metadata": {"nextCursor": "n"}}));
 
-    assert_eq!(report["providers"], json!(["notes", "keyed"]));
+    assert_eq!(report["providers"], json!(["a-notes", "b-notes", "keyed", "n-readme", "namesake"]));
     for (what, why) in [
-        ("b.b/notes", "the slug `notes` is taken"),
-        ("namesake", "the name `NOTES` is taken"),
-        ("twin", "its URL is taken by the provider `notes`"),
+        ("twin", "its URL is taken by the provider `a-notes`"),
         ("plain", "refused"),
         ("local", "refused"),
         ("anywhere", "refused"),
@@ -178,7 +183,6 @@ fn odd_entries_are_skipped_with_a_reason() {
         ("leaky", "credential"),
         ("gone", "deleted"),
         ("aging", "deprecated"),
-        ("readme", "not a slug"),
         ("../", "not one that a registry allows"),
         ("entry 16", "no name"),
         ("further pages", "import each"),
@@ -186,7 +190,7 @@ fn odd_entries_are_skipped_with_a_reason() {
         assert_skipped(&report, what, why);
     }
     assert_only_reviews_are_missing(&sandbox);
-    assert!(!sandbox.read("generated/docs/NOTES.md").contains("[me](https"));
+    assert!(!sandbox.read("generated/docs/A-NOTES.md").contains("[me](https"));
     assert_eq!(method(&sandbox, "keyed", 0)["keyPlacement"]["location"], "query");
     let files = sandbox.contents().into_values().map(|bytes| String::from_utf8(bytes).unwrap());
     assert!(!files.chain([report.to_string()]).any(|text| text.contains(&secret)));
@@ -207,6 +211,47 @@ fn only_the_latest_version_is_drafted() {
     sandbox.ok("lookup https://example.com/marked/1.0");
     sandbox.ok("lookup https://example.com/counted/1.10.0");
     sandbox.exits(1, "lookup https://example.com/counted/1.9.0");
+
+    let old = json!({"server": version("paged", "1.0"), "_meta": {OFFICIAL: {"isLatest": false}}});
+    assert_skipped(&import(&sandbox, json!([old])), "com.paged", "later version");
+}
+
+#[test]
+fn a_reseller_gets_neither_the_vendors_slug_nor_its_name() {
+    let titled = |name, url| with(server(name, url), "title", json!("Notes"));
+    let reseller = titled("ai.hub/notes", "https://hub.ai/notes/mcp");
+    let vendor = titled("com.notes/mcp", "https://mcp.notes.com/mcp");
+    for pages in [json!([[reseller, vendor]]), json!([[reseller], [vendor]])] {
+        let sandbox = Sandbox::new();
+        pages.as_array().unwrap().iter().for_each(|page| drop(import(&sandbox, page.clone())));
+        assert_eq!(
+            method(&sandbox, "notes", 0)["defaults"]["serverUrl"],
+            vendor["remotes"][0]["url"]
+        );
+        assert!(sandbox.read("providers/hub-notes.toml").contains("name = \"Notes (hub)\""));
+        assert_only_reviews_are_missing(&sandbox);
+    }
+}
+
+#[test]
+fn a_draft_keeps_what_the_entry_says_through_to_the_export() {
+    let sandbox = Sandbox::new();
+    let url = "https://mcp.example.com/v1?toolset=all";
+    let header = json!({"name": "Authorization", "description": "Send 'Bearer <token>'."});
+    let mut entry = server("com.example/notes", url);
+    entry["remotes"] = json!([{"type": "sse", "url": url, "headers": [header]}]);
+    entry["repository"] = json!({"url": "https://code.example.com/notes"});
+    entry["_meta"] = json!({PUBLISHER: {"io.github.stacklok": {url: {"tags": ["writing"]}}}});
+    import(&sandbox, json!({"data": {"servers": [entry]}}));
+    assert_eq!(sandbox.json("generated/app-definitions/notes.json")["tags"], json!(["writing"]));
+
+    sandbox.approve("");
+    sandbox.ok("export registry ../out");
+    let exported = &sandbox.json("../out/servers.json")["servers"][0]["server"];
+    assert_eq!(exported["websiteUrl"], "https://code.example.com/notes");
+    let remote = &exported["remotes"][0];
+    assert_eq!([&remote["type"], &remote["url"]], ["sse", url]);
+    assert_eq!(remote["headers"][0]["value"], "Bearer {api_key}");
 }
 
 #[test]
@@ -238,7 +283,7 @@ fn an_import_leaves_existing_providers_alone_and_can_be_resumed() {
     let sandbox = Sandbox::reviewed(&Provider::open());
     let before = sandbox.read("providers/notes.toml");
     let servers = ["notes", "tasks"].map(|s| server(s, &format!("https://{s}.example.com/mcp")));
-    assert_eq!(import(&sandbox, json!(servers))["providers"], json!(["tasks"]));
+    assert_eq!(import(&sandbox, json!(servers))["providers"], json!(["example-notes", "tasks"]));
     sandbox.exits(2, "import registry ../list.json").says("nothing is new");
     assert_eq!(sandbox.read("providers/notes.toml"), before);
 
@@ -269,14 +314,18 @@ fn dockers_remote_entries_are_drafted() {
     for (folder, text) in [
         ("tables-remote", format!("\u{feff}{about}{}{header}", remote("a")).replace('\n', "\r\n")),
         ("tasks", format!("{}{header}oauth:\n  - provider: tasks\n", remote("b"))),
+        ("maps", format!("{}config:\n  secrets:\n    - env: MAPS_KEY\n", remote("c"))),
         ("boxed", "name: boxed\ntype: server\nimage: mcp/boxed\n".to_owned()),
         ("torn", "name: [".to_owned()),
     ] {
         sandbox.write(&format!("../docker/servers/{folder}/server.yaml"), text);
     }
+    sandbox.write("../docker/servers/maps/readme.md", "Docs: https://docs.example.com/maps");
     let report = sandbox.ok("import docker ../docker --format json").json();
 
-    assert_eq!(report["providers"], json!(["tables", "tasks"]));
+    assert_eq!(report["providers"], json!(["maps", "tables", "tasks"]));
+    assert!(sandbox.read("providers/maps.toml").contains("https://docs.example.com/maps"));
+    assert_eq!(method(&sandbox, "maps", 0)["auth"], "api_key");
     assert_skipped(&report, "boxed", "no remote");
     assert_skipped(&report, "servers/torn/server.yaml", "valid YAML");
     let tables = sandbox.json("generated/app-definitions/tables.json");

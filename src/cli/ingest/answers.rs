@@ -29,11 +29,13 @@ impl Args {
             return self.answers_on_file(context, store, slug);
         }
         slug.iter().try_for_each(|slug| entry::require_new(store, slug))?;
+        if let (None, Some(Err(why))) = (&slug, self.name.as_deref().map(Slug::from_name)) {
+            ensure!(context.out.can_ask(), "the name gives no slug, so pass `--slug`: {why}");
+        }
 
         let (out, guard) = (&context.out, context.guard()?);
         let missing = [
             ("--name", self.name.is_none()),
-            ("--slug", self.name.is_some() && slug.is_none()),
             ("--description", self.description.is_none()),
             ("--category", self.categories.is_empty()),
             ("--tier", self.tier.is_none()),

@@ -10,15 +10,16 @@ use super::console::BOLD;
 use super::context::variable;
 use super::{Context, Exit, generate, inputs, probe};
 use crate::access::{Access, Supplied, Unbound, is_variable_name};
+use crate::finding::Finding;
 use crate::model::{Auth, Category, Method, MethodKey, Slug, Tier, ToolList, ToolSource};
 use crate::oauth::Documents;
 use crate::observe::{self, Probe, Tools, merge};
+use crate::pipeline::{Check, Extent};
 use crate::render::stored;
 use crate::sources::draft::{self, Draft};
 use crate::sources::entry;
 use crate::sources::pasted::{Endpoint, Server};
-use crate::store::Batch;
-use crate::text;
+use crate::store::{Batch, Store};
 
 /// Probe a server, and draft its provider, research row and brand
 ///
@@ -68,7 +69,7 @@ pub struct Args {
     /// Request this scope, instead of those that the server advertises
     #[arg(long = "scope", value_name = "SCOPE", value_delimiter = ' ', value_parser = inputs::words)]
     scopes: Vec<String>,
-    /// The server to take from a config that has several
+    /// The server to take from a source that has several: its name, its URL or its number
     #[arg(long, value_name = "NAME")]
     server: Option<String>,
     /// Draft without contacting the server, which then stands as never observed
@@ -146,9 +147,15 @@ impl Args {
         out.styled(BOLD, format!("Drafted {slug}/{key}:"));
         written.iter().rev().for_each(|path| out.line(format!("  {path}")));
         needs::show(out, &method, &server);
+        let defects = defects(context, &lock, slug)?;
+        if !defects.is_empty() {
+            out.styled(BOLD, "`check` will reject the draft until you correct this:");
+            out.findings(&defects, true);
+        }
         out.styled(BOLD, "Next:");
         next.iter().zip(1..).for_each(|(step, number)| out.line(format!("  {number}. {step}")));
-        let findings = probed.map(|probed| probed.findings()).unwrap_or_default();
+        let findings =
+            [probed.map(|probed| probed.findings()).unwrap_or_default(), defects].concat();
         out.json(|| {
             json!({"provider": slug, "method": key, "auth": method.auth, "written": written, "findings": findings, "next": next})
         });
@@ -157,20 +164,14 @@ impl Args {
 
     fn pick_server(&self, context: &Context) -> Result<Server> {
         let mut servers = inputs::servers(&self.source)?;
-        let names =
-            text::quoted(servers.iter().map(|s| s.name.clone().unwrap_or_else(|| probe::title(s))));
-        if let Some(wanted) = &self.server {
-            servers.retain(|server| {
-                server.name.as_ref() == Some(wanted) || probe::title(server) == *wanted
-            });
-            ensure!(!servers.is_empty(), "the source has no such server; it has {names}");
-        }
-        let index = match servers.len() {
-            1 => 0,
-            _ if context.out.can_ask() => context
-                .out
-                .choose("Which server?", &servers.iter().map(probe::title).collect::<Vec<_>>())?,
-            _ => bail!("the source has several servers; pass `--server` with one of {names}"),
+        let index = match &self.server {
+            Some(wanted) => inputs::chosen(&servers, wanted)?,
+            None if servers.len() == 1 => 0,
+            None if context.out.can_ask() => {
+                let titles: Vec<_> = servers.iter().map(Server::title).collect();
+                context.out.choose("Which server?", &titles)?
+            }
+            None => bail!("the source has several servers; {}", inputs::choices(&servers)),
         };
         Ok(servers.swap_remove(index))
     }
@@ -296,4 +297,12 @@ impl Args {
         steps.push("catalog check".to_owned());
         steps
     }
+}
+
+/// The errors in a draft that no review would mend.
+fn defects(context: &Context, store: &Store, slug: &Slug) -> Result<Vec<Finding>> {
+    let (catalog, guard) = (context.load(store, std::slice::from_ref(slug))?, context.guard()?);
+    let mut findings = Check::new(store, &catalog, &guard, Extent::SomeEntries).run();
+    findings.retain(|finding| finding.fails() && !finding.code.awaits_review());
+    Ok(findings)
 }

@@ -12,6 +12,8 @@ use crate::secrets::is_secret_name;
 
 /// Gemini has `httpUrl`, which wins over its `url`; Windsurf has `serverUrl`, and Goose `uri`.
 const URL_FIELDS: [&str; 4] = ["httpUrl", "serverUrl", "url", "uri"];
+/// Docker has `transport_type`.
+const TRANSPORT_FIELDS: [&str; 3] = ["type", "transport", "transport_type"];
 /// Codex has `http_headers`, and Continue `requestOptions`.
 const HEADER_FIELDS: [&str; 3] = ["/headers", "/http_headers", "/requestOptions/headers"];
 /// Fields whose mere presence means a bearer token.
@@ -33,7 +35,8 @@ pub fn server(
     let values: Vec<_> = env.iter().map(|(name, value)| (&**name, &**value)).collect();
     let variables = Variables::new(&values, declared_secret);
     if let Some(url) = URL_FIELDS.iter().find_map(|field| text(&entry[field])) {
-        return remote(name, url, &headers_of(entry), &variables);
+        let is_sse = TRANSPORT_FIELDS.iter().any(|field| entry[field] == "sse");
+        return Some(Server { is_sse, ..remote(name, url, &headers_of(entry), &variables)? });
     }
     let command = command_of(entry)?;
     let wrapped = proxy::wrapped_remote(&command, &variables);
@@ -55,6 +58,7 @@ pub fn local(name: Option<&str>, program: Program) -> Server {
         credential: None,
         further_credentials: Vec::new(),
         settings: Vec::new(),
+        is_sse: false,
     }
 }
 
@@ -77,6 +81,7 @@ fn remote(
         credential: credentials.next(),
         further_credentials: credentials.collect(),
         settings,
+        is_sse: false,
     })
 }
 
@@ -106,7 +111,8 @@ fn listed_header(item: &Value) -> Option<Header> {
     let (name, declared_secret) = (text(&item["name"])?, item["isSecret"] == true);
     // A secret's placeholder shows its prefix.
     let shown = text(&item["placeholder"]).filter(|_| declared_secret || is_secret_name(name));
-    let value = text(&item["value"]).or(text(&item["default"])).or(shown);
+    let described = || headers::described_value(name, text(&item["description"])?);
+    let value = text(&item["value"]).or(text(&item["default"])).or(shown).or_else(described);
     Some(Header {
         declared_secret,
         is_optional: item["isRequired"] != true,

@@ -131,6 +131,27 @@ pub fn sorted(headers: &[Header], variables: &Variables) -> (Vec<Credential>, Ve
     (credentials.collect(), settings)
 }
 
+/// The shape of a header's value, where only its description names the scheme.
+pub fn described_value(name: &str, description: &str) -> Option<&'static str> {
+    let words = description.to_lowercase().replace(['"', '\'', '`'], "");
+    let has = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(phrase));
+    // Any token may be called a bearer token, so another header has to show the format.
+    let takes_scheme = name.to_ascii_lowercase().starts_with("auth");
+    if has(&[
+        "no bearer",
+        "without bearer",
+        "without the bearer",
+        "without a bearer",
+        "not include",
+    ]) {
+        None
+    } else if has(&["bearer <", "bearer {", "bearer your"]) || (takes_scheme && has(&["bearer"])) {
+        Some("Bearer {key}")
+    } else {
+        (takes_scheme && has(&["basic auth", "basic <"])).then_some("Basic {key}")
+    }
+}
+
 pub fn authorization(prefix: &str) -> Credential {
     Credential {
         location: Location::Header,

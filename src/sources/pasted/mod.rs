@@ -49,6 +49,25 @@ pub struct Server {
     pub further_credentials: Vec<Credential>,
     /// The headers that hold no secret.
     pub settings: Vec<Setting>,
+    /// The config says that it speaks HTTP+SSE.
+    pub is_sse: bool,
+}
+
+impl Server {
+    /// Its URL, or its command line.
+    pub fn address(&self) -> String {
+        match &self.endpoint {
+            Endpoint::Url(url) => url.to_string(),
+            Endpoint::Template(template) => template.clone(),
+            Endpoint::Stdio(program) => shell_words::join(&program.command),
+        }
+    }
+
+    pub fn title(&self) -> String {
+        let name = self.name.as_ref().map(|name| format!("{name}: ")).unwrap_or_default();
+        let kind = if matches!(self.endpoint, Endpoint::Stdio(_)) { " (stdio)" } else { "" };
+        format!("{name}{}{kind}", self.address())
+    }
 }
 
 /// A header that configures a remote server, such as one that limits it to reading.

@@ -103,6 +103,7 @@ struct Addition<'a> {
     headers: Vec<String>,
     env: Vec<&'a str>,
     bearer_variable: Option<&'a str>,
+    transport: Option<&'a str>,
 }
 
 impl<'a> Addition<'a> {
@@ -135,6 +136,7 @@ impl<'a> Addition<'a> {
             None => (word, rest.pop_front().unwrap_or_default()),
         };
         match flag {
+            "-t" | "--transport" => self.transport = Some(value),
             "--url" => self.target.insert(0, value),
             "--bearer-token-env-var" => self.bearer_variable = Some(value),
             // These two take any number of values.
@@ -176,7 +178,13 @@ impl<'a> Addition<'a> {
         let entry: Value = match self.target.first() {
             Some(config) if config.starts_with('{') => syntax::json(config)?,
             Some(url) if is_remote_or_config(url) => {
-                json!({ "url": url, "headers": self.headers, "env": self.env, "bearer_token_env_var": self.bearer_variable })
+                json!({
+                    "url": url,
+                    "type": self.transport,
+                    "headers": self.headers,
+                    "env": self.env,
+                    "bearer_token_env_var": self.bearer_variable,
+                })
             }
             _ => json!({ "command": self.target, "env": self.env }),
         };

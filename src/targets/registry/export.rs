@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 use url::Url;
 
-use super::remote;
+use super::{Versions, remote};
 use crate::model::{Availability, Mode, Review};
 use crate::review::{Ground, MethodStatus, ProviderStatus, Use};
 use crate::store::Catalog;
@@ -24,7 +24,7 @@ const MAX_PUBLISHER_BYTES: usize = 4096;
 /// The schema's limit on a title and a description.
 const MAX_CHARACTERS: usize = 100;
 
-pub fn export(catalog: &Catalog, namespace: &str) -> Export {
+pub fn export(catalog: &Catalog, namespace: &str, versions: &Versions) -> Export {
     let (mut servers, mut oversized) = (Vec::new(), Vec::new());
     let mut left_out = BTreeMap::<String, Vec<String>>::new();
     for entry in &catalog.entries {
@@ -43,8 +43,8 @@ pub fn export(catalog: &Catalog, namespace: &str) -> Export {
         } else {
             refused.into_iter().for_each(|(why, method)| leave_out(why, method));
         }
-        if let Some(server) = server(&provider, offered.into_iter().flatten().collect(), namespace)
-        {
+        let offered = offered.into_iter().flatten().collect();
+        if let Some(server) = server(&provider, offered, namespace, versions) {
             if server["_meta"][PUBLISHER].to_string().len() > MAX_PUBLISHER_BYTES {
                 oversized.push(&entry.slug);
             }
@@ -94,6 +94,7 @@ fn server(
     provider_status: &ProviderStatus,
     offered: Vec<(&MethodStatus, &Review, Value)>,
     namespace: &str,
+    versions: &Versions,
 ) -> Option<Value> {
     let (slug, provider) = (&provider_status.entry.slug, provider_status.provider);
     let reviewed_on = offered.iter().map(|(_, review, _)| &review.date).max()?;
@@ -123,10 +124,7 @@ fn server(
         }}},
     }));
     server["_meta"][PUBLISHER][OURS]["methods"] = methods.into();
-    // A registry never lets a version's content change, so the content is part of the version.
-    let day: Vec<_> = reviewed_on.split('-').map(|part| part.trim_start_matches('0')).collect();
-    let digest = json::sha256(&json::canonical(&server));
-    server["version"] = format!("{}+{}", day.join("."), &digest[..12]).into();
+    server["version"] = versions.of(&server, reviewed_on).into();
     Some(server)
 }
 

@@ -2,10 +2,12 @@
 
 mod export;
 mod remote;
+mod version;
 
 use anyhow::Result;
 
 pub use export::FILE;
+use version::Versions;
 
 use super::{Export, Request, Target};
 use crate::model::TargetSettings;
@@ -32,6 +34,6 @@ impl Target for Registry {
 
     fn export(&self, request: &Request) -> Result<Export> {
         let namespace = request.settings.namespace.as_deref().unwrap_or("local.catalog");
-        Ok(export::export(request.catalog, namespace))
+        Ok(export::export(request.catalog, namespace, &Versions::saved_in(request.folder)))
     }
 }

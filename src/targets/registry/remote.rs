@@ -43,10 +43,9 @@ pub fn of(method: MethodEntry) -> Result<Value, &'static str> {
         remote.add_key(*placement, &field.key, input);
     }
 
-    let is_sse = address.split('?').next().is_some_and(|path| path.ends_with("/sse"));
     let Remote { url, headers, variables } = remote;
     Ok(json::compact(&json!({
-        "type": if is_sse { "sse" } else { "streamable-http" },
+        "type": if method.speaks_sse() { "sse" } else { "streamable-http" },
         "url": url,
         "headers": (!headers.is_empty()).then_some(headers),
         "variables": (!variables.is_empty()).then_some(variables),
