@@ -13,11 +13,14 @@ pub mod secrets;
 pub mod finding;
 
 pub mod model;
+pub mod process;
 
 pub mod brand;
 pub mod net;
 pub mod store;
 pub mod tools;
+
+pub mod packages;
 
 pub mod access;
 pub mod change;

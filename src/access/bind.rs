@@ -9,10 +9,12 @@ use url::Url;
 use super::command::{self, Command};
 use super::{Access, Address, Carrier, Credential, Parameter, Placement, Variable};
 use crate::model::{UrlPattern, fill_slots};
-use crate::{secrets, text};
+use crate::{packages, secrets, text};
 
 /// A value fills its slot, and cannot reach past it.
 const ESCAPED_IN_SLOTS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
+
+const PLACEHOLDER_KEY: &str = "placeholder-for-unreviewed-code";
 
 /// What a user brings to a method. It has no `Debug`, since it holds secrets.
 #[derive(Clone, Default)]
@@ -177,6 +179,21 @@ impl<'a> Access<'a> {
         self.demand_keys(supplied, |at| matches!(at.carrier, Carrier::Variable | Carrier::Argument))
     }
 
+    /// What code that nobody has reviewed may have of `supplied`: the fields, and a placeholder
+    /// for each key that it needs in order to start.
+    pub fn with_placeholders(&self, supplied: Supplied) -> Supplied {
+        let Supplied { fields, basic_variables, .. } = supplied;
+        let mut safe = Supplied { fields, basic_variables, ..Supplied::default() };
+        let none = Supplied::default();
+        for key in self.keys(&none).filter(|k| k.is_required || self.address.has_slot(k.at.name)) {
+            match key.further {
+                Some(field) => drop(safe.keys.insert(field.to_owned(), PLACEHOLDER_KEY.to_owned())),
+                None => safe.token = Some(PLACEHOLDER_KEY.to_owned()),
+            }
+        }
+        safe
+    }
+
     fn keys<'s>(&self, supplied: &'s Supplied) -> impl Iterator<Item = Key<'a, 's>> {
         let first = self.credential.placement().map(|at| Key {
             at,
@@ -292,8 +309,20 @@ impl Launch {
             command: command.words.iter().map(fill).collect(),
             env: [&supplied.basic_variables[..], &supplied.variables].concat(),
         };
+        let path = launch.variable("PATH").map(str::to_owned);
+        let pinned = packages::Pinned::of(&launch.command, command.pins);
+        if let Some((name, date)) = pinned.as_ref().and_then(|pinned| pinned.freezing()) {
+            launch.set(name, date.to_owned());
+        }
+        if pinned.is_some() {
+            packages::ignore_project(&mut launch.command, path.as_deref());
+        }
         command.fixed.iter().for_each(|(name, value)| launch.set(name, fill(value)));
         launch
+    }
+
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        self.env.iter().find(|(known, _)| known == name).map(|(_, value)| value.as_str())
     }
 
     /// Some programs read their variables in any case, so no other spelling stays.

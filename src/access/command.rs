@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use crate::model::Method;
+use crate::model::{Method, Pin};
 
 static SLOT: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\{([A-Za-z_][\w-]*)\}").expect("the pattern is valid"));
@@ -19,6 +19,7 @@ pub struct Command<'a> {
     pub variables: &'a [String],
     /// The variables that the provider file sets.
     pub fixed: &'a BTreeMap<String, String>,
+    pub pins: &'a [Pin],
 }
 
 impl<'a> Command<'a> {
@@ -27,6 +28,7 @@ impl<'a> Command<'a> {
             words: method.command.as_deref()?,
             variables: method.env.as_deref().unwrap_or_default(),
             fixed: method.fixed_env.as_ref().unwrap_or(&NONE_FIXED),
+            pins: method.pins.as_deref().unwrap_or_default(),
         })
     }
 

@@ -6,14 +6,14 @@ use serde::Serialize;
 use super::context::environment;
 use super::inputs::Connecting;
 use super::watching::{self, Selection};
-use super::{Context, Exit, Format};
+use super::{Context, Exit, Format, upgrade};
 use crate::access::Address;
 use crate::finding::{Finding, github, human, sarif};
 use crate::model::{MethodKey, Slug, words};
 use crate::pipeline::{Check, Extent};
 use crate::rules::online;
 use crate::store::{Catalog, MethodEntry, Store};
-use crate::watch::{self, Coverage, Round, Run};
+use crate::watch::{self, Audit, Coverage, Round, Run};
 use crate::{git, json, observe, text};
 
 /// Hold the providers against their ledgers, artwork and generated files
@@ -88,7 +88,11 @@ impl Args {
             _ => Servers::Remote,
         };
         selection.methods.retain(|method| self.servers.is_none_or(|only| only == kind(method)));
+        let audit = context.block_on(Audit::of(&upgrade::asker(context)?, &selection.methods))?;
+        selection.methods.retain(|method| !audit.forbids(*method));
         let mut round = selection.watch(context, &self.connecting)?;
+        audit.add_gaps(&mut round);
+        check.findings.extend(audit.findings);
         if let Some(folder) = &self.save {
             let records = round.seen_records(check.store)?;
             context.lock_folder(&Store::at(folder))?.commit(records)?;

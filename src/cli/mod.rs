@@ -24,6 +24,7 @@ mod probe;
 mod refresh;
 mod review;
 mod site;
+mod upgrade;
 mod watching;
 
 use std::process::ExitCode;
@@ -53,6 +54,7 @@ enum Command {
     Probe(probe::Args),
     Ingest(ingest::Args),
     Refresh(refresh::Args),
+    Upgrade(upgrade::Args),
     Review(review::Args),
     Generate(generate::Args),
     Check(check::Args),
@@ -90,6 +92,7 @@ impl Command {
             Self::Probe(args) => args.run(context),
             Self::Ingest(args) => args.run(context),
             Self::Refresh(args) => args.run(context),
+            Self::Upgrade(args) => args.run(context),
             Self::Review(args) => args.run(context),
             Self::Generate(args) => args.run(context),
             Self::Check(args) => args.run(context),

@@ -75,6 +75,7 @@ impl Code {
         use Code::*;
         matches!(self, ServerUnreachable | EndpointGone | ServerUnseen)
             || matches!(self, CredentialRefused | ToolsUnwatched | VariableUnmatched)
+            || matches!(self, PackageChanged | PackageOutdated)
     }
 
     /// Whether the finding often follows from another, which is then the one to read.
@@ -231,6 +232,14 @@ codes! {
             "A method's keys contradict each other, its key is used twice, or it lacks an endpoint."
             "The consumer would refuse it, or could not connect."
             "correct the method";
+        PackageUnpinned "package-unpinned" Error
+            "A command names a package without an exact version, or an image without a digest."
+            "The gate would run whatever is published next, under the old review."
+            "run `catalog upgrade SLUG --allow-command`, or exempt it with a reason";
+        PackageUnverified "package-unverified" Warning
+            "A command names an exact version, and no integrity hash is recorded for it."
+            "Other bytes under that version would go unnoticed, and its dependencies may float."
+            "run `catalog upgrade SLUG --to VERSION`";
         TargetWithheld "target-withheld" Warning
             "A method needs something that a target's format cannot say, such as a second key."
             "The target would connect without it, so its copy marks the provider as unavailable. The gate still serves it."
@@ -409,6 +418,14 @@ codes! {
             "The observation or the tool list comes from another URL or command than the method has now."
             "Nothing is known about the new endpoint."
             "run `catalog refresh SLUG`";
+        PackageChanged "package-changed" Error
+            "A pinned version has other bytes than were recorded, or was withdrawn."
+            "A machine that installs it now gets code that nobody reviewed, or none."
+            "find out why from its publisher, then run `catalog upgrade SLUG --to VERSION --allow-command`";
+        PackageOutdated "package-outdated" Note
+            "A newer version of a pinned package exists."
+            "It does not run until it is pinned and reviewed."
+            "run `catalog upgrade SLUG --allow-command`";
         ServerUnreachable "server-unreachable" Warning
             "A server gave no usable answer: an outage, a bot wall, a web page, a rate limit or an overlong reply."
             "Nothing was learned, so nothing is recorded and the command exits 3."

@@ -9,8 +9,8 @@ use serde_json::{Map, Value};
 use super::{
     Ai, Auth, AuthorizationParams, CapabilityProfile, ChannelProvider, ClientRegistration,
     ConfigRequirements, ConsoleLinks, CredentialSources, Field, FieldList, FieldPlace, FieldValue,
-    GrantKind, KeyPlacement, MethodKey, Nullable, OauthStrategy, Omitted, Ownership, Purpose, Tier,
-    ToolRule, Transport, Variant, classes, is_default, with_nulls,
+    GrantKind, KeyPlacement, MethodKey, Nullable, OauthStrategy, Omitted, Ownership, Pin, Purpose,
+    Tier, ToolRule, Transport, Variant, classes, is_default, with_nulls,
 };
 use crate::secrets::{is_secret_name, looks_secret};
 
@@ -52,6 +52,8 @@ pub struct Method {
     /// The program and arguments of a stdio server. It runs only under `--allow-command`. Fields
     /// and keys fill its `{slots}`.
     pub command: Option<Vec<String>>,
+    /// What `ingest` and `upgrade` learned of the packages that the command names.
+    pub pins: Option<Vec<Pin>>,
     /// The environment variables that the command may see.
     pub env: Option<Vec<String>>,
     /// Variables that the command always gets, whatever the caller's are. They may hold `{slots}`.
@@ -121,6 +123,7 @@ classes!(Method {
     generated_url: Route,
     sse: Display,
     command: Route,
+    pins: Route,
     env: Route,
     fixed_env: Route,
     unprobeable: Access,

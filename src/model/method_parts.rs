@@ -100,6 +100,18 @@ pub struct AuthorizationParams {
     pub prompt: Option<Prompt>,
 }
 
+/// The bytes that a package's version stood for when it was pinned.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Pin {
+    /// Its name and version, such as `notes-mcp@1.2.0`.
+    pub package: String,
+    /// The hash of each of its files.
+    pub integrity: Vec<String>,
+    /// No dependency that was published after this time is installed.
+    pub dependencies_as_of: Option<String>,
+}
+
 words!(KeyLocation {
     Header = "header",
     Query = "query",

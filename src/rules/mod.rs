@@ -8,6 +8,7 @@ mod fields;
 mod hygiene;
 pub mod methods;
 pub mod online;
+mod packages;
 pub mod research;
 mod reviews;
 mod tools;
@@ -56,6 +57,7 @@ pub const RULES: Rules = Rules {
         methods::endpoint,
         methods::placements,
         methods::scopes,
+        packages::pins,
     ],
     of_tool_methods: &[
         drift::against_provider,

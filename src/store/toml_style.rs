@@ -86,6 +86,23 @@ pub fn set(text: &str, parent: Option<&str>, key: &str, value: &Value) -> String
     document.to_string()
 }
 
+/// Sets one key in a table of a list, keeping the file's comments and order. A list of the same
+/// length keeps its layout too.
+pub fn set_in_list(text: &str, (list, index): (&str, usize), key: &str, value: &Value) -> String {
+    let mut document: toml_edit::DocumentMut = text.parse().expect("the file was loaded");
+    let is_inline = document[list].is_array();
+    let slot = &mut document[list][index][key];
+    match (slot.as_array_mut(), value) {
+        (_, Value::Null) => *slot = Item::None,
+        (Some(old), Value::Array(new)) if old.len() == new.len() => {
+            new.iter().enumerate().for_each(|(at, new)| drop(old.replace(at, inline(new))));
+        }
+        _ if is_inline => *slot = inline(value).into(),
+        _ => *slot = item(key, value),
+    }
+    document.to_string()
+}
+
 /// Adds a table to the list `key` of a file's text, keeping its comments and order.
 pub fn append(text: &str, key: &str, entry: &Map<String, Value>) -> String {
     edit_list(text, key, |list| list.push(table(entry)))

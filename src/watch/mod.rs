@@ -2,6 +2,7 @@
 
 mod last_seen;
 mod look;
+mod packages;
 mod round;
 mod verdict;
 
@@ -9,11 +10,15 @@ use anyhow::{Context, Result};
 
 use look::Plan;
 pub use look::{Gap, Look};
+pub use packages::{Audit, Pinning, Wanted, pin};
 pub use round::{Coverage, Round};
 pub use verdict::{Run, stray_variables};
 
-use crate::access::{Access, Address, Credential, Supplied, Transport, Unbound, Variable};
+use crate::access::{
+    Access, Address, Credential, Environment, Given, Supplied, Transport, Unbound, Variable,
+};
 use crate::model::{Date, ToolList, ToolSource};
+use crate::net::Client;
 use crate::oauth::Documents;
 use crate::review::{Ground, MethodStatus, Use};
 use crate::signin::{Finder, Login, Origin};
@@ -149,6 +154,28 @@ impl Watch<'_> {
             .filter_map(|(variable, _)| environment.find(variable, method, given))
             .find_map(|(name, value)| value.is_empty().then_some(name))
     }
+}
+
+/// The round in which unreviewed code lists its tools, without any real credential.
+pub async fn with_placeholders<'m>(
+    client: &Client,
+    method: MethodEntry<'m>,
+    environment: &Environment,
+    given: &Given,
+    today: &Date,
+) -> Round<'m> {
+    let endpoint = || {
+        let access = Access::of(method)?;
+        let supplied = access.with_placeholders(environment.supplied(method, &access, given)?);
+        anyhow::Ok(access.bind(&supplied)?)
+    };
+    let mut plan = Plan { method, url: None, endpoint: None, look: Look::default() };
+    match endpoint() {
+        Ok(endpoint) => plan.endpoint = Some(endpoint),
+        Err(why) => plan.look.miss(Gap::Skipped, why),
+    }
+    let look = look::survey(&Documents::new(client.clone()), &[plan], today, || ()).await.remove(0);
+    Round { looks: vec![(method, look)], ..Round::default() }
 }
 
 /// The round in which a saved `tools/list` stands in for asking the server.

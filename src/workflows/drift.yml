@@ -52,7 +52,7 @@ jobs:
       - name: Install uv, for servers that run through uvx
         if: matrix.servers == 'local'
         run: |
-          if grep -qsr '"uvx"' "$CATALOG_FOLDER/providers"; then pipx install uv; fi
+          if grep -qsrE '"uvx?"' "$CATALOG_FOLDER/providers"; then pipx install uv; fi
       - name: Observe the servers
         env:
           CATALOG_SERVERS: ${{ matrix.servers }}
@@ -90,9 +90,37 @@ jobs:
           overwrite: true
           retention-days: 1
 
+  # Set the repository variable CATALOG_OFFER_UPGRADES to true for this. It runs code that nobody
+  # has reviewed, so it has no key.
+  upgrade:
+    if: vars.CATALOG_OFFER_UPGRADES == 'true' && (github.event_name == 'schedule' || github.ref_name == github.event.repository.default_branch)
+    runs-on: ubuntu-latest
+    timeout-minutes: 45
+    steps:
+@INSTALL@
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - name: List the tools of each newer release
+        run: |
+          cd "$CATALOG_FOLDER"
+          if grep -qsrE '"uvx?"' providers; then pipx install uv; fi
+          catalog upgrade --all --allow-command || echo "::warning::Some upgrades could not be tried."
+          mkdir -p "$RUNNER_TEMP/upgraded"
+          git ls-files -z --modified --others -- 'ledger/*.tools.json' |
+            xargs -0 -r cp --parents -t "$RUNNER_TEMP/upgraded"
+      - name: Hand on their tools
+        uses: actions/upload-artifact@v7
+        with:
+          name: upgraded-tools
+          path: ${{ runner.temp }}/upgraded
+          if-no-files-found: ignore
+          overwrite: true
+          retention-days: 1
+
   # The only job that can write. It holds no provider's key, and runs no provider's command.
   propose:
-    needs: drift
+    needs: [drift, upgrade]
     if: ${{ !cancelled() && needs.drift.result != 'skipped' }}
     runs-on: ubuntu-latest
     timeout-minutes: 45
@@ -114,4 +142,19 @@ jobs:
           GH_TOKEN: ${{ github.token }}
           BRANCH_PREFIX: @NAME@-drift/
         run: |
+@PROPOSE@
+      - uses: actions/download-artifact@v8
+        if: ${{ !cancelled() && needs.upgrade.result == 'success' }}
+        with:
+          pattern: upgraded-*
+          merge-multiple: true
+          path: ${{ runner.temp }}/upgraded
+      - name: Open, update or close a pull request for each upgrade
+        if: ${{ !cancelled() && needs.upgrade.result == 'success' }}
+        env:
+          GH_TOKEN: ${{ github.token }}
+          BRANCH_PREFIX: @NAME@-upgrade/
+          OFFER: upgrade
+        run: |
+          if grep -qsrE '"uvx?"' "$CATALOG_FOLDER/providers"; then pipx install uv; fi
 @PROPOSE@

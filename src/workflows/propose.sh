@@ -2,8 +2,10 @@
 bot='41898282+github-actions[bot]@users.noreply.github.com'
 git config user.name 'github-actions[bot]'
 git config user.email "$bot"
-base=$(git rev-parse HEAD) seen=$RUNNER_TEMP/seen body=$RUNNER_TEMP/body.md
+base=$(git rev-parse HEAD) seen=$RUNNER_TEMP/seen body=$RUNNER_TEMP/body.md title=Drift
+[[ ${OFFER-} != upgrade ]] || seen=$RUNNER_TEMP/upgraded title=Upgrade
 cd "$CATALOG_FOLDER" || exit
+trap 'git checkout --quiet --force --detach "$base"; git clean --quiet --force -d .' EXIT
 mkdir -p "$seen/ledger"
 
 # Another job's files are not trusted: only observations and tool lists are taken.
@@ -14,6 +16,11 @@ take_records() {
       mkdir -p "ledger/$1" && cp "$record" "ledger/$1/"
     fi
   done
+}
+
+# The pin comes from the registry, and not from the other job. None of the package's code runs.
+take_pin() {
+  [[ $title != Upgrade || ! -f providers/$1.toml ]] || catalog upgrade "$1"
 }
 
 # Whether the staged records differ from a commit's in more than their date.
@@ -33,15 +40,18 @@ propose() {
       xargs -r git checkout --quiet "$tip" --
   fi
   take_records "$slug"
+  take_pin "$slug"
   git add --all .
 
-  if [[ ! -f providers/$slug.toml ]] || ! differs_from "$base"; then
-    [[ -z $number ]] || gh pr close "$number" --delete-branch --comment 'The drift has gone away.'
+  if [[ ! -f providers/$slug.toml ]] || ! differs_from "$base" ||
+    { [[ $title == Upgrade ]] && git diff --cached --quiet "$base" -- providers; }; then
+    [[ -z $number ]] || gh pr close "$number" --delete-branch --comment "The ${title,} has gone away."
     return
   elif [[ -n $number && $(git log --format=%ae%n%ce "$base..$tip" | sort -u) != "$bot" ]]; then
     # A reviewer has pushed, and their work stays.
     git checkout --quiet --force --detach "$tip"
     take_records "$slug"
+    take_pin "$slug"
     git add --all .
     differs_from "$tip" || return 0
   elif [[ -n $number ]] && ! differs_from "$tip" && git merge-tree --write-tree "$base" "$tip" > /dev/null; then
@@ -58,7 +68,7 @@ propose() {
   if [[ -n $number ]]; then
     gh pr edit "$number" --body-file "$body"
   else
-    gh pr create --base "$GITHUB_REF_NAME" --head "$branch" --title "Drift: $slug" --body-file "$body"
+    gh pr create --base "$GITHUB_REF_NAME" --head "$branch" --title "$title: $slug" --body-file "$body"
   fi
 }
 

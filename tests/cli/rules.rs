@@ -192,7 +192,7 @@ const FIXTURES: &[(Code, Break)] = { use {Break::*, Code::*}; &[
     (LogoUnsourced, Replace(BRAND, "source =", "# source =")),
 ]};
 
-/// These need a server, so their fixtures are with the tests of drift and of discovery.
+/// These need a server, so their fixtures are with the tests of packages, drift and discovery.
 const SERVED: &[&str] =
     &[include_str!("drift.rs"), include_str!("watching.rs"), include_str!("discovery.rs")];
 

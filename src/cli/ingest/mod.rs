@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::console::BOLD;
 use super::context::variable;
-use super::{Context, Exit, generate, inputs, probe};
+use super::{Context, Exit, generate, inputs, probe, upgrade};
 use crate::access::{Access, Supplied, Unbound, is_variable_name};
 use crate::finding::Finding;
 use crate::model::{Auth, Category, Method, MethodKey, Slug, Tier, ToolList, ToolSource};
@@ -20,6 +20,7 @@ use crate::sources::draft::{self, Draft};
 use crate::sources::entry;
 use crate::sources::pasted::{Endpoint, Server};
 use crate::store::{Batch, Store};
+use crate::watch::{self, Wanted};
 
 /// Probe a server, and draft its provider, research row and brand
 ///
@@ -72,7 +73,7 @@ pub struct Args {
     /// The server to take from a source that has several: its name, its URL or its number
     #[arg(long, value_name = "NAME")]
     server: Option<String>,
-    /// Draft without contacting the server, which then stands as never observed
+    /// Draft without contacting the server or a package registry
     #[arg(long)]
     offline: bool,
 }
@@ -98,7 +99,14 @@ impl Args {
             tier: answers.tier,
             docs: answers.docs.as_deref(),
         };
-        let method = self.method(&draft, &server, probed.as_ref())?;
+        let mut method = self.method(&draft, &server, probed.as_ref())?;
+        if !self.offline {
+            let asker = upgrade::asker(context)?;
+            upgrade::show(
+                out,
+                &context.block_on(watch::pin(&asker, &mut method, Wanted::AsWritten))?,
+            );
+        }
         let listed = match (saved, &probed) {
             (Some(tools), _) => {
                 Some((ToolList { instructions: None, tools }, ToolSource::SavedList))

@@ -2,6 +2,7 @@
 #![cfg(unix)]
 
 mod configs;
+mod packages;
 
 use std::os::unix::fs::PermissionsExt;
 

@@ -1,0 +1,140 @@
+//! Stand-ins for the package managers answer from files in the home folder.
+
+use serde_json::json;
+
+use super::{PROVIDER, SERVE, adopt, answer, ingest, install, noted};
+use crate::support::{STATEMENT, Sandbox};
+
+/// `~/npm/VERSION` holds that version's hash, and `~/npm/latest` the newest version.
+const NPM: &str = r#"
+echo "$PWD $CATALOG_TOKEN" > ~/asked
+[ ! -e ~/down ] || { echo 'npm error code ECONNREFUSED' >&2; exit 1; }
+version=${2##*@}
+[ "$version" != latest ] || version=$(cat ~/npm/latest)
+[ -e ~/npm/"$version" ] || { echo 'npm error code E404' >&2; exit 1; }
+echo "{\"version\": \"$version\", \"dist\": {\"integrity\": \"$(cat ~/npm/"$version")\"}}"
+"#;
+
+const NPX: &str = r#"
+echo "$NOTES_TOKEN$ZONE" > ~/ran
+ANSWER="$3 before $npm_config_before" ABOUT=" $3"
+"#;
+
+fn publish(sandbox: &Sandbox, version: &str, hash: &str) {
+    sandbox.write(&format!("../home/npm/{version}"), hash);
+    sandbox.write("../home/npm/latest", version);
+}
+
+fn with_npm() -> Sandbox {
+    let mut sandbox = Sandbox::new();
+    install(&mut sandbox, "npm", NPM);
+    install(&mut sandbox, "npx", &format!("{NPX}{SERVE}"));
+    publish(&sandbox, "1.0.0", "sha512-one");
+    sandbox.set("CATALOG_TOKEN", "real-key");
+    sandbox.set("ZONE", "-eu");
+    sandbox
+}
+
+fn draft(sandbox: &Sandbox) -> crate::support::Outcome {
+    let env = json!({"NOTES_TOKEN": "", "ZONE": ""});
+    ingest(sandbox, json!({"command": "npx", "args": ["-y", "notes@latest"], "env": env}))
+}
+
+fn adopted() -> Sandbox {
+    let sandbox = with_npm();
+    draft(&sandbox).says("Pinned notes@1.0.0");
+    adopt(&sandbox, "");
+    sandbox
+}
+
+#[test]
+fn a_release_is_news_until_one_review_accepts_its_upgrade() {
+    let sandbox = adopted();
+    let asked = noted(&sandbox, "asked");
+    assert!(!asked.contains("catalogé") && !asked.contains("real-key"), "{asked}");
+    sandbox.ok("upgrade notes").says("Nothing newer");
+    publish(&sandbox, "1.1.0", "sha512-two");
+    assert!(answer(&sandbox, "").starts_with("notes@1.0.0 before 20"));
+    sandbox.ok("check notes --online --allow-command").says("package-outdated");
+
+    sandbox.replace(PROVIDER, "command = [", "# Why we run it.\ncommand = [");
+    sandbox.ok("upgrade notes --allow-command").says("Listed 1 tool");
+    assert_eq!(noted(&sandbox, "ran"), "placeholder-for-unreviewed-code");
+    assert!(sandbox.read(PROVIDER).contains("# Why we run it."));
+    sandbox.exits(1, "gate notes --allow-command").says("awaits review");
+    sandbox.run("review notes").says("notes@1.0.0").says("notes@1.1.0").says("get_note");
+    sandbox.approve("");
+    assert!(answer(&sandbox, "").starts_with("notes@1.1.0"));
+    assert_eq!(noted(&sandbox, "ran"), "real-key-eu");
+}
+
+#[test]
+fn other_bytes_and_a_withdrawn_version_fail_and_do_not_run() {
+    let sandbox = adopted();
+    sandbox.write("../home/ran", "");
+    publish(&sandbox, "1.0.0", "sha512-other");
+    sandbox.exits(1, "check notes --online --allow-command").says("package-changed");
+    assert_eq!(noted(&sandbox, "ran"), "");
+    sandbox.ok("upgrade notes").says("Nothing newer");
+    std::fs::remove_file(sandbox.beside("home/npm/1.0.0")).unwrap();
+    sandbox.exits(1, "check notes --online").says("was withdrawn");
+    sandbox.write("../home/down", "");
+    sandbox.exits(3, "check notes --online").says("ECONNREFUSED");
+
+    let before = sandbox.contents();
+    sandbox.exits(3, "upgrade notes");
+    sandbox.exits(2, "upgrade notes --to 'a;b'").says("is not a version");
+    assert_eq!(sandbox.contents(), before);
+    sandbox.replace(PROVIDER, "sha512-one", "sha512-other");
+    assert!(sandbox.codes("").contains("review-stale"));
+}
+
+#[test]
+fn without_an_answer_the_draft_is_written_and_check_says_what_it_lacks() {
+    let sandbox = with_npm();
+    sandbox.write("../home/down", "");
+    draft(&sandbox).says("was not pinned");
+    sandbox.ok(&format!("review notes {STATEMENT}"));
+    sandbox.exits(1, "check").says("package-unpinned").says("catalog upgrade notes");
+    sandbox.ok("exempt package-unpinned notes --reason 'We publish it ourselves.'");
+    sandbox.ok("check");
+    sandbox.replace(PROVIDER, "@latest", "@1.0.0");
+    assert!(sandbox.codes("").contains("package-unverified"));
+}
+
+#[test]
+fn uv_gives_every_hash_and_freezes_only_where_its_index_has_dates() {
+    let mut sandbox = Sandbox::new();
+    let uv = r#"case "$*" in *--exclude-newer*) echo 'No solution found' >&2; exit 1 ;; esac
+        [ ! -e ~/yanked ] || echo 'warning: `notes==2.0` is yanked' >&2
+        printf 'notes==2.0 \\\n    --hash=sha256:aa \\\n    --hash=sha256:bb\n'"#;
+    install(&mut sandbox, "uv", uv);
+    ingest(&sandbox, json!({"command": "uvx", "args": ["notes"]})).says("cannot freeze");
+    let file = sandbox.read(PROVIDER);
+    assert!(
+        file.contains("\"notes@2.0\"") && file.contains(r#"["sha256:aa", "sha256:bb"]"#),
+        "{file}"
+    );
+    sandbox.approve("");
+    sandbox.ok("check --online");
+    sandbox.write("../home/yanked", "");
+    sandbox.exits(1, "check --online").says("yanked");
+}
+
+#[test]
+fn an_image_is_pinned_by_its_digest_and_follows_its_tag() {
+    let mut sandbox = Sandbox::new();
+    let docker = r#"case "$4" in *@*) digest=${4#*@} ;; *) digest=$(cat ~/digest) ;; esac
+        echo "{\"digest\": \"$digest\"}""#;
+    install(&mut sandbox, "docker", docker);
+    let [old, new] = ["a", "b"].map(|digit| format!("sha256:{}", digit.repeat(64)));
+    sandbox.write("../home/digest", &old);
+    ingest(&sandbox, json!({"command": "docker", "args": ["run", "-i", "mcp/notes:1"]}));
+    assert!(sandbox.read(PROVIDER).contains(&format!("mcp/notes:1@{old}")));
+    sandbox.approve("");
+    sandbox.write("../home/digest", &new);
+    sandbox.ok("check notes --online").says("package-outdated");
+    sandbox.ok("upgrade notes").says(&format!("mcp/notes:1@{new}"));
+    sandbox.replace(PROVIDER, "mcp/notes", "localhost:1/notes");
+    sandbox.exits(2, "upgrade notes").says("its registry is refused");
+}
