@@ -75,7 +75,7 @@ impl Code {
         use Code::*;
         matches!(self, ServerUnreachable | EndpointGone | ServerUnseen)
             || matches!(self, CredentialRefused | ToolsUnwatched | VariableUnmatched)
-            || matches!(self, PackageChanged | PackageOutdated)
+            || matches!(self, PackageChanged | PackageOutdated | CommandFailed)
     }
 
     /// Whether the finding often follows from another, which is then the one to read.
@@ -418,6 +418,10 @@ codes! {
             "The observation or the tool list comes from another URL or command than the method has now."
             "Nothing is known about the new endpoint."
             "run `catalog refresh SLUG`";
+        CommandFailed "command-failed" Error
+            "A local server's command cannot be started, ends before it answers, or never answers."
+            "The gate could not serve it either, and waiting will not mend it."
+            "mend what the command reports";
         PackageChanged "package-changed" Error
             "A pinned version has other bytes than were recorded, or was withdrawn."
             "A machine that installs it now gets code that nobody reviewed, or none."

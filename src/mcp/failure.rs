@@ -33,6 +33,10 @@ pub enum Failure {
     /// What came back is not MCP, or nothing came back.
     #[error("{0}")]
     Broken(String),
+    /// A command did not start, or ended before it was of use. The first line says which, and any
+    /// others are the end of its standard error.
+    #[error("{0}")]
+    Crashed(String),
 }
 
 #[derive(Clone, Debug, Default)]
@@ -172,7 +176,9 @@ impl Failure {
     /// never answer it.
     pub(super) fn ends_negotiation(&self) -> bool {
         match self {
-            Self::Net(net::Error::Broken(_) | net::Error::Timeout) | Self::Broken(_) => false,
+            Self::Net(net::Error::Broken(_) | net::Error::Timeout)
+            | Self::Broken(_)
+            | Self::Crashed(_) => false,
             Self::Net(_) => true,
             Self::Rejected(rejection) => rejection.is_challenge() || rejection.status == Some(429),
         }
@@ -201,7 +207,7 @@ impl Failure {
         let rewrite = |text: &mut String| *text = redactor.redact(text).into_owned();
         match self {
             Self::Net(_) => {}
-            Self::Broken(text) => rewrite(text),
+            Self::Broken(text) | Self::Crashed(text) => rewrite(text),
             Self::Rejected(rejection) => {
                 rejection.body = match rejection.error {
                     Some(_) => redactor.redact_json(&rejection.body).into_owned(),

@@ -45,6 +45,10 @@ pub const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
 pub const CAPABILITIES_KEY: &str = "io.modelcontextprotocol/clientCapabilities";
 pub const CLIENT_KEY: &str = "io.modelcontextprotocol/clientInfo";
 
+/// How many times as long as a request a command may take to start, since it may have to install
+/// itself first.
+const START_TIMEOUTS: u32 = 20;
+
 /// The most bytes in one message.
 const MAX_MESSAGE_BYTES: usize = 32 << 20;
 const MAX_PROGRESS_BYTES: usize = 64 << 10;
@@ -236,7 +240,9 @@ impl Session {
             params.set("_meta", json::raw(&meta));
         }
         let text = message::request(id, method, &params);
-        Outgoing { id, method, text, headers, timeout: self.timeout, turn: None }
+        let is_starting = self.era.is_none() && matches!(self.wire, Wire::Stdio(_));
+        let timeout = self.timeout * if is_starting { START_TIMEOUTS } else { 1 };
+        Outgoing { id, method, text, headers, timeout, turn: None }
     }
 
     async fn round_trip(&self, outgoing: Outgoing) -> Result<Raw, Failure> {
@@ -251,6 +257,12 @@ impl Session {
         };
         if is_call && answer.as_ref().is_err_and(Failure::is_timeout) {
             self.cancel(id);
+        }
+        if let (Wire::Stdio(pipe), Err(failure), false) = (&self.wire, &answer, is_call)
+            && failure.rejection().is_none()
+            && (self.has_ended() || (self.era.is_none() && failure.is_timeout()))
+        {
+            return Err(pipe.crash(&self.redactor()).await);
         }
         answer.map(|result| self.redacted(result)).map_err(|failure| self.scrubbed(failure))
     }

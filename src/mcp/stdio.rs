@@ -1,17 +1,17 @@
 //! A server that runs as a child process, one message a line.
 
-use std::process::Stdio;
 use std::sync::Arc;
-use std::time::Duration;
 
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
-use tokio::process::{Child, ChildStdin, ChildStdout, Command};
+use tokio::process::{ChildStdin, ChildStdout, Command};
 use tokio::sync::{Mutex, mpsc};
 use tokio::task::JoinSet;
 
 use super::{Failure, Inbox, MAX_MESSAGE_BYTES, Turn, Wire};
 use crate::access::Launch;
 use crate::net::{self, Claim};
+use crate::process::{self, Process};
+use crate::secrets::Redactor;
 
 /// What the task that owns the command's input is told. It writes each line whole, even if the
 /// sender gives up on it meanwhile.
@@ -22,7 +22,7 @@ enum Input {
 
 pub struct Pipe {
     input: mpsc::Sender<Input>,
-    child: Mutex<Child>,
+    process: Mutex<Process>,
 }
 
 pub fn start(
@@ -32,21 +32,14 @@ pub fn start(
     tasks: &mut JoinSet<()>,
 ) -> Result<Arc<Pipe>, Failure> {
     let (program, arguments) = (launch.command.split_first())
-        .ok_or_else(|| Failure::Broken("the command is empty".to_owned()))?;
-    let mut child = Command::new(program)
-        .args(arguments)
-        .env_clear()
-        .envs(launch.env.iter().cloned())
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        // Servers log their configuration there, keys included.
-        .stderr(Stdio::null())
-        .kill_on_drop(true)
-        .spawn()
-        .map_err(|error| Failure::Broken(format!("cannot start `{program}`: {error}")))?;
-    let (stdin, stdout) = child.stdin.take().zip(child.stdout.take()).expect("they were piped");
+        .ok_or_else(|| Failure::Crashed("the command is empty".to_owned()))?;
+    let file = process::find(program, launch.variable("PATH")).unwrap_or_else(|| program.into());
+    let mut command = Command::new(file);
+    command.args(arguments).env_clear().envs(launch.env.iter().cloned());
+    let (process, stdin, stdout) = Process::start(command)
+        .map_err(|error| Failure::Crashed(format!("cannot start `{program}`: {error}")))?;
     let (input, lines) = mpsc::channel(16);
-    let pipe = Arc::new(Pipe { input, child: Mutex::new(child) });
+    let pipe = Arc::new(Pipe { input, process: Mutex::new(process) });
 
     let (inbox, wire) = (inbox.clone(), Wire::Stdio(pipe.clone()));
     tasks.spawn(write_lines(lines, stdin));
@@ -95,20 +88,26 @@ async fn read_lines(stdout: ChildStdout, mut claim: Claim, inbox: &Arc<Inbox>, w
 
 impl Pipe {
     pub async fn deliver(&self, line: String, turn: Option<Turn>) -> Result<(), Failure> {
-        let gone =
-            |_| Failure::Broken("the command has ended; run it by hand to see why".to_owned());
+        let gone = |_| Failure::Broken("the command has ended".to_owned());
         self.input.send(Input::Line(line, turn)).await.map_err(gone)
     }
 
-    /// Closes the input first, so that a launcher such as `npx` can end its own child.
-    pub async fn close(&self) {
-        let mut child = self.child.lock().await;
-        let ended = async {
-            let _ = self.input.send(Input::End).await;
-            child.wait().await
+    /// How the command ended, or that it is silent, with the end of its standard error.
+    pub async fn crash(&self, redactor: &Redactor) -> Failure {
+        let mut process = self.process.lock().await;
+        let what = match process.ended().await {
+            Some(status) => format!("the command ended before it answered ({status})"),
+            None => "the command is running, and does not answer on its standard output".to_owned(),
         };
-        if tokio::time::timeout(Duration::from_secs(2), ended).await.is_err() {
-            let _ = child.kill().await;
-        }
+        Failure::Crashed(match process::last_words(&process.stderr(), redactor).as_str() {
+            "" => format!("{what}; its standard error is empty"),
+            words => format!("{what}; its standard error ends with:\n{words}"),
+        })
+    }
+
+    /// Closes the input first, so that the server can end by itself.
+    pub async fn close(&self) {
+        let _ = self.input.try_send(Input::End);
+        self.process.lock().await.stop().await;
     }
 }

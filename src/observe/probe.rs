@@ -36,6 +36,8 @@ pub enum Tools {
     Locked(String),
     /// The endpoint answers that it does not exist.
     Gone(String),
+    /// The command does not start.
+    Crashed(String),
     /// What came before the list broke off, and why it did.
     Incomplete(Vec<Value>, String),
 }
@@ -113,6 +115,7 @@ pub async fn probe_again(
 pub async fn list_tools(client: &Client, endpoint: Endpoint) -> Tools {
     match Session::new(client, endpoint, Trace::default()) {
         Ok(mut session) => tools_of(read_offer(&mut session).await, &session),
+        Err(Failure::Crashed(why)) => Tools::Crashed(why),
         Err(failure) => Tools::Incomplete(Vec::new(), failure.to_string()),
     }
 }
@@ -137,6 +140,7 @@ fn is_gone(failure: &Failure, session: &Session) -> bool {
 fn tools_of(listing: Result<ToolList, Incomplete>, session: &Session) -> Tools {
     match listing {
         Ok(list) => Tools::Listed(list),
+        Err(Incomplete { failure: Failure::Crashed(why), .. }) => Tools::Crashed(why),
         Err(Incomplete { failure, .. }) if failure.wants_credentials() => {
             Tools::Locked(match failure.rejection().and_then(challenge::insufficient_scope) {
                 Some(wanted) => {
@@ -157,7 +161,7 @@ impl Probe {
     pub fn tool_names(&self) -> Vec<&str> {
         let seen = match &self.tools {
             Tools::Listed(ToolList { tools, .. }) | Tools::Incomplete(tools, _) => tools.as_slice(),
-            Tools::Locked(_) | Tools::Gone(_) => &[],
+            Tools::Locked(_) | Tools::Gone(_) | Tools::Crashed(_) => &[],
         };
         let is_dropped = |name: &str| self.dropped.iter().any(|(dropped, _)| dropped == name);
         seen.iter().map(tools::name).filter(|name| !is_dropped(name)).collect()

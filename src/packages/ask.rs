@@ -86,7 +86,9 @@ pub(super) async fn run(
     command.args(arguments).current_dir(&folder).env("NO_COLOR", "1");
     let ours =
         std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("CATALOG_"));
-    ours.for_each(|(name, _)| drop(command.env_remove(name)));
+    for (name, _) in ours {
+        command.env_remove(name);
+    }
     let (mut process, mut stdin, stdout) = Process::start(command).map_err(failed)?;
     let mut answer = Vec::new();
     let exchange = async {

@@ -51,6 +51,8 @@ pub enum Gap {
     Refused,
     /// The endpoint answers that it does not exist.
     Gone,
+    /// The command does not start.
+    Crashed,
     /// The guard or the state folder stopped this run.
     CouldNotRun,
 }
@@ -175,6 +177,11 @@ async fn follow(
         }
         Tools::Locked(_) => look.miss(Gap::Locked, "the server asks for a credential"),
         Tools::Gone(why) => look.miss(Gap::Gone, format!("the endpoint is gone: {why}")),
+        // Its provider file has said why no run can be expected to start it.
+        Tools::Crashed(why) if plan.method.unwatched.is_some() => {
+            look.miss(Gap::Skipped, why.lines().next().unwrap_or_default());
+        }
+        Tools::Crashed(why) => look.miss(Gap::Crashed, why),
         Tools::Incomplete(_, why) => {
             look.miss(Gap::Outage, format!("the tools could not be listed: {why}"));
         }

@@ -67,7 +67,13 @@ impl<'a> Round<'a> {
             tools_seen: seen(|look| look.saw_tools),
             not_probed: unseen(&[Gap::NoServer, Gap::Skipped]),
             locked: unseen(&[Gap::Locked]),
-            unreachable: unseen(&[Gap::Outage, Gap::Refused, Gap::Gone, Gap::CouldNotRun]),
+            unreachable: unseen(&[
+                Gap::Outage,
+                Gap::Refused,
+                Gap::Gone,
+                Gap::Crashed,
+                Gap::CouldNotRun,
+            ]),
             withheld: unseen(&[Gap::Unreviewed]),
         }
     }

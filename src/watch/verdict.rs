@@ -3,7 +3,7 @@
 use clap::ValueEnum;
 
 use super::{Gap, Look, Round};
-use crate::access::{Access, Address, Credential, Environment, Variable};
+use crate::access::{Access, Address, Credential, Environment, Placement, Variable};
 use crate::finding::{Code, Finding, Level};
 use crate::model::Auth;
 use crate::review::{Ground, MethodStatus, Use};
@@ -25,8 +25,11 @@ impl Round<'_> {
             let code = match gap {
                 Gap::NoServer | Gap::Locked | Gap::Skipped | Gap::Unreviewed => return None,
                 Gap::Gone if is_in_use(method) => Code::EndpointGone,
+                Gap::Crashed if is_in_use(method) => return Some(crash(method, why)),
                 Gap::Refused => Code::CredentialRefused,
-                Gap::Gone | Gap::Outage | Gap::CouldNotRun => Code::ServerUnreachable,
+                Gap::Gone | Gap::Crashed | Gap::Outage | Gap::CouldNotRun => {
+                    Code::ServerUnreachable
+                }
             };
             Some(at_address(method, code, why))
         })
@@ -39,6 +42,17 @@ impl Round<'_> {
             let level = if run == Run::Scheduled { Level::Error } else { finding.level };
             Some(Finding { level, ..finding })
         })
+    }
+}
+
+fn crash(method: MethodEntry, why: &str) -> Finding {
+    let (what, last_words) = why.split_once('\n').unwrap_or((why, ""));
+    let finding = at_address(method, Code::CommandFailed, what).detail(last_words.lines());
+    let keys =
+        Access::of(method).ok().into_iter().flat_map(|a| a.key_placements().collect::<Vec<_>>());
+    match text::listed(keys.filter_map(Placement::own_variable), 10).as_str() {
+        "" => finding,
+        keys => finding.help(format!("mend what it reports; it takes its keys from {keys}")),
     }
 }
 

@@ -166,3 +166,41 @@ fn the_job_that_can_write_takes_nothing_but_records_from_the_others() {
     assert_eq!(repository.on_origin("branch").lines().count(), 2);
     assert!(!repository.on_origin(&format!("diff main {BRANCH}")).contains("planted"));
 }
+
+#[test]
+fn an_upgrade_is_offered_without_running_its_code_in_the_job_that_writes() {
+    use crate::local::packages::{adopted, publish};
+    let sandbox = adopted();
+    sandbox.ok("init --ci github");
+    sandbox.commit();
+    sandbox.write("../bin/gh", GH);
+    sandbox.write("../pulls.json", "[]");
+    sandbox.sh("chmod +x ../bin/gh && git clone -q --bare . ../origin");
+    let day = || {
+        sandbox.sh("cd .. && rm -rf temp/upgraded one two && : > gh.log && git clone -q origin one && git clone -q origin two");
+        let tried =
+            sandbox.step_in(&sandbox.beside("one"), DRIFT, "List the tools of each newer release");
+        sandbox.write("../home/ran", "");
+        let name = "Open, update or close a pull request for each upgrade";
+        let proposed = sandbox.step_in(&sandbox.beside("two"), DRIFT, name);
+        assert_eq!(
+            [tried.status, proposed.status],
+            [0, 0],
+            "{}{}",
+            tried.printed(),
+            proposed.printed()
+        );
+        assert_eq!(sandbox.read("../home/ran"), "");
+        sandbox.read("../gh.log")
+    };
+    assert_eq!(day(), "");
+    publish(&sandbox, "1.1.0", "sha512-two");
+    assert_eq!(day(), "create catalog-upgrade/notes\n");
+    let body = sandbox.read("../pulls.json");
+    assert!(["notes@1.0.0", "notes@1.1.0", "get_note"].iter().all(|w| body.contains(w)), "{body}");
+    assert_eq!(day(), "");
+    publish(&sandbox, "1.2.0", "sha512-three");
+    assert_eq!(day(), "edit catalog-upgrade/notes\n");
+    publish(&sandbox, "1.0.0", "sha512-one");
+    assert_eq!(day(), "close catalog-upgrade/notes\n");
+}

@@ -193,8 +193,13 @@ const FIXTURES: &[(Code, Break)] = { use {Break::*, Code::*}; &[
 ]};
 
 /// These need a server, so their fixtures are with the tests of packages, drift and discovery.
-const SERVED: &[&str] =
-    &[include_str!("drift.rs"), include_str!("watching.rs"), include_str!("discovery.rs")];
+const SERVED: &[&str] = &[
+    include_str!("local/packages.rs"),
+    include_str!("local/processes.rs"),
+    include_str!("drift.rs"),
+    include_str!("watching.rs"),
+    include_str!("discovery.rs"),
+];
 
 #[test]
 fn each_fixture_gives_its_code() {

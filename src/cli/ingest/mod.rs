@@ -261,7 +261,7 @@ impl Args {
             Tools::Locked(why) => {
                 context.out.warn(format!("the server refused CATALOG_TOKEN: {why}"))
             }
-            Tools::Incomplete(_, why) | Tools::Gone(why) => {
+            Tools::Incomplete(_, why) | Tools::Gone(why) | Tools::Crashed(why) => {
                 context.out.warn(format!("the tools could not be listed: {why}"))
             }
         }

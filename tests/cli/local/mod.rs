@@ -2,7 +2,8 @@
 #![cfg(unix)]
 
 mod configs;
-mod packages;
+pub mod packages;
+mod processes;
 
 use std::os::unix::fs::PermissionsExt;
 

@@ -20,7 +20,7 @@ echo "$NOTES_TOKEN$ZONE" > ~/ran
 ANSWER="$3 before $npm_config_before" ABOUT=" $3"
 "#;
 
-fn publish(sandbox: &Sandbox, version: &str, hash: &str) {
+pub fn publish(sandbox: &Sandbox, version: &str, hash: &str) {
     sandbox.write(&format!("../home/npm/{version}"), hash);
     sandbox.write("../home/npm/latest", version);
 }
@@ -40,7 +40,7 @@ fn draft(sandbox: &Sandbox) -> crate::support::Outcome {
     ingest(sandbox, json!({"command": "npx", "args": ["-y", "notes@latest"], "env": env}))
 }
 
-fn adopted() -> Sandbox {
+pub fn adopted() -> Sandbox {
     let sandbox = with_npm();
     draft(&sandbox).says("Pinned notes@1.0.0");
     adopt(&sandbox, "");
@@ -63,7 +63,7 @@ fn a_release_is_news_until_one_review_accepts_its_upgrade() {
     assert!(sandbox.read(PROVIDER).contains("# Why we run it."));
     sandbox.exits(1, "gate notes --allow-command").says("awaits review");
     sandbox.run("review notes").says("notes@1.0.0").says("notes@1.1.0").says("get_note");
-    sandbox.approve("");
+    sandbox.approve("--allow get_note");
     assert!(answer(&sandbox, "").starts_with("notes@1.1.0"));
     assert_eq!(noted(&sandbox, "ran"), "real-key-eu");
 }
