@@ -91,7 +91,7 @@ pub fn last_words(printed: &str, redactor: &Redactor) -> String {
     let redacted = redactor.redact(printed);
     let redacted = secrets::redact_strictly(&redacted);
     // Stack frames would crowd out the error that they belong to.
-    let is_telling = |line: &&str| !line.trim().is_empty() && !line.starts_with("    at ");
+    let is_telling = |line: &&str| !line.trim().is_empty() && !line.contains("    at ");
     let lines: Vec<_> = redacted.lines().filter(is_telling).collect();
     let last = lines[lines.len().saturating_sub(SHOWN_LINES)..].iter();
     let shown = last.map(|line| text::shorten(&text::visible(line), SHOWN_WIDTH).into_owned());

@@ -9,6 +9,7 @@ use super::{Console, Context, Exit, generate};
 use crate::access::Given;
 use crate::model::{MethodKey, Slug};
 use crate::packages::{Asker, Launcher, Package, Unanswered, Version};
+use crate::review::tools_listed_elsewhere;
 use crate::store::{Batch, Catalog, Lock, MethodEntry, toml_style};
 use crate::text;
 use crate::watch::{self, Pinning, Wanted};
@@ -25,7 +26,7 @@ pub struct Args {
     /// The providers to upgrade
     #[arg(value_name = "SLUG", required_unless_present = "all")]
     slugs: Vec<Slug>,
-    /// Upgrade every provider that runs a package
+    /// Upgrade every pinned package
     #[arg(long, conflicts_with = "slugs")]
     all: bool,
     /// Upgrade only this method
@@ -60,7 +61,11 @@ impl Args {
         let catalog = context.load(&lock, &self.slugs)?;
         let selection = Selection::of(context, &catalog, &self.slugs, self.method.as_ref())?;
         let mut methods = selection.methods;
-        methods.retain(|method| !Package::all_of(method).is_empty());
+        methods.retain(|method| {
+            let packages = Package::all_of(method);
+            // A package may float on purpose, so it is pinned only when its provider is named.
+            !packages.is_empty() && (!self.all || packages.iter().all(Package::is_exact))
+        });
         ensure!(
             self.all || !methods.is_empty(),
             "{} runs no package through npx, pnpm dlx, bunx, uvx, pipx run or docker run",
@@ -106,7 +111,7 @@ impl Args {
         Ok(problems.into_iter().min_by_key(|exit| *exit as u8).unwrap_or(Exit::Fine))
     }
 
-    /// Writes the method's new pins; `None` if nothing changed.
+    /// Writes the method's new pins; `None` if there is nothing to do.
     fn pin(
         &self,
         context: &Context,
@@ -130,7 +135,9 @@ impl Args {
             Err(Unanswered::Outage(_)) => Some(Exit::Inconclusive),
             Err(Unanswered::Absent(_) | Unanswered::Refused(_)) => Some(Exit::CouldNotRun),
         }));
-        if pinned == *method.declared {
+        // An earlier run may have pinned it and not listed its tools.
+        let lacks_tools = self.connecting.allow_command && tools_listed_elsewhere(method).is_some();
+        if pinned == *method.declared && !lacks_tools {
             return Ok(None);
         }
         let keys =

@@ -113,8 +113,10 @@ impl Printed {
     }
 
     pub fn outage(&self) -> Unanswered {
-        let words = process::last_words(&self.stderr, &Redactor::default());
-        let words: Vec<_> = words.lines().take(3).map(str::trim).collect();
+        // A package manager names the cause first, and goes on with advice.
+        let start: String = self.stderr.split_inclusive('\n').take(3).collect();
+        let words = process::last_words(&start, &Redactor::default());
+        let words: Vec<_> = words.lines().map(str::trim).collect();
         Unanswered::Outage(format!(
             "`{}` gave no usable answer: {}",
             self.program,

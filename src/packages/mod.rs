@@ -25,7 +25,7 @@ pub struct Package {
     pub name: String,
     pub version: Version,
     /// Which word of the command names it.
-    word: usize,
+    pub word: usize,
     /// That word up to the version, such as `--from=notes[all]==`.
     stem: String,
 }
@@ -53,6 +53,10 @@ pub struct Release {
 impl Package {
     pub fn all_of(method: &Method) -> Vec<Self> {
         packages_in(method.command.as_deref().unwrap_or_default())
+    }
+
+    pub fn is_exact(&self) -> bool {
+        matches!(self.version, Version::Exact(_))
     }
 
     /// The package at `version`, as people write it.

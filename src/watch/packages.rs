@@ -137,7 +137,7 @@ pub async fn pin(asker: &Asker, method: &mut Method, wanted: Wanted<'_>) -> Vec<
             Version::Exact(version) | Version::Floating(version) => version.as_str(),
             Version::Unpinnable(_) => "",
         };
-        let is_exact = matches!(package.version, Version::Exact(_));
+        let is_exact = package.is_exact();
         let is_recorded = package.launcher == Launcher::Docker || package.pin(method).is_some();
         let outcome = async {
             match wanted {

@@ -1,6 +1,7 @@
 //! The words of a command: the wrappers around them, and which of them are secrets.
 
 use super::suspect;
+use crate::packages::{Version, packages_in};
 use crate::secrets::{find, is_secret_name};
 
 /// How the names of flags start that switch something, and so take no value.
@@ -94,17 +95,26 @@ pub fn is_secret_assignment(name: &str, value: &str) -> bool {
         && (suspect::is_secret_pair(name, value) || is_secret_line(value))
 }
 
+/// Which words name a package. Those are public, though a tag such as `auth:4be1…` may not look it.
+pub fn package_words(command: &[String]) -> Vec<usize> {
+    let packages = packages_in(command).into_iter().filter(|package| {
+        let word = &command[package.word];
+        !matches!(package.version, Version::Unpinnable(_))
+            && !suspect::is_secret_value(&package.name)
+            && !takes_secret(&command[package.word - 1], word)
+            && find(word).is_none()
+    });
+    packages.map(|package| package.word).collect()
+}
+
 pub fn is_secret(previous: &str, word: &str) -> bool {
     // A commit in a package's address is as public as an image's digest.
     let is_repository = ["git+", "github:"].iter().any(|start| word.starts_with(start));
     let address = word.rsplit_once(['@', '#']).filter(|(_, commit)| {
         is_repository && commit.len() == 40 && commit.bytes().all(|b| b.is_ascii_hexdigit())
     });
-    let is_scoped_package = word.starts_with('@') && find(word).is_none() && word.contains('/');
     let word = address.map_or(word, |(address, _)| address);
-    takes_secret(previous, word)
-        || (!is_scoped_package && is_secret_word(previous, word))
-        || is_secret_line(word)
+    takes_secret(previous, word) || is_secret_word(previous, word) || is_secret_line(word)
 }
 
 fn is_secret_word(previous: &str, word: &str) -> bool {

@@ -39,8 +39,10 @@ impl Config<'_> {
         self.env.iter().for_each(|(name, value)| reader.variable(name, value));
         let has_script = command.get(1).is_some_and(|flag| is_script_flag(flag))
             && arguments::is_interpreter(&command[0]);
+        let packages = arguments::package_words(&command);
         for (at, word) in command.iter().enumerate() {
             let word = match at {
+                _ if packages.contains(&at) => word.clone(),
                 2 if has_script => reader.script(word),
                 _ => reader.argument(at.checked_sub(1).map_or("", |at| &command[at]), word),
             };

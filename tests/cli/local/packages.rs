@@ -58,12 +58,13 @@ fn a_release_is_news_until_one_review_accepts_its_upgrade() {
     sandbox.ok("check notes --online --allow-command").says("package-outdated");
 
     sandbox.replace(PROVIDER, "command = [", "# Why we run it.\ncommand = [");
+    sandbox.ok("upgrade notes").says("The tools were not listed");
     sandbox.ok("upgrade notes --allow-command").says("Listed 1 tool");
     assert_eq!(noted(&sandbox, "ran"), "placeholder-for-unreviewed-code");
     assert!(sandbox.read(PROVIDER).contains("# Why we run it."));
     sandbox.exits(1, "gate notes --allow-command").says("awaits review");
     sandbox.run("review notes").says("notes@1.0.0").says("notes@1.1.0").says("get_note");
-    sandbox.approve("--allow get_note");
+    sandbox.approve("--tool get_note=allow");
     assert!(answer(&sandbox, "").starts_with("notes@1.1.0"));
     assert_eq!(noted(&sandbox, "ran"), "real-key-eu");
 }

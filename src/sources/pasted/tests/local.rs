@@ -74,6 +74,8 @@ fn wrappers_go_and_paths_stay_whole() {
     #[rustfmt::skip]
     let cases = [
         (json!(["cmd", "/c", "npx", "-y", "wiki"]), "npx -y wiki ()"),
+        (json!(["docker", "run", "wiki/auth:4be14be14be14be14be1"]), "docker run wiki/auth:4be14be14be14be14be1 ()"),
+        (json!(["npx", "--token", "@KEY@", "wiki"]), "npx --token {WIKI_TOKEN} wiki (WIKI_TOKEN)"),
         (json!(["npx -y wiki"]), "npx -y wiki ()"),
         (json!(["env", "A_KEY=@KEY@", "RO=1", "uvx", "wiki"]), "uvx wiki (A_KEY RO=1)"),
         (json!(["sh", "-c", "serve --password @KEY@"]), "serve --password {WIKI_PASSWORD} (WIKI_PASSWORD)"),
