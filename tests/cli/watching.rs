@@ -182,6 +182,7 @@ const ROWS: &[Row] = &[
         },
         "endpoint-gone",
     ),
+    ("a command that ends at once", &[Command], |w| w.answer(503), "command-failed"),
     ("an outage", REMOTE, |w| w.answer(503), "warns"),
     (
         "an outage on its third day",
@@ -194,7 +195,7 @@ const ROWS: &[Row] = &[
     ),
     (
         "an outage on its fourth day",
-        &KINDS,
+        REMOTE,
         |w| {
             w.answer(503);
             w.let_days_pass(2);
