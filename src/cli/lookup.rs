@@ -44,9 +44,9 @@ impl Args {
         };
 
         let catalog = store.load_only([slug.clone()].into());
-        let dossier = catalog.entries.first().and_then(ProviderStatus::of);
-        let published = dossier.as_ref().is_some_and(ProviderStatus::is_published);
-        let availability = dossier.as_ref().map(ProviderStatus::availability);
+        let status = catalog.entries.first().and_then(ProviderStatus::of);
+        let published = status.as_ref().is_some_and(ProviderStatus::is_published);
+        let availability = status.as_ref().map(ProviderStatus::availability);
         out.line(&**slug);
         if let Some(availability) =
             availability.as_ref().filter(|a| published && !a.is_connectable())

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Date, words};
+use super::{Date, PassThrough, words};
 use crate::finding::{Code, Finding, Level};
 
 /// Settings for the whole catalog.
@@ -72,6 +72,15 @@ pub struct LedgerHeaders {
     pub verified_at: Option<String>,
     pub reviewed_at: Option<String>,
     pub evidence_level: Option<String>,
+    /// The keys at the top of the research ledger that this program does not know.
+    #[serde(default)]
+    pub research_pass_through: PassThrough,
+    /// Those of the permission ledger.
+    #[serde(default)]
+    pub reviews_pass_through: PassThrough,
+    /// Those of the brand manifest.
+    #[serde(default)]
+    pub manifest_pass_through: PassThrough,
 }
 
 /// The findings of one provider that are accepted for now.

@@ -145,6 +145,13 @@ pub struct Step {
     pub document: Option<Value>,
 }
 
+impl Step {
+    /// Where its document came from. A `request` is stored as its verb, a space and its URL.
+    pub fn document_url(&self) -> Option<&str> {
+        self.document.as_ref().and(self.request.strip_prefix("GET "))
+    }
+}
+
 /// `ledger/<slug>/<method>.tools.json`: the server's tools and instructions, as it sent them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

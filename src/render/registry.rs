@@ -8,16 +8,16 @@ use crate::model::Slug;
 use crate::review::{MethodStatus, ProviderStatus, ReviewState};
 
 /// An entry's line in `registry.json`; `None` for one that is neither provider nor blocked vendor.
-pub fn line(view: &EntryView, dossier: Option<&ProviderStatus>) -> Option<String> {
+pub fn line(view: &EntryView, status: Option<&ProviderStatus>) -> Option<String> {
     let line = json!({
         "slug": view.slug,
         "name": view.name,
         "published": view.published,
-        "review": dossier.map(|status| status.state().unwrap_or(ReviewState::Current)),
+        "review": status.map(|status| status.state().unwrap_or(ReviewState::Current)),
         "availability": view.availability.as_ref()?,
         "tier": view.tier,
         "urlPatterns": view.provider.map(|provider| &provider.url_patterns),
-        "definition": dossier.map(|_| format!("app-definitions/{}.json", view.slug)),
+        "definition": status.map(|_| format!("app-definitions/{}.json", view.slug)),
     });
     Some(json::compact(&line).to_string())
 }
@@ -45,7 +45,7 @@ pub(super) fn is_published(line: &str) -> bool {
 }
 
 /// The decisions in force. Whatever this does not list is denied.
-pub fn tool_policy(dossier: &ProviderStatus) -> String {
+pub fn tool_policy(status: &ProviderStatus) -> String {
     let method = |status: &MethodStatus| {
         let in_force = status.tools_in_force().filter(|_| status.holds());
         let tools = in_force.map(|(name, tool)| {
@@ -66,7 +66,7 @@ pub fn tool_policy(dossier: &ProviderStatus) -> String {
         method["tools"] = tools.collect();
         method
     };
-    let mut policy = json!({"version": 1, "provider": dossier.entry.slug, "unlisted": "deny"});
-    policy["methods"] = dossier.methods.iter().map(method).collect::<Value>();
+    let mut policy = json!({"version": 1, "provider": status.entry.slug, "unlisted": "deny"});
+    policy["methods"] = status.methods.iter().map(method).collect::<Value>();
     json::pretty(&policy)
 }

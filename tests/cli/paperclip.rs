@@ -13,6 +13,7 @@ use crate::support::{Sandbox, contents};
 
 const DEFINITIONS: &str = "packages/shared/src/app-definitions";
 const REVIEWS: &str = "doc/connections/tool-method-permission-reviews.json";
+const RESEARCH: &str = "packages/shared/src/self-serve-mcp-research.json";
 const ARTWORK: &str = "ui/public/brands/apps";
 
 /// A definition that has every key there is.
@@ -184,15 +185,18 @@ fn what_a_newer_paperclip_adds_comes_back_equal_and_is_covered() {
         (&definition, "\"type\":\"select\"", "\"type\":\"slider\""),
         (&format!("../in/{REVIEWS}"), "\"keyPermissions\"", "\"ticket\":7,\"keyPermissions\""),
         (&format!("../in/{ARTWORK}/manifest.json"), "\"aliases\"", "\"padding\":2,\"aliases\""),
-        (
-            "../in/packages/shared/src/self-serve-mcp-research.json",
-            "\"dcr\"",
-            "\"passkey\",\"evidenceLimit\":null",
-        ),
+        (&format!("../in/{RESEARCH}"), "\"dcr\"", "\"passkey\",\"evidenceLimit\":null"),
     ] {
         sandbox.replace(path, old, new);
     }
-    sandbox.ok("import paperclip ../in");
+    for ledger in
+        [REVIEWS, RESEARCH, &format!("{ARTWORK}/manifest.json")].map(|path| format!("../in/{path}"))
+    {
+        let mut document = sandbox.json(&ledger);
+        document["audit"] = serde_json::json!({"owner": null, "round": 2});
+        sandbox.write(&ledger, document.to_string());
+    }
+    sandbox.ok("import paperclip ../in").says("`audit` as `reviews_pass_through`");
     sandbox.ok("check --all").says("warning[passed-through]").says("`defaults/audience`");
     sandbox.ok("export paperclip ../out");
     assert_eq!(values(&sandbox, "out"), values(&sandbox, "in"));

@@ -52,6 +52,7 @@ pub fn import(source: &Store, config: &Config) -> Result<Import> {
     read_reviews(source, &mut all, &mut import)?;
     let manifest: Option<Manifest> = read(source, MANIFEST)?;
     let has_manifest = manifest.is_some();
+    manifest.iter().for_each(|m| keep_headers(&mut import, "manifest_pass_through", &m.unknown));
     for (row, number) in manifest.into_iter().flat_map(|manifest| manifest.providers).zip(1..) {
         let row =
             rows::read::<BrandRow>(row, "brandRow").with_context(|| in_row(number, MANIFEST))?;
@@ -98,6 +99,15 @@ fn read<T: DeserializeOwned>(source: &Store, path: &str) -> Result<Option<T>> {
     parsed.map(Some).with_context(|| format!("cannot read {path}"))
 }
 
+/// Keeps what the top of a ledger has that we do not know, under `setting` in `catalog.toml`.
+fn keep_headers(import: &mut Import, setting: &'static str, unknown: &PassThrough) {
+    if !unknown.is_empty() {
+        let kept = crate::model::without_nulls(Value::Object(unknown.clone()));
+        import.settings.push((Some("paperclip"), setting, kept));
+        import.taken.push(format!("the unknown {} as `{setting}`", text::quoted(unknown.keys())));
+    }
+}
+
 fn in_row(number: usize, path: &str) -> String {
     format!("cannot read row {number} of {path}")
 }
@@ -125,6 +135,7 @@ fn read_research(
 ) -> Result<()> {
     let Some(ledger) = read::<ResearchLedger>(source, RESEARCH)? else { return Ok(()) };
     import.settings.push((Some("paperclip"), "verified_at", ledger.verified_at.into()));
+    keep_headers(import, "research_pass_through", &ledger.unknown);
     import.taken.push(text::count(ledger.entries.len(), "research row"));
     for (row, number) in ledger.entries.into_iter().zip(1..) {
         let (slug, row) = rows::read_research(row).with_context(|| in_row(number, RESEARCH))?;
@@ -142,6 +153,7 @@ fn read_reviews(
     let Some(ledger) = read::<ReviewLedger>(source, REVIEWS)? else { return Ok(()) };
     import.settings.push((Some("paperclip"), "reviewed_at", ledger.reviewed_at.into()));
     import.settings.push((Some("paperclip"), "evidence_level", ledger.evidence_level.into()));
+    keep_headers(import, "reviews_pass_through", &ledger.unknown);
     import.taken.push(text::count(ledger.methods.len(), "review"));
     for (row, number) in ledger.methods.into_iter().zip(1..) {
         let (row, unknown) =

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use super::definition::to_their_keys;
-use super::rows::{BrandRow, Manifest, NOT_RUN, ReviewLedger, ReviewRow};
+use super::rows::{BrandRow, Manifest, NOT_RUN, ReviewLedger, ReviewRow, unknown_headers};
 use super::seals::{self, Seal, Seals};
 use super::shape::Shape;
 use super::{
@@ -43,13 +43,18 @@ pub fn export(request: &Request) -> Result<Export> {
 
     let reviews = review_ledger(catalog);
     let verified_at = catalog.config.paperclip.verified_at.as_ref().unwrap_or(&reviews.reviewed_at);
-    let brands = catalog.entries.iter().filter_map(brand_row).collect();
+    let headers = &catalog.config.paperclip;
+    let manifest = Manifest {
+        schema_version: 1,
+        providers: catalog.entries.iter().filter_map(brand_row).collect(),
+        unknown: unknown_headers(&headers.manifest_pass_through, &["schemaVersion", "providers"]),
+    };
     files.extend([
         File::data(REGISTRY, registry_module::in_checkout(&slugs)),
-        File::data(RESEARCH, research_ledger(&catalog.entries, verified_at)),
+        File::data(RESEARCH, research_ledger(catalog, verified_at)),
         File::data(REVIEWS, json::escaping(&json::pretty(&reviews), |c| !c.is_ascii())),
         File::data(seals::FILE, json::pretty(&seals_of(&published))),
-        File::data(MANIFEST, json::pretty(&Manifest { schema_version: 1, providers: brands })),
+        File::data(MANIFEST, json::pretty(&manifest)),
     ]);
     files.extend(pages::files(request, &slugs)?);
     for (name, path) in artwork(store, catalog)? {
@@ -80,7 +85,7 @@ fn completed(mut row: Value, shape: &str, kept: &PassThrough) -> Value {
 }
 
 /// One row a line, as Paperclip's maintainers keep it.
-fn research_ledger(entries: &[Entry], verified_at: &str) -> String {
+fn research_ledger(catalog: &Catalog, verified_at: &str) -> String {
     let row = |entry: &Entry| {
         let row = entry.research.as_deref().filter(|row| row.server_url.is_some())?;
         let wave = if row.status == Status::Blocked { json!("blocked") } else { json!(WAVE) };
@@ -91,10 +96,14 @@ fn research_ledger(entries: &[Entry], verified_at: &str) -> String {
         let pairs = keys.as_object()?.iter().map(|(key, value)| format!("{}: {value}", json!(key)));
         Some(format!("\n    {{ {} }}", text::listed(pairs, usize::MAX)))
     };
-    let rows: Vec<_> = entries.iter().filter_map(row).collect();
+    let rows: Vec<_> = catalog.entries.iter().filter_map(row).collect();
+    let kept = &catalog.config.paperclip.research_pass_through;
+    let unknown = unknown_headers(kept, &["schemaVersion", "verifiedAt", "entries"]).into_iter();
+    let more: String =
+        unknown.map(|(key, value)| format!(",\n  {}: {value}", json!(key))).collect();
     let (date, rows) = (json!(verified_at), rows.join(","));
     format!(
-        "{{\n  \"schemaVersion\": 1,\n  \"verifiedAt\": {date},\n  \"entries\": [{rows}\n  ]\n}}\n"
+        "{{\n  \"schemaVersion\": 1,\n  \"verifiedAt\": {date},\n  \"entries\": [{rows}\n  ]{more}\n}}\n"
     )
 }
 
@@ -114,6 +123,10 @@ fn review_ledger(catalog: &Catalog) -> ReviewLedger {
         methods: reviews()
             .filter_map(|(entry, key, review)| review_row(entry, key, review))
             .collect(),
+        unknown: unknown_headers(
+            &headers.reviews_pass_through,
+            &["reviewedAt", "evidenceLevel", "methods"],
+        ),
     }
 }
 

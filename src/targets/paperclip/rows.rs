@@ -7,7 +7,9 @@ use serde_json::Value;
 
 use super::definition::{Misspelt, to_our_keys};
 use super::shape::Shape;
-use crate::model::{Auth, Capability, Date, MethodKey, PassThrough, Policy, Research, Slug};
+use crate::model::{
+    Auth, Capability, Date, MethodKey, PassThrough, Policy, Research, Slug, with_nulls,
+};
 
 pub const NOT_RUN: &str = "not-run";
 
@@ -26,20 +28,30 @@ pub fn read_research(row: Value) -> Result<(Slug, Research)> {
     Ok((slug, Research { pass_through, ..serde_path_to_error::deserialize(keys)? }))
 }
 
+/// The unknown keys that were `kept` from the top of a ledger. None can stand in for its `own`.
+pub fn unknown_headers(kept: &PassThrough, own: &[&str]) -> PassThrough {
+    let unknown = kept.iter().filter(|(key, _)| !own.contains(&key.as_str()));
+    unknown.map(|(key, value)| (key.clone(), with_nulls(value.clone()))).collect()
+}
+
 #[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields, rename_all = "camelCase")]
+#[serde(rename_all = "camelCase")]
 pub struct ResearchLedger {
     pub schema_version: u32,
     pub verified_at: String,
     pub entries: Vec<Value>,
+    #[serde(flatten)]
+    pub unknown: PassThrough,
 }
 
 #[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields, rename_all = "camelCase")]
+#[serde(rename_all = "camelCase")]
 pub struct ReviewLedger {
     pub reviewed_at: String,
     pub evidence_level: String,
     pub methods: Vec<Value>,
+    #[serde(flatten)]
+    pub unknown: PassThrough,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -61,10 +73,12 @@ pub struct ReviewRow {
 }
 
 #[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields, rename_all = "camelCase")]
+#[serde(rename_all = "camelCase")]
 pub struct Manifest {
     pub schema_version: u32,
     pub providers: Vec<Value>,
+    #[serde(flatten)]
+    pub unknown: PassThrough,
 }
 
 #[derive(Serialize, Deserialize)]
