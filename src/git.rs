@@ -1,6 +1,6 @@
 //! What is asked of git, and of the repository that a catalog is in.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
@@ -39,4 +39,16 @@ impl Place {
         let prefix = inside.map(|part| format!("{}/", part.to_string_lossy())).collect();
         Self { root: root.to_owned(), prefix }
     }
+}
+
+/// `path` without symbolic links or `..`, although its end may not exist yet.
+pub fn resolved(path: &Path) -> PathBuf {
+    let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    absolute.components().fold(PathBuf::new(), |mut so_far, part| {
+        match part {
+            Component::ParentDir => drop(so_far.pop()),
+            other => so_far.push(other),
+        }
+        so_far.canonicalize().unwrap_or(so_far)
+    })
 }

@@ -24,7 +24,7 @@ pub struct Access<'a> {
     pub address: Address<'a>,
     pub credential: Credential<'a>,
     /// Whether a command can start without its first key.
-    is_key_optional: bool,
+    pub is_key_optional: bool,
     /// The keys that are sent beside the credential.
     pub further_keys: Vec<FurtherKey<'a>>,
     pub parameters: Vec<Parameter<'a>>,

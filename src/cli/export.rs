@@ -6,10 +6,11 @@ use serde::Serialize;
 
 use super::{Context, Exit};
 use crate::finding::{self, Finding};
+use crate::git::resolved;
 use crate::model::TargetSettings;
 use crate::pipeline::{Check, Copy, Extent};
 use crate::store::{Catalog, Store};
-use crate::targets::{self, Target};
+use crate::targets::{self, Audience, Target};
 use crate::text;
 
 /// Write the catalog in a consumer's layout, or compare the consumer's copy with it
@@ -18,6 +19,9 @@ use crate::text;
 /// catalog.toml.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
+  catalog export claude ..
+  catalog export codex .. --direct
+  catalog export claude ../admin --managed
   catalog export paperclip ../paperclip
   catalog export registry ../out --namespace com.example
   catalog export --check")]
@@ -32,6 +36,15 @@ pub struct Args {
     /// What precedes each slug in a registry's server names [default: local.catalog]
     #[arg(long, value_name = "NAME", requires = "destination")]
     namespace: Option<String>,
+    /// Have a client connect by itself, under its own rules, instead of starting the gate
+    #[arg(long, requires = "destination")]
+    direct: bool,
+    /// Write a client's allow-list for administrators, instead of a project's files
+    #[arg(long, requires = "destination")]
+    managed: bool,
+    /// Where a client's gates find the catalog [default: the way from DIR to it]
+    #[arg(long, value_name = "PATH", requires = "destination", conflicts_with = "direct")]
+    catalog_path: Option<String>,
 }
 
 fn target() -> impl TypedValueParser<Value = &'static dyn Target> {
@@ -87,14 +100,21 @@ impl Args {
             return Ok(copies.filter(is_named).collect());
         };
         let listed = catalog.config.targets.as_ref().and_then(|all| all.get(target.name()));
-        let namespace = self.namespace.clone().or(listed.and_then(|own| own.namespace.clone()));
-        let settings = TargetSettings { export: None, namespace };
-        target
-            .validate(&settings)
-            .map_err(|why| anyhow!(why))
-            .context("`--namespace` is refused")?;
-        let shown = folder.display().to_string();
-        Ok(vec![Copy { target, settings, folder: Store::at(folder), shown }])
+        let (listed, shown) = (listed.cloned().unwrap_or_default(), folder.display().to_string());
+        // A client starts the servers of a home folder's config in whichever project is open.
+        let is_home = etcetera::home_dir().is_ok_and(|home| resolved(&home) == resolved(folder));
+        let from_anywhere =
+            (is_home && target.is_client()).then(|| resolved(store.root()).display().to_string());
+        let settings = TargetSettings {
+            export: listed.export,
+            namespace: self.namespace.clone().or(listed.namespace),
+            managed: self.managed.then(|| shown.clone()),
+            direct: self.direct || listed.direct,
+            catalog_path: self.catalog_path.clone().or(listed.catalog_path).or(from_anywhere),
+        };
+        target.validate(&settings).map_err(|why| anyhow!(why)).context("an option is refused")?;
+        let audience = if self.managed { Audience::Administrator } else { Audience::Project };
+        Ok(vec![Copy { target, settings, audience, folder: Store::at(folder), shown }])
     }
 }
 
@@ -104,8 +124,7 @@ fn compare(
     (store, catalog): (&Store, &Catalog),
     report: &mut Exported,
 ) -> Result<()> {
-    let comparison = copy.compare(store, catalog)?.comparison;
-    let mut findings = copy.findings(&comparison, "run the same export without `--check`");
+    let mut findings = copy.findings(store, catalog, "run the same export without `--check`");
     finding::sort(&mut findings);
     context.out.findings(&findings, false);
     context.out.line(match findings.len() {

@@ -63,6 +63,13 @@ pub struct TargetSettings {
     pub export: Option<String>,
     /// What precedes each slug in a registry's server names.
     pub namespace: Option<String>,
+    /// Where a client's allow-list for administrators is, in the same way as `export`.
+    pub managed: Option<String>,
+    /// A client connects by itself, under its own rules, instead of starting the gate.
+    #[serde(default)]
+    pub direct: bool,
+    /// Where a client's gates find the catalog. By default, that is worked out from `export`.
+    pub catalog_path: Option<String>,
 }
 
 /// The values at the top of Paperclip's ledgers, kept from import for export.

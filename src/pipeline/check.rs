@@ -193,13 +193,7 @@ impl<'a> Check<'a> {
         let of_copy = |copy: Result<Copy, Box<Finding>>| match copy {
             Err(invalid) => vec![*invalid],
             Ok(_) if !is_comparable => Vec::new(),
-            Ok(copy) => match copy.compare(self.store, self.catalog) {
-                Ok(compared) => copy.findings(&compared.comparison, Code::ExportStale.rule().fix),
-                Err(why) => {
-                    let message = format!("cannot compare the copy in {}: {why:#}", copy.shown);
-                    vec![Finding::new(Code::ExportStale, message)]
-                }
-            },
+            Ok(copy) => copy.findings(self.store, self.catalog, Code::ExportStale.rule().fix),
         };
         Copy::configured(self.store, &self.catalog.config).into_iter().flat_map(of_copy).collect()
     }

@@ -1,21 +1,22 @@
 //! A consumer's copy of the catalog: where it is, and how it differs from what it should be.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Component, Path};
 
 use anyhow::Result;
 
 use super::staleness;
 use crate::finding::{Code, Finding};
-use crate::git;
+use crate::git::{self, resolved};
 use crate::model::{Config, TargetSettings};
 use crate::store::output::{Comparison, Difference};
 use crate::store::{Catalog, Source, Store};
-use crate::targets::{self, Export, Request, Target};
+use crate::targets::{self, Audience, Export, Request, Target};
 use crate::text;
 
 pub struct Copy {
     pub target: &'static dyn Target,
     pub settings: TargetSettings,
+    pub audience: Audience,
     pub folder: Store,
     /// The folder as its owner named it.
     pub shown: String,
@@ -32,50 +33,54 @@ impl Copy {
     /// The copies that the settings name. A pull request can edit those, so each must be inside
     /// the catalog's own repository.
     pub fn configured(store: &Store, config: &Source<Config>) -> Vec<Result<Self, Box<Finding>>> {
-        let one = |name: &str, settings: &TargetSettings| {
+        let copies_of = |name: &str, settings: &TargetSettings| {
             let known = text::quoted(targets::ALL.iter().map(|target| target.name()));
             let target = targets::named(name)
                 .ok_or_else(|| format!("there is no target `{name}`; there are {known}"))?;
             target.validate(settings)?;
-            let Some(shown) = settings.export.clone() else { return Ok(None) };
-            let (folder, repository) =
-                (resolved(&store.root().join(&shown)), git::Place::of(store.root()));
-            let is_gits_own = |part: Component| part.as_os_str().eq_ignore_ascii_case(".git");
-            match folder.strip_prefix(&repository.root) {
-                Ok(inside)
-                    if !inside.components().any(is_gits_own) && Path::new(&shown).is_relative() =>
-                {
-                    Ok(Some(Self {
-                        target,
-                        settings: settings.clone(),
-                        folder: Store::at(folder),
-                        shown,
-                    }))
-                }
-                _ => Err("`export` must be a relative path inside the catalog's git repository"
-                    .to_owned()),
+            let folders = [
+                ("export", Audience::Project, &settings.export),
+                ("managed", Audience::Administrator, &settings.managed),
+            ];
+            let mut copies = Vec::new();
+            for (key, audience, shown) in folders {
+                let Some(shown) = shown.clone() else { continue };
+                let folder = inside_repository(store, &shown).ok_or_else(|| {
+                    format!("`{key}` must be a relative path inside the catalog's git repository")
+                })?;
+                copies.push(Self { target, settings: settings.clone(), audience, folder, shown });
             }
+            Ok::<_, String>(copies)
         };
         let listed = config.targets.iter().flatten();
-        let copies = listed.filter_map(|(name, settings)| {
-            let flag =
-                |why: String| config.flag(Code::FileInvalid, &format!("/targets/{name}"), why);
-            one(name, settings).map_err(|why| Box::new(flag(why))).transpose()
+        let copies = listed.flat_map(|(name, settings)| match copies_of(name, settings) {
+            Ok(copies) => copies.into_iter().map(Ok).collect(),
+            Err(why) => {
+                vec![Err(Box::new(config.flag(
+                    Code::FileInvalid,
+                    &format!("/targets/{name}"),
+                    why,
+                )))]
+            }
         });
         copies.collect()
     }
 
     pub fn compare(&self, store: &Store, catalog: &Catalog) -> Result<Compared> {
-        let way_to_catalog = way_between(&resolved(self.folder.root()), store.root());
-        let request = Request {
-            store,
-            catalog,
-            settings: &self.settings,
-            folder: &self.folder,
-            way_to_catalog,
+        let Self { settings, audience, folder, .. } = self;
+        // An allow-list must name the very command that the project's entries have.
+        let project = match (audience, &settings.export) {
+            (Audience::Administrator, Some(project)) => store.root().join(project),
+            _ => self.folder.root().to_owned(),
         };
-        let Export { files, territory, providers, mut notes } = self.target.export(&request)?;
+        let way_to_catalog = way_between(&resolved(&project), &resolved(store.root()));
+        let request = Request { store, catalog, settings, audience: *audience, folder, way_to_catalog };
+        let Export { files, territory, parts, providers, mut notes } =
+            self.target.export(&request)?;
         let mut comparison = Comparison::of(&self.folder, files, territory);
+        if let Some(parts) = parts {
+            comparison.outdated.extend(parts.outdated(&self.folder)?);
+        }
         // A page of somebody's own stands in for ours. Nothing stands in for data.
         let (pages, data) = comparison.foreign.into_iter().partition(|path| path.ends_with(".md"));
         comparison.foreign = data;
@@ -89,7 +94,14 @@ impl Copy {
     }
 
     /// An `export-stale` finding for each file of the copy that differs.
-    pub fn findings(&self, comparison: &Comparison, help: &str) -> Vec<Finding> {
+    pub fn findings(&self, store: &Store, catalog: &Catalog, help: &str) -> Vec<Finding> {
+        let comparison = match self.compare(store, catalog) {
+            Ok(compared) => compared.comparison,
+            Err(why) => {
+                let message = format!("cannot compare the copy in {}: {why:#}", self.shown);
+                return vec![Finding::new(Code::ExportStale, message)];
+            }
+        };
         let stale = |path: &str, difference, expected: &[u8]| {
             let path = format!("{}/{path}", self.shown.trim_end_matches('/'));
             staleness::finding(
@@ -107,20 +119,21 @@ impl Copy {
     }
 }
 
-/// `path` without symbolic links or `..`, although its end may not exist yet.
-fn resolved(path: &Path) -> PathBuf {
-    let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-    absolute.components().fold(PathBuf::new(), |mut so_far, part| {
-        match part {
-            Component::ParentDir => drop(so_far.pop()),
-            other => so_far.push(other),
-        }
-        so_far.canonicalize().unwrap_or(so_far)
-    })
+/// The folder at `path` from the catalog, unless that leads out of its repository's working tree.
+fn inside_repository(store: &Store, path: &str) -> Option<Store> {
+    let folder = resolved(&store.root().join(path));
+    let inside = folder.strip_prefix(git::Place::of(store.root()).root).ok()?;
+    let is_gits_own = |part: Component| part.as_os_str().eq_ignore_ascii_case(".git");
+    let is_allowed = !inside.components().any(is_gits_own) && Path::new(path).is_relative();
+    is_allowed.then(|| Store::at(folder))
 }
 
-/// The relative path from `folder` to `catalog`, ending in a slash, if one repository holds both.
+/// The relative path from `folder` to `catalog`, ending in a slash, if the folder or one
+/// repository holds both.
 fn way_between(folder: &Path, catalog: &Path) -> Option<String> {
+    if let Ok(down) = catalog.strip_prefix(folder) {
+        return down.iter().map(|part| Some(format!("{}/", part.to_str()?))).collect();
+    }
     let catalog = git::Place::of(catalog);
     let inside = folder.strip_prefix(&catalog.root).ok()?;
     let common = inside.iter().zip(catalog.prefix.split('/')).take_while(|(a, b)| a == b).count();

@@ -1,5 +1,6 @@
 //! A derived file that is not what it should be, as a finding.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use similar::TextDiff;
@@ -21,6 +22,11 @@ pub fn finding(code: Code, path: &str, difference: &Difference, expected: &[u8])
         Difference::Stray => {
             let finding = stale("comes from no provider, and consumers may read it");
             return finding.help("move or delete it; `generate` removes only what it wrote");
+        }
+        // The file's other lines are its owner's, and may hold secrets.
+        Difference::Parts(places) => {
+            let places: BTreeSet<_> = places.iter().collect();
+            return stale(&format!("is out of date at {}", text::quoted(places)));
         }
         Difference::Edited(saved) => saved,
     };

@@ -9,6 +9,7 @@ mod mistake;
 pub mod output;
 pub mod paths;
 mod seal;
+pub mod shared;
 mod source;
 #[cfg(test)]
 mod tests;

@@ -53,6 +53,8 @@ pub enum Difference {
     Missing,
     /// With what is there now.
     Edited(Vec<u8>),
+    /// In a file that is shared with its owner, these parts of ours differ.
+    Parts(Vec<String>),
     /// Somebody else's file is in its place.
     Foreign,
     Unreadable(io::Error),

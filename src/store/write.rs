@@ -130,6 +130,10 @@ impl Lock {
         let target = self.resolve(path)?;
         anyhow::ensure!(!target.is_dir(), "a folder is in its place");
         let mut file = File::create_new(temporary)?;
+        // A file that only its owner could read may hold their secrets.
+        if let Ok(replaced) = target.metadata() {
+            file.set_permissions(replaced.permissions())?;
+        }
         file.write_all(content)?;
         if !derived && target.exists() {
             file.sync_all()?;

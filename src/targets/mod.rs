@@ -3,6 +3,7 @@
 //! To add a target, implement [`Target`] and list it in [`ALL`]. The commands, the settings and
 //! the comparison with the consumer's copy all go by that list.
 
+pub mod clients;
 pub mod paperclip;
 pub mod registry;
 
@@ -13,9 +14,18 @@ use crate::model::{Config, Slug, TargetSettings};
 use crate::review::ProviderStatus;
 use crate::rules::Subject;
 use crate::store::output::{File, Territory};
+use crate::store::shared::Parts;
 use crate::store::{Catalog, Store};
 
-pub const ALL: &[&dyn Target] = &[&paperclip::Paperclip, &registry::Registry];
+pub const ALL: &[&dyn Target] = &[
+    &paperclip::Paperclip,
+    &registry::Registry,
+    &clients::CLAUDE,
+    &clients::CODEX,
+    &clients::CURSOR,
+    &clients::GEMINI,
+    &clients::OPENCODE,
+];
 
 pub trait Target: Send + Sync {
     /// As commands and `[targets]` spell it.
@@ -24,12 +34,15 @@ pub trait Target: Send + Sync {
     /// What an export writes, for `--help`.
     fn summary(&self) -> &'static str;
 
+    /// Whether it is an agent's client, which starts servers.
+    fn is_client(&self) -> bool {
+        false
+    }
+
     /// Refuses the settings that it would not honour.
     fn validate(&self, settings: &TargetSettings) -> Result<(), String> {
-        match settings.namespace {
-            Some(_) => Err(format!("`{}` has no namespace", self.name())),
-            None => Ok(()),
-        }
+        refuse_namespace(self.name(), settings)?;
+        refuse_client_settings(self.name(), settings)
     }
 
     /// Does the slow part of [`Self::check`] once, while other work goes on.
@@ -60,14 +73,25 @@ pub struct Request<'a> {
     pub settings: &'a TargetSettings,
     /// The consumer's folder, as it is now.
     pub folder: &'a Store,
+    pub audience: Audience,
     /// From the consumer's folder to the catalog's, if one repository holds both.
     pub way_to_catalog: Option<String>,
+}
+
+/// Whom a copy is for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Audience {
+    Project,
+    /// Whoever deploys a client's allow-list.
+    Administrator,
 }
 
 #[derive(Default)]
 pub struct Export {
     pub files: Vec<File>,
     pub territory: Option<Territory>,
+    /// What it has in files that it shares with their owner.
+    pub parts: Option<Parts>,
     pub providers: usize,
     /// What the files cannot say or do.
     pub notes: Vec<String>,
@@ -82,5 +106,21 @@ pub fn enabled(config: &Config) -> Vec<&'static dyn Target> {
     match &config.targets {
         Some(listed) => listed.keys().filter_map(|name| named(name)).collect(),
         None => vec![&paperclip::Paperclip],
+    }
+}
+
+fn refuse_namespace(target: &str, settings: &TargetSettings) -> Result<(), String> {
+    match settings.namespace {
+        Some(_) => Err(format!("`{target}` has no namespace")),
+        None => Ok(()),
+    }
+}
+
+fn refuse_client_settings(target: &str, settings: &TargetSettings) -> Result<(), String> {
+    match settings.direct || settings.managed.is_some() || settings.catalog_path.is_some() {
+        true => Err(format!(
+            "`direct`, `managed` and the catalog's path are for clients, and `{target}` is none"
+        )),
+        false => Ok(()),
     }
 }

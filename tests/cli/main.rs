@@ -5,6 +5,7 @@ mod support;
 mod artwork;
 mod changes;
 mod classes;
+mod clients;
 mod discovery;
 mod drift;
 mod durability;

@@ -63,7 +63,7 @@ pub fn export(request: &Request) -> Result<Export> {
         files.push(File::data(format!("{ARTWORK}/{name}"), bytes));
     }
     let notes = still_by_hand(&published);
-    Ok(Export { files, territory: Some(TERRITORY), providers: published.len(), notes })
+    Ok(Export { files, territory: Some(TERRITORY), parts: None, providers: published.len(), notes })
 }
 
 fn seals_of(published: &[ProviderStatus]) -> Seals {
