@@ -45,6 +45,8 @@ pub mod watch;
 pub mod workflows;
 
 pub mod gate;
+pub mod intake;
+pub mod scan;
 
 pub mod cli;
 

@@ -23,7 +23,7 @@ pub struct Globals {
     /// Use the catalog in DIR, not the nearest one at or above the working directory
     #[arg(short = 'C', global = true, value_name = "DIR")]
     folder: Option<PathBuf>,
-    /// `sarif` and `github` are for `check`; `markdown` is for `diff` and `explain`
+    /// `sarif` and `github` are for `check` and `scan`; `markdown` is for `diff` and `explain`
     #[arg(long, global = true, default_value = "human")]
     format: Format,
     /// Answer confirmations with yes

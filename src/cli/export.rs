@@ -47,7 +47,7 @@ pub struct Args {
     catalog_path: Option<String>,
 }
 
-fn target() -> impl TypedValueParser<Value = &'static dyn Target> {
+pub fn target() -> impl TypedValueParser<Value = &'static dyn Target> {
     let names = targets::ALL.iter().map(|t| PossibleValue::new(t.name()).help(t.summary()));
     PossibleValuesParser::new(names).map(|name| targets::named(&name).expect("it is one of them"))
 }

@@ -1,10 +1,13 @@
+use std::collections::BTreeSet;
+
 use anyhow::{Result, ensure};
 use serde_json::json;
 
 use super::{Context, Exit, generate, inputs};
-use crate::model::{Config, words};
+use crate::model::{Config, STORE_TARGET, words};
 use crate::render::stored;
 use crate::store::{Batch, Store, paths};
+use crate::targets::Target;
 use crate::{git, workflows};
 
 /// Git must not change artwork, whose hashes are on record.
@@ -17,8 +20,14 @@ words!(Ci {
 
 /// Start an empty catalog in the working directory
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  catalog init --product Paperclip\n  catalog init --ci github")]
+#[command(
+    after_help = "Examples:\n  catalog init --target claude --target codex\n  catalog init --product Paperclip\n  catalog init --ci github"
+)]
 pub struct Args {
+    /// A consumer to keep the catalog for; repeat for more. Without `paperclip`, providers need no
+    /// logos, categories or store copy [default: paperclip]
+    #[arg(long = "target", value_name = "NAME", value_parser = super::export::target())]
+    targets: Vec<&'static dyn Target>,
     /// The product that offers the providers, as drafts and pages name it [default: Paperclip]
     #[arg(long, value_name = "NAME", value_parser = inputs::words)]
     product: Option<String>,
@@ -31,6 +40,10 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, mut written) = match context.store() {
             Ok(existing) if self.ci.is_some() => {
+                ensure!(
+                    self.targets.is_empty(),
+                    "there is a catalog here already; add `[targets.NAME]` to its catalog.toml"
+                );
                 let is_kept = self.product.is_none()
                     || self.product == Some(context.settings(&existing)?.config.value.product);
                 ensure!(
@@ -57,20 +70,29 @@ impl Args {
         let lock = context.lock_folder(&store)?;
         ensure!(!lock.has(paths::CONFIG), "there is a catalog here already");
 
+        let targets: BTreeSet<_> = self.targets.iter().map(|target| target.name()).collect();
+        let has_store = targets.is_empty() || targets.contains(STORE_TARGET);
         let mut batch = Batch::default();
-        for folder in [paths::PROVIDERS, paths::LEDGER, paths::BRANDS] {
+        for folder in [paths::PROVIDERS, paths::LEDGER] {
             batch.write(format!("{folder}/.gitkeep"), "");
         }
-        batch.write(".gitattributes", ATTRIBUTES);
+        if has_store {
+            batch.write(format!("{}/.gitkeep", paths::BRANDS), "");
+            batch.write(".gitattributes", ATTRIBUTES);
+        }
         batch.writes.retain(|(path, _)| !lock.has(path));
-        stored::config(&mut batch, self.product.as_ref().unwrap_or(&Config::default().product))?;
+        let product = self.product.clone().or_else(|| has_store.then(|| Config::default().product));
+        stored::config(&mut batch, product.as_deref(), &targets)?;
         let written = batch.paths();
         lock.commit(batch)?;
         generate::after_change(context, &lock, [])?;
 
         context.out.line("Started a catalog. Next, one of:");
         context.out.line("  catalog ingest URL              add a provider");
-        context.out.line("  catalog import paperclip PATH   adopt an existing catalog");
+        context.out.line(match has_store {
+            true => "  catalog import paperclip PATH   adopt an existing catalog",
+            false => "  catalog ingest FILE --all       add every server of a client's config",
+        });
         Ok((store, written))
     }
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, bail};
 use serde_json::Value;
 
-use crate::sources::pasted::{self, Server};
+use crate::sources::pasted::{self, Configured, Server, Unreadable};
 use crate::{json, links, secrets, store, text, tools};
 
 /// The flags of every command that connects to a method.
@@ -21,12 +21,21 @@ pub struct Connecting {
 
 /// The servers in a URL, a pasted text, a file, or standard input for `-`.
 pub fn servers(source: &str) -> Result<Vec<Server>> {
+    read_source(source, pasted::read)
+}
+
+/// The same, with the entries of a config that cannot be read as servers.
+pub fn configured(source: &str) -> Result<Vec<Configured>> {
+    read_source(source, pasted::read_entries)
+}
+
+fn read_source<T>(source: &str, read: fn(&str) -> Result<T, Unreadable>) -> Result<T> {
     let path = Path::new(source);
     if source == "-" || path.exists() {
         let name = if source == "-" { "standard input" } else { source };
-        return pasted::read(&text(path, pasted::MAX_BYTES)?).with_context(|| name.to_owned());
+        return read(&text(path, pasted::MAX_BYTES)?).with_context(|| name.to_owned());
     }
-    pasted::read(source).context("SOURCE is neither a file nor a server")
+    read(source).context("SOURCE is neither a file nor a server")
 }
 
 /// The one server that `wanted` names: by its name, its address, or its number in the list.

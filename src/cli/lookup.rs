@@ -26,9 +26,11 @@ impl Args {
         let claims = |slug: &Slug| {
             let provider = store.provider(slug);
             let mut patterns = provider.iter().flat_map(|provider| &provider.url_patterns);
-            patterns.any(|pattern| {
-                pattern.parse::<UrlPattern>().is_ok_and(|pattern| pattern.matches(&url))
-            })
+            let mut methods = provider.iter().flat_map(|provider| &provider.methods);
+            methods.any(|method| method.server_url.as_deref() == Some(url.as_str()))
+                || patterns.any(|pattern| {
+                    pattern.parse::<UrlPattern>().is_ok_and(|pattern| pattern.matches(&url))
+                })
         };
         let owners: Vec<_> = store.slugs().0.into_par_iter().filter(claims).collect();
         let [slug] = owners.as_slice() else {

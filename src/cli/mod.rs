@@ -23,6 +23,7 @@ mod lookup;
 mod probe;
 mod refresh;
 mod review;
+mod scan;
 mod site;
 mod upgrade;
 mod watching;
@@ -62,6 +63,7 @@ enum Command {
     Diff(diff::Args),
     Import(import::Args),
     Export(export::Args),
+    Scan(scan::Args),
     Lookup(lookup::Args),
     Classify(classify::Args),
     Brand(brand::Args),
@@ -83,7 +85,7 @@ impl Command {
         let format = context.out.format;
         let supported = match format {
             Format::Human | Format::Json => true,
-            Format::Sarif | Format::Github => matches!(self, Self::Check(_)),
+            Format::Sarif | Format::Github => matches!(self, Self::Check(_) | Self::Scan(_)),
             Format::Markdown => matches!(self, Self::Diff(_) | Self::Explain(_)),
         };
         ensure!(supported, "this command has no `--format {format}`; use `human` or `json`");
@@ -100,6 +102,7 @@ impl Command {
             Self::Diff(args) => args.run(context),
             Self::Import(args) => args.run(context),
             Self::Export(args) => args.run(context),
+            Self::Scan(args) => args.run(context),
             Self::Lookup(args) => args.run(context),
             Self::Classify(args) => args.run(context),
             Self::Brand(args) => args.run(context),

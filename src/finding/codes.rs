@@ -75,6 +75,7 @@ impl Code {
         use Code::*;
         matches!(self, ServerUnreachable | EndpointGone | ServerUnseen)
             || matches!(self, CredentialRefused | ToolsUnwatched | VariableUnmatched)
+            || matches!(self, ServerUnknown | ServerDiffers | ConfigUnreadable | ServerUngated)
             || matches!(self, PackageChanged | PackageOutdated | CommandFailed)
     }
 
@@ -462,6 +463,24 @@ codes! {
             "A provider that is offered only with a key also has OAuth."
             "Browser sign-in spares users a long-lived key."
             "run `catalog ingest URL --slug SLUG --add-method mcp-oauth`";
+    }
+    "Clients" {
+        ServerUnknown "server-unknown" Error
+            "`scan` found a server in a client's config that is not in the catalog."
+            "Agents can use tools that nobody has reviewed."
+            "remove the entry, or draft it with `catalog ingest FILE --server NAME`";
+        ServerDiffers "server-differs" Error
+            "`scan` found a known provider with another version, endpoint or arguments, or one that the catalog does not let be served."
+            "The review does not cover what runs."
+            "remove the entry, and run `catalog export CLIENT DIR`";
+        ConfigUnreadable "config-unreadable" Error
+            "`scan` could not read a client's config. For a folder that it could not search, this is a warning."
+            "The servers in it were not held against the catalog."
+            "correct the file, or its permissions";
+        ServerUngated "server-ungated" Note
+            "`scan` found a reviewed server that a client reaches without the gate."
+            "No client notices that a tool's definition has changed."
+            "remove the entry, and run `catalog export CLIENT DIR`";
     }
     "Discovery" {
         OauthUndiscoverable "oauth-undiscoverable" Warning

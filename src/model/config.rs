@@ -8,6 +8,10 @@ use serde::{Deserialize, Serialize};
 use super::{Date, PassThrough, words};
 use crate::finding::{Code, Finding, Level};
 
+/// The one target that has a store.
+pub const STORE_TARGET: &str = "paperclip";
+const DEFAULT_PRODUCT: &str = "Paperclip";
+
 /// Settings for the whole catalog.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
@@ -30,7 +34,7 @@ pub struct Config {
 impl Default for Config {
     fn default() -> Self {
         Self {
-            product: "Paperclip".to_owned(),
+            product: DEFAULT_PRODUCT.to_owned(),
             max_review_age_days: 180,
             max_unseen_days: 3,
             features: Vec::new(),
@@ -42,6 +46,19 @@ impl Default for Config {
 }
 
 impl Config {
+    /// Whether providers are shown in a store, and so need artwork, categories, patterns and copy.
+    pub fn has_store(&self) -> bool {
+        self.targets.as_ref().is_none_or(|targets| targets.contains_key(STORE_TARGET))
+    }
+
+    /// What drafts and pages call the product. A catalog without a store is not Paperclip's.
+    pub fn product(&self) -> &str {
+        match self.product.as_str() {
+            DEFAULT_PRODUCT if !self.has_store() => "MCP",
+            named => named,
+        }
+    }
+
     /// The level in force for `code`; `None` when the rule is off.
     pub fn level(&self, code: Code) -> Option<Level> {
         match self.rules.get(&code).filter(|_| !code.is_binding()) {

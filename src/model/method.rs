@@ -78,8 +78,10 @@ pub struct Method {
     pub tool_argument_defaults: Option<Map<String, Value>>,
     pub mcp_session_required: Option<bool>,
 
+    #[serde(default)]
     pub when_to_use: String,
     /// How to connect, in Markdown.
+    #[serde(default)]
     pub guidance: String,
     pub warnings: Option<Vec<String>>,
     pub key_placement: Option<KeyPlacement>,

@@ -12,6 +12,7 @@ pub struct Provider {
     pub name: String,
     /// What agents can do with it, in plain words.
     pub description: String,
+    #[serde(default)]
     pub categories: Vec<Category>,
     pub tags: Option<Vec<String>>,
     /// Defaults to false.

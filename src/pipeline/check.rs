@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::generator::{Generator, TERRITORY};
 use super::{Copy, staleness};
 use crate::finding::{self, Code, Finding};
-use crate::model::Slug;
+use crate::model::{STORE_TARGET, Slug};
 use crate::net::Guard;
 use crate::render::{self, Listing, registry};
 use crate::review::ProviderStatus;
@@ -126,6 +126,10 @@ impl<'a> Check<'a> {
     /// Even a partial check holds its entries against all the others.
     fn collisions(&self) -> Vec<Finding> {
         let own = &self.catalog.entries;
+        // Only a store goes by patterns and brands.
+        if self.targets.iter().all(|target| target.name() != STORE_TARGET) {
+            return Vec::new();
+        }
         if self.extent != Extent::SomeEntries {
             return rules::collisions(&own.iter().collect::<Vec<_>>());
         }

@@ -74,7 +74,8 @@ impl Copy {
             _ => self.folder.root().to_owned(),
         };
         let way_to_catalog = way_between(&resolved(&project), &resolved(store.root()));
-        let request = Request { store, catalog, settings, audience: *audience, folder, way_to_catalog };
+        let request =
+            Request { store, catalog, settings, audience: *audience, folder, way_to_catalog };
         let Export { files, territory, parts, providers, mut notes } =
             self.target.export(&request)?;
         let mut comparison = Comparison::of(&self.folder, files, territory);

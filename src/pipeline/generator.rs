@@ -25,7 +25,7 @@ impl<'a> Generator<'a> {
     pub fn new(store: &Store, catalog: &'a Catalog) -> Result<Self, Box<Finding>> {
         let (config, targets) = (&catalog.config, targets::enabled(&catalog.config));
         let renderer = Renderer {
-            product: &config.product,
+            product: config.product(),
             targets: targets.iter().map(|target| target.name()).collect(),
             templates: Templates::new(store.templates()?)?,
         };

@@ -17,7 +17,7 @@ pub fn line(view: &EntryView, status: Option<&ProviderStatus>) -> Option<String>
         "availability": view.availability.as_ref()?,
         "tier": view.tier,
         "urlPatterns": view.provider.map(|provider| &provider.url_patterns),
-        "definition": status.map(|_| format!("app-definitions/{}.json", view.slug)),
+        "definition": status.filter(|status| status.entry.is_for_store).map(|_| format!("app-definitions/{}.json", view.slug)),
     });
     Some(json::compact(&line).to_string())
 }

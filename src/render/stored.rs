@@ -1,5 +1,7 @@
 //! The text of the source files that commands write, each with the header that suits it.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result};
 use serde::Serialize;
 
@@ -25,14 +27,18 @@ fn editable<T: Stored>(
     write(batch, path, text)
 }
 
-pub fn config(batch: &mut Batch, product: &str) -> Result<()> {
+/// With no `targets`, the catalog is Paperclip's.
+pub fn config(batch: &mut Batch, product: Option<&str>, targets: &BTreeSet<&str>) -> Result<()> {
     let settings = serde_json::json!({
         "product": product,
         "max_review_age_days": Config::default().max_review_age_days,
     });
     let text = toml_file::<Config>(&directive("catalog", paths::CONFIG), &settings);
+    let hint = "# With `export = \"DIR\"`, `catalog export` writes a copy there and `catalog check` holds it.";
+    let tables: String =
+        targets.iter().map(|name| format!("\n[targets.{name}]\n{hint}\n")).collect();
     let rules = "\n# Levels other than the default, such as `copy-stock = \"off\"`. See `catalog explain`.\n[rules]\n";
-    write(batch, paths::CONFIG.to_owned(), text.map(|text| text + rules))
+    write(batch, paths::CONFIG.to_owned(), text.map(|text| text + &tables + rules))
 }
 
 /// Add this last: an entry exists once its provider file does.

@@ -115,7 +115,10 @@ impl<'a> EntryView<'a> {
             prose: provider.and_then(|provider| provider.page.clone()).unwrap_or_default(),
             availability_in_words: availability
                 .as_ref()
-                .map(ToString::to_string)
+                .map(|state| match state.is_connectable() && !entry.is_for_store {
+                    true => "available".to_owned(),
+                    false => state.to_string(),
+                })
                 .unwrap_or_default(),
             availability,
             tier,

@@ -29,6 +29,6 @@ pub use decide::suggest;
 pub use objection::Objection;
 pub use pending::Pending;
 pub use proposal::{Input, Proposal};
-pub use record::{Gap, Statement, accept_baseline, gaps};
+pub use record::{Gap, Statement, accept_baseline, gaps, gaps_for_store};
 pub use status::{MethodStatus, ProviderStatus, ReviewState};
 pub use tool_origin::{list_with_origin, tools_listed_elsewhere};

@@ -82,7 +82,7 @@ impl<'a> Proposal<'a> {
 
     /// What must still be said before it can be recorded.
     pub fn gaps(&self) -> Vec<Gap> {
-        let mut gaps = gaps(&self.review);
+        let mut gaps = gaps(self.status.method, &self.review);
         gaps.retain(|gap| *gap != Gap::Reviewer);
         self.input.reviewer.is_none().then_some(Gap::Reviewer).into_iter().chain(gaps).collect()
     }

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::{Covered, Input, MethodStatus, Objection};
 use crate::model::{Baseline, Capability, Policy, Proof, Review, SignIn, Signature, ToolReview};
+use crate::store::MethodEntry;
 use crate::tools::instructions_fingerprint;
 use crate::{json, text};
 
@@ -233,8 +234,18 @@ impl Gap {
     }
 }
 
+/// What the review of `method` lacks. Without a store, the tools that were decided say what agents
+/// can do, and so a reviewer is enough.
+pub fn gaps(method: MethodEntry, review: &Review) -> Vec<Gap> {
+    let mut gaps = gaps_for_store(review);
+    if !method.entry.is_for_store && method.records.inventory.is_some() {
+        gaps.retain(|gap| *gap == Gap::Reviewer);
+    }
+    gaps
+}
+
 /// The lengths are those that Paperclip's own tests demand.
-pub fn gaps(review: &Review) -> Vec<Gap> {
+pub fn gaps_for_store(review: &Review) -> Vec<Gap> {
     let length = |text: Option<&str>| text::wordiness(text.unwrap_or_default());
     let needs_reason = review.policy == Policy::ProviderDefault;
     [

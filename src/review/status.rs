@@ -117,7 +117,10 @@ impl<'a> MethodStatus<'a> {
             (!self.safety_changes.is_empty(), "safety text changed"),
             (self.awaits_baseline(), "first observation not accepted"),
             (self.policy_problems().next().is_some(), "a decision that cannot be followed"),
-            (self.review.is_some_and(|review| !gaps(review).is_empty()), "review incomplete"),
+            (
+                self.review.is_some_and(|review| !gaps(self.method, review).is_empty()),
+                "review incomplete",
+            ),
         ];
         reasons.extend(others.into_iter().filter(|(is_so, _)| *is_so).map(|(_, why)| why.into()));
         reasons

@@ -12,7 +12,7 @@ mod packages;
 pub mod research;
 mod reviews;
 mod tools;
-mod urls;
+pub mod urls;
 
 pub use collisions::collisions;
 pub use drift::against_provider as contradictions;

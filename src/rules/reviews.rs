@@ -121,7 +121,7 @@ pub fn quality(status: &MethodStatus, found: &mut Found) {
         found.push(method.claim(review.flag(code, key, message)).help(help.trim_end()));
     };
 
-    for gap in gaps(review) {
+    for gap in gaps(method, review) {
         let message = format!("the review must give {}", gap.wanted());
         flag(Code::ReviewIncomplete, gap.key(), message, &format!("--{} …", gap.key()));
     }

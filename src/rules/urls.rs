@@ -127,7 +127,6 @@ pub fn patterns(subject: &Subject, found: &mut Found) {
     // A host of each customer's is the provider's own only if the provider has such hosts.
     let has_tenants = (provider.methods.iter().filter_map(Address::of))
         .any(|address| matches!(address, Address::Template(_) | Address::PerUser));
-    let mut patterns = Vec::new();
     for (index, text) in provider.url_patterns.iter().enumerate() {
         let mut flag = |code, problem: &str| {
             let pointer = format!("/url_patterns/{index}");
@@ -143,11 +142,15 @@ pub fn patterns(subject: &Subject, found: &mut Found) {
                         "is not a usable pattern: anyone can have a host under that domain";
                     flag(Code::PatternInvalid, problem);
                 }
-                patterns.push(pattern);
             }
         }
     }
+}
 
+/// A store recognises a pasted URL by the patterns, so each endpoint needs one.
+pub fn unmatched(subject: &Subject, found: &mut Found) {
+    let texts = subject.entry.provider.iter().flat_map(|provider| &provider.url_patterns);
+    let patterns: Vec<UrlPattern> = texts.flat_map(|text| text.parse()).collect();
     for method in subject.entry.methods() {
         if let Some(Ok(url)) = method.server_url.as_deref().map(Url::parse)
             && url.password().is_none()

@@ -83,7 +83,7 @@ pub fn render(
         ("prose", html::prose),
     ];
     let templates = Templates::of_site(store.templates()?, html::escape, &filters)?;
-    let builder = Builder { store, product: &catalog.config.product, templates };
+    let builder = Builder { store, product: catalog.config.product(), templates };
 
     let mut by_slug: HashMap<_, Vec<_>> = HashMap::new();
     for finding in findings {

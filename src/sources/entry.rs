@@ -1,14 +1,14 @@
 //! The files that a draft adds or edits. The provider file goes last, so a killed run can be repeated.
 
 use anyhow::{Context, Result, bail, ensure};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::draft;
 use super::pasted::Server;
 use crate::json;
 use crate::model::{
-    AuthMode, Brand, Logo, MAX_METHODS, Method, MethodKey, Provider, Research, Slug, UrlPattern,
-    is_reserved_name,
+    AuthMode, Brand, Config, Logo, MAX_METHODS, Method, MethodKey, Provider, Research, Slug,
+    UrlPattern, is_reserved_name,
 };
 use crate::render::stored;
 use crate::store::{Batch, Entry, Store, paths, toml_style};
@@ -26,17 +26,19 @@ pub fn require_new(store: &Store, slug: &Slug) -> Result<()> {
     Ok(())
 }
 
-/// A research row or brand that the slug already has is kept.
+/// A research row or brand that the slug already has is kept. A catalog without a store gets
+/// neither, unless it is given a logo.
 pub fn new_entry(
     batch: &mut Batch,
-    store: &Store,
+    (store, config): (&Store, &Config),
     slug: &Slug,
     provider: &Provider,
     research: Option<Research>,
     logo: Option<Logo>,
 ) -> Result<()> {
     require_new(store, slug)?;
-    if let Some(row) = research.filter(|_| !store.has(&paths::research(slug))) {
+    if let Some(row) = research.filter(|_| config.has_store() && !store.has(&paths::research(slug)))
+    {
         stored::research(batch, slug, &row)?;
     }
     match (logo, store.has(&paths::brand(slug))) {
@@ -54,11 +56,35 @@ pub fn new_entry(
                 stored::brand(batch, slug, &brand)?;
             }
         }
-        (None, false) => draft::placeholder_brand(batch, slug, &provider.name)?,
-        (None, true) => {}
+        (None, false) if config.has_store() => {
+            draft::placeholder_brand(batch, slug, &provider.name)?
+        }
+        (None, _) => {}
     }
-    stored::provider(batch, slug, provider)?;
-    Ok(())
+    match config.has_store() {
+        true => stored::provider(batch, slug, provider),
+        false => stored::provider(batch, slug, &without_store(provider)),
+    }
+}
+
+/// A drafted provider's keys, less those that only a store reads. The gate holds a user's own URL
+/// to the patterns, so such a provider keeps them.
+fn without_store(provider: &Provider) -> Value {
+    let mut keys = json::compact(provider);
+    keys["methods"] = provider.methods.iter().map(without_store_copy).collect();
+    keys["categories"] = json!((!provider.categories.is_empty()).then_some(&provider.categories));
+    if !provider.methods.iter().any(|method| method.generated_url) {
+        keys["url_patterns"].take();
+    }
+    keys
+}
+
+fn without_store_copy(method: &Method) -> Value {
+    let mut keys = json::compact(method);
+    for copy in ["label", "when_to_use", "guidance"] {
+        keys[copy].take();
+    }
+    json::compact(&keys)
 }
 
 /// Refuses a key that could not name this provider's files and variables.
@@ -106,7 +132,8 @@ pub fn add_method(
         }
     }
 
-    let keys = json::compact(method).as_object().cloned().unwrap_or_default();
+    let keys = if entry.is_for_store { json::compact(method) } else { without_store_copy(method) };
+    let keys = keys.as_object().cloned().unwrap_or_default();
     let mut text = toml_style::append(&file.text, "methods", &keys);
     let url = method.server_url.as_ref().and_then(|url| url.parse().ok());
     let is_covered = |new: &String| {
@@ -115,7 +142,8 @@ pub fn add_method(
         file.url_patterns.contains(new)
             || url.as_ref().is_some_and(|url| patterns.any(|p| p.matches(url)))
     };
-    if let Some(pattern) = draft::url_pattern(server).filter(|pattern| !is_covered(pattern)) {
+    let pattern = draft::url_pattern(server).filter(|_| entry.is_for_store || method.generated_url);
+    if let Some(pattern) = pattern.filter(|pattern| !is_covered(pattern)) {
         text = toml_style::push(&text, "url_patterns", &pattern);
     }
     batch.edit(store, file, text)?;

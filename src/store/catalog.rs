@@ -54,6 +54,8 @@ pub struct Entry {
     pub exemptions: Option<Source<Exemptions>>,
     /// One of these files holds a credential, and is loaded with a stand-in in its place.
     pub is_masked: bool,
+    /// Its catalog has a store, which asks more of a provider and of a review.
+    pub is_for_store: bool,
     /// Boxed, since a map makes room for eleven values at once.
     pub records: BTreeMap<MethodKey, Box<Records>>,
 }
@@ -80,6 +82,7 @@ impl Entry {
             artwork_files: Vec::new(),
             exemptions: None,
             is_masked: false,
+            is_for_store: true,
             records: BTreeMap::new(),
         }
     }

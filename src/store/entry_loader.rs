@@ -22,6 +22,7 @@ pub(super) struct EntryLoader<'a> {
 impl<'a> EntryLoader<'a> {
     pub fn load(store: &'a Store, config: &'a Config, slug: Slug) -> (Entry, Vec<Finding>) {
         let mut loader = Self { store, config, entry: Entry::new(slug.clone()), findings: vec![] };
+        loader.entry.is_for_store = config.has_store();
         // The exemptions come first: they say which credentials are none.
         let mut ledger = loader.names(&format!("{}/{slug}", paths::LEDGER));
         ledger.sort_by_key(|name| name != paths::EXEMPTIONS);

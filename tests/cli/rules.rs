@@ -199,6 +199,7 @@ const SERVED: &[&str] = &[
     include_str!("drift.rs"),
     include_str!("watching.rs"),
     include_str!("discovery.rs"),
+    include_str!("clients/scan.rs"),
 ];
 
 #[test]

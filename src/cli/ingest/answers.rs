@@ -5,7 +5,7 @@ use clap::ValueEnum;
 
 use super::Args;
 use crate::cli::{Console, Context, inputs};
-use crate::model::{Category, Slug, Tier};
+use crate::model::{Category, Config, Slug, Tier};
 use crate::sources::entry;
 use crate::store::Store;
 use crate::text;
@@ -20,7 +20,11 @@ pub struct Answers {
 }
 
 impl Args {
-    pub(super) fn answers(&self, context: &Context, store: &Store) -> Result<Answers> {
+    pub(super) fn answers(
+        &self,
+        context: &Context,
+        (store, config): (&Store, &Config),
+    ) -> Result<Answers> {
         let derived = self.name.as_deref().and_then(|name| Slug::from_name(name).ok());
         let slug = self.slug.clone().or(derived);
         if self.add_method.is_some() {
@@ -37,9 +41,9 @@ impl Args {
         let missing = [
             ("--name", self.name.is_none()),
             ("--description", self.description.is_none()),
-            ("--category", self.categories.is_empty()),
+            ("--category", self.categories.is_empty() && config.has_store()),
             ("--tier", self.tier.is_none()),
-            ("--docs", self.docs.is_none()),
+            ("--docs", self.docs.is_none() && config.has_store()),
         ];
         let missing: Vec<_> =
             missing.into_iter().filter_map(|(flag, absent)| absent.then_some(flag)).collect();
@@ -54,17 +58,17 @@ impl Args {
         entry::require_new(store, &slug)?;
         let description = given(&self.description, "What can agents do with it")?;
         let mut categories = self.categories.clone();
-        if categories.is_empty() {
+        if categories.is_empty() && config.has_store() {
             categories.push(pick(out, "Category")?);
         }
         let tier = self.tier.map_or_else(|| pick(out, "Risk tier"), Ok)?;
+        let checked = |url: &str| guard.parse(url).map(|_| url.to_owned());
         let docs = match &self.docs {
-            Some(docs) => guard.parse(docs).map(|_| docs.clone()).context("`--docs` is refused")?,
-            None => out.ask("Link to its MCP documentation", |url| {
-                guard.parse(url).map(|_| url.to_owned())
-            })?,
+            Some(docs) => Some(checked(docs).context("`--docs` is refused")?),
+            None if config.has_store() => Some(out.ask("Link to its MCP documentation", checked)?),
+            None => None,
         };
-        Ok(Answers { slug, name, description, categories, tier, docs: Some(docs) })
+        Ok(Answers { slug, name, description, categories, tier, docs })
     }
 
     fn answers_on_file(&self, context: &Context, store: &Store, slug: Slug) -> Result<Answers> {

@@ -1,3 +1,4 @@
+mod all;
 mod answers;
 mod needs;
 
@@ -11,7 +12,7 @@ use super::context::variable;
 use super::{Context, Exit, generate, inputs, probe, upgrade};
 use crate::access::{Access, Supplied, Unbound, is_variable_name};
 use crate::finding::Finding;
-use crate::model::{Auth, Category, Method, MethodKey, Slug, Tier, ToolList, ToolSource};
+use crate::model::{Auth, Category, Config, Method, MethodKey, Slug, Tier, ToolList, ToolSource};
 use crate::oauth::Documents;
 use crate::observe::{self, Probe, Tools, merge};
 use crate::pipeline::{Check, Extent};
@@ -28,6 +29,7 @@ use crate::watch::{self, Wanted};
 /// tools that need a credential.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
+  catalog ingest ../.mcp.json --all --allow-command
   catalog ingest https://mcp.example.com/mcp --name Example --category data --tier S3 \\
     --description 'Query the warehouse.' --docs https://docs.example.com/mcp
   catalog ingest https://mcp.example.com/mcp --slug example --add-method mcp-api-key --auth api_key")]
@@ -76,13 +78,25 @@ pub struct Args {
     /// Draft without contacting the server or a package registry
     #[arg(long)]
     offline: bool,
+    /// Draft every server of a config, with its name there as the slug
+    #[arg(long, conflicts_with_all = [
+        "slug", "name", "description", "docs", "logo", "tools", "add_method", "scopes", "server",
+    ])]
+    all: bool,
+    /// Also start each local server, with a placeholder for each key, to list its tools
+    #[arg(long, requires = "all", conflicts_with = "offline")]
+    allow_command: bool,
 }
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
+        if self.all {
+            return self.all(context);
+        }
         let (store, out) = (context.store()?, &context.out);
         let mut server = self.pick_server(context)?;
-        let answers = self.answers(context, &store)?;
+        let config = context.settings(&store)?.config.value;
+        let answers = self.answers(context, (&store, &config))?;
         let slug = &answers.slug;
         let saved = self.tools.as_deref().map(inputs::saved_tools).transpose()?;
         let logo = self
@@ -92,9 +106,8 @@ impl Args {
         let logo = logo.transpose()?;
 
         let probed = self.probe(context, &mut server)?;
-        let product = context.settings(&store)?.config.value.product;
         let draft = Draft {
-            product: &product,
+            product: config.product(),
             name: &answers.name,
             tier: answers.tier,
             docs: answers.docs.as_deref(),
@@ -144,14 +157,14 @@ impl Args {
                 );
                 let research = draft.research(&provider, &server);
                 let logo = logo.map(|logo| logo.file_under(&mut batch, slug, false));
-                entry::new_entry(&mut batch, &lock, slug, &provider, research, logo)?;
+                entry::new_entry(&mut batch, (&lock, &config), slug, &provider, research, logo)?;
             }
         }
         let written = batch.paths();
         lock.commit(batch)?;
         generate::after_change(context, &lock, [slug])?;
 
-        let next = self.next_steps(slug, &method, inventory.is_some());
+        let next = self.next_steps(&config, slug, &method, inventory.is_some());
         out.styled(BOLD, format!("Drafted {slug}/{key}:"));
         written.iter().rev().for_each(|path| out.line(format!("  {path}")));
         needs::show(out, &method, &server);
@@ -179,7 +192,10 @@ impl Args {
                 let titles: Vec<_> = servers.iter().map(Server::title).collect();
                 context.out.choose("Which server?", &titles)?
             }
-            None => bail!("the source has several servers; {}", inputs::choices(&servers)),
+            None => bail!(
+                "the source has several servers; take `--all`, or {}",
+                inputs::choices(&servers)
+            ),
         };
         Ok(servers.swap_remove(index))
     }
@@ -268,7 +284,13 @@ impl Args {
         Ok(open)
     }
 
-    fn next_steps(&self, slug: &Slug, method: &Method, has_tools: bool) -> Vec<String> {
+    fn next_steps(
+        &self,
+        config: &Config,
+        slug: &Slug,
+        method: &Method,
+        has_tools: bool,
+    ) -> Vec<String> {
         let target = match &self.add_method {
             Some(key) => format!("{slug} --method {key}"),
             None => slug.to_string(),
@@ -293,11 +315,14 @@ impl Args {
             Auth::ApiKey => format!("CATALOG_TOKEN=… catalog refresh {target}"),
             Auth::None => format!("catalog refresh {target}"),
         } + &fields;
+        let copy = if config.has_store() { "write the copy, and " } else { "" };
+        let statement = match config.has_store() || !has_tools {
+            true => format!(" --actions TEXT --evidence URL{reason}"),
+            false => String::new(),
+        };
         let mut steps = vec![
-            format!("Edit providers/{slug}.toml: write the copy, and {advice}."),
-            format!(
-                "catalog review {target} --reviewer NAME --actions TEXT --evidence URL{reason}"
-            ),
+            format!("Edit providers/{slug}.toml: {copy}{advice}."),
+            format!("catalog review {target} --reviewer NAME{statement}"),
         ];
         steps.extend((!has_tools).then(|| {
             format!("To list the tools and review them too: {listing} && catalog review {target}")

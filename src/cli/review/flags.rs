@@ -15,6 +15,7 @@ use crate::review::{Input, Selector, Statement, ToolChoices};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   catalog review
+  catalog review --all
   catalog review notes --reviewer Platform --actions 'Read and edit notes.' \\
     --evidence https://docs.example.com/mcp
   catalog review notes --risk 'list_*=read' --tool delete_note=ask --mark export_notes=billable
@@ -22,7 +23,13 @@ use crate::review::{Input, Selector, Statement, ToolChoices};
   catalog review notes --deny-when 'manage_note={ method = [\"delete\"] }'
   catalog review notes --print-plan > notes.plan; catalog review notes --plan notes.plan")]
 pub struct Args {
+    #[arg(group = "subject")]
     pub slug: Option<Slug>,
+    /// Review everything that waits. A statement goes only to the reviews that lack one
+    #[arg(long, group = "subject", conflicts_with_all = [
+        "baseline", "edit", "plan", "print_plan", "proofs", "renew",
+    ])]
+    pub all: bool,
     /// The method to review, if the provider has several
     #[arg(long, value_name = "KEY", requires = "slug")]
     pub method: Option<MethodKey>,
@@ -40,9 +47,9 @@ pub struct Args {
     pub recording: Recording,
 }
 
-/// The flags that apply only to the review of one provider.
+/// The flags that apply only where a review is recorded.
 #[derive(clap::Args)]
-#[group(requires = "slug", conflicts_with = "baseline")]
+#[group(requires = "subject", conflicts_with = "baseline")]
 pub struct Recording {
     /// Record only if what would be recorded still has this digest
     #[arg(long, value_name = "DIGEST")]

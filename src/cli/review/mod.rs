@@ -1,3 +1,4 @@
+mod all;
 mod editor;
 mod flags;
 mod json;
@@ -15,7 +16,7 @@ use crate::git;
 use crate::model::Slug;
 use crate::render::stored;
 use crate::review::plan::{self, Origin};
-use crate::review::{MethodStatus, Objection, Proposal};
+use crate::review::{Input, MethodStatus, Objection, Proposal};
 use crate::store::{Batch, Lock, MethodEntry, Store};
 use editor::Draft;
 
@@ -23,6 +24,7 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
         match &self.slug {
             _ if self.baseline => queue::accept_baselines(context, &self),
+            None if self.all => self.review_all(context),
             None => queue::list(context),
             Some(slug) => self.review(context, slug),
         }
@@ -33,18 +35,23 @@ impl Args {
         self.reviewer.clone().or_else(|| inputs::words(&git::user_name(store.root())?).ok())
     }
 
+    fn input(&self, context: &Context, store: &Store) -> Result<Input> {
+        let (input, guard) = (self.recording.input(self.reviewer(store)), context.guard()?);
+        for link in &input.statement.evidence {
+            guard.parse(link).with_context(|| format!("`--evidence {link}` is refused"))?;
+        }
+        Ok(input)
+    }
+
     fn review(&self, context: &Context, slug: &Slug) -> Result<Exit> {
-        let (lock, guard, out) = (context.lock()?, context.guard()?, &context.out);
+        let (lock, out) = (context.lock()?, &context.out);
         let catalog = context.load_one(&lock, slug)?;
         let entry = &catalog.entries[0];
         let methods: Vec<MethodEntry> = match self.all_methods {
             true => entry.tool_methods().collect(),
             false => vec![context.method(entry, self.method.as_ref())?],
         };
-        let input = self.recording.input(self.reviewer(&lock));
-        for link in &input.statement.evidence {
-            guard.parse(link).with_context(|| format!("`--evidence {link}` is refused"))?;
-        }
+        let input = self.input(context, &lock)?;
 
         let propose =
             |method| Proposal::new(&lock, MethodStatus::of(method), input.clone(), context.today());

@@ -11,7 +11,7 @@ use super::{Credential, Endpoint, Location, Program, Server, address, proxy, sus
 use crate::secrets::is_secret_name;
 
 /// Gemini has `httpUrl`, which wins over its `url`; Windsurf has `serverUrl`, and Goose `uri`.
-const URL_FIELDS: [&str; 4] = ["httpUrl", "serverUrl", "url", "uri"];
+pub const URL_FIELDS: [&str; 4] = ["httpUrl", "serverUrl", "url", "uri"];
 /// Docker has `transport_type`.
 const TRANSPORT_FIELDS: [&str; 3] = ["type", "transport", "transport_type"];
 /// Codex has `http_headers`, and Continue `requestOptions`.
@@ -122,7 +122,7 @@ fn listed_header(item: &Value) -> Option<Header> {
 }
 
 /// The program and its arguments. opencode has one list, Goose `cmd`, and older Zed an object.
-fn command_of(entry: &Value) -> Option<Vec<String>> {
+pub fn command_of(entry: &Value) -> Option<Vec<String>> {
     let program = fields(entry, &["/command/path", "/command", "/cmd"]).next()?;
     let mut arguments = fields(entry, &["/args", "/command/args"]).flat_map(items).peekable();
     let mut command: Vec<String> = match text(program) {

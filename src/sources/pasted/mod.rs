@@ -6,6 +6,7 @@
 
 mod address;
 mod arguments;
+mod configured;
 mod entry;
 mod headers;
 mod links;
@@ -29,9 +30,10 @@ use url::Url;
 
 use crate::model::KeyLocation;
 
+pub use configured::Configured;
 pub use local::field_key;
-pub use syntax::parse_yaml;
-pub use walk::servers_in;
+pub use syntax::{parse_config, parse_yaml};
+pub use walk::{configured, servers_in};
 
 /// The longest text that is read.
 pub const MAX_BYTES: usize = 1 << 20;
@@ -181,6 +183,14 @@ pub fn read(text: &str) -> Result<Vec<Server>, Unreadable> {
     let mut seen = HashSet::new();
     servers.retain(|server| seen.insert(server.clone()));
     Ok(servers)
+}
+
+/// Every entry of a text that is one config, else the servers that [`read`] finds in it.
+pub fn read_entries(text: &str) -> Result<Vec<Configured>, Unreadable> {
+    match parse_config(bounded(text)?, None).map(|document| configured(&document)) {
+        Ok(entries) if !entries.is_empty() => Ok(entries),
+        _ => Ok(read(text)?.into_iter().map(Configured::from).collect()),
+    }
 }
 
 fn bounded(text: &str) -> Result<&str, Problem> {

@@ -26,6 +26,17 @@ pub fn parse(text: &str) -> Option<Result<Value, Problem>> {
     }
 }
 
+/// Parses a whole file in the syntax of its name's `extension`, else in that of its first line.
+pub fn parse_config(text: &str, extension: Option<&str>) -> Result<Value, Unreadable> {
+    Ok(match extension {
+        _ if text.trim().is_empty() => Value::Null,
+        Some("json" | "jsonc") => json(text)?,
+        Some("toml") => toml(text)?,
+        Some("yaml" | "yml") => yaml(text)?,
+        _ => parse(text).ok_or(Problem::NoServer)??,
+    })
+}
+
 /// Parses one YAML document, within limits on its size, its nesting and what its aliases expand to.
 pub fn parse_yaml(text: &str) -> Result<Value, Unreadable> {
     Ok(yaml(bounded(text)?)?)

@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::entry::{self, items, members, text};
-use super::{Server, published};
+use super::{Configured, Server, published};
 
 /// The keys under which clients list servers, alone or at the end of a dotted setting.
 const LISTS: [&str; 8] = [
@@ -33,16 +33,13 @@ pub fn servers_in(document: &Value) -> Vec<Server> {
 
 /// The same for a config whose name is given beside it, as in a command or a link.
 pub fn servers_named(name: Option<&str>, document: &Value) -> Vec<Server> {
-    // VS Code asks for these with a password prompt.
-    let inputs = items(&document["inputs"]).iter().chain(items(&document["mcp"]["inputs"]));
-    let passwords = inputs.filter(|input| input["password"] == true);
-    let mut walk = Walk {
-        name,
-        declared_secret: passwords.filter_map(|input| text(&input["id"])).collect(),
-        servers: Vec::new(),
-    };
-    walk.visit(document, 0);
+    let walk = Walk::over(name, document);
     if walk.servers.is_empty() { walk.fragment(document) } else { walk.servers }
+}
+
+/// The entries of a client's config, in its lists of servers.
+pub fn configured(document: &Value) -> Vec<Configured> {
+    Walk::over(None, document).entries
 }
 
 struct Walk<'a> {
@@ -50,9 +47,20 @@ struct Walk<'a> {
     name: Option<&'a str>,
     declared_secret: HashSet<&'a str>,
     servers: Vec<Server>,
+    entries: Vec<Configured>,
 }
 
-impl Walk<'_> {
+impl<'a> Walk<'a> {
+    fn over(name: Option<&'a str>, document: &'a Value) -> Self {
+        // VS Code asks for these with a password prompt.
+        let inputs = items(&document["inputs"]).iter().chain(items(&document["mcp"]["inputs"]));
+        let passwords = inputs.filter(|input| input["password"] == true);
+        let declared_secret = passwords.filter_map(|input| text(&input["id"])).collect();
+        let mut walk = Self { name, declared_secret, servers: Vec::new(), entries: Vec::new() };
+        walk.visit(document, 0);
+        walk
+    }
+
     fn visit(&mut self, value: &Value, depth: usize) {
         if depth > MAX_DEPTH {
             return;
@@ -70,10 +78,10 @@ impl Walk<'_> {
                 continue;
             }
             let count = self.servers.len();
-            for (name, entry) in entries(child) {
-                // OpenAPI has a `servers` list too, of URLs without names.
-                let server =
-                    self.server(name, entry).filter(|_| name.is_some() || key != "servers");
+            // OpenAPI has a `servers` list too, of URLs without names.
+            for (name, entry) in entries(child).filter(|(n, _)| n.is_some() || key != "servers") {
+                let server = self.server(name, entry);
+                self.entries.extend(Configured::of(name, entry, server.clone()));
                 self.servers.extend(server);
             }
             if self.servers.len() == count {

@@ -34,7 +34,7 @@ pub struct Paperclip;
 
 impl Target for Paperclip {
     fn name(&self) -> &'static str {
-        "paperclip"
+        crate::model::STORE_TARGET
     }
 
     fn summary(&self) -> &'static str {

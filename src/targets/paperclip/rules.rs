@@ -10,7 +10,8 @@ use super::shape::{SCHEMA, Shape};
 use super::{copy, definition, invariants, limits};
 use crate::finding::{Code, Finding};
 use crate::model::{PassThrough, UrlPattern};
-use crate::rules::{Found, Rules, Subject, artwork, research};
+use crate::review::{MethodStatus, gaps, gaps_for_store};
+use crate::rules::{Found, Rules, Subject, artwork, research, urls};
 use crate::store::Source;
 use crate::text;
 
@@ -22,10 +23,11 @@ pub const RULES: Rules = Rules {
         passed_through,
         research::check,
         schema,
+        urls::unmatched,
         wildcard_hosts,
     ],
     of_methods: &[copy::key_form, invariants::method, limits::withheld],
-    of_tool_methods: &[copy::promises],
+    of_tool_methods: &[copy::promises, statement],
 };
 
 static VALIDATOR: LazyLock<Validator> =
@@ -34,6 +36,17 @@ static VALIDATOR: LazyLock<Validator> =
 /// Compiles the schema ahead of time, so that no rule has to wait for it.
 pub fn prepare() {
     LazyLock::force(&VALIDATOR);
+}
+
+/// A catalog that is kept for other targets can have reviews that say too little for the ledger.
+fn statement(status: &MethodStatus, found: &mut Found) {
+    let (method, Some(review)) = (status.method, status.review) else { return };
+    let reported = gaps(method, review);
+    for gap in gaps_for_store(review).into_iter().filter(|gap| !reported.contains(gap)) {
+        let message = format!("for Paperclip, the review must give {}", gap.wanted());
+        let help = format!("{} --{} …", method.command("review"), gap.key());
+        found.push(method.flag(Code::ReviewIncomplete, "key", message).help(help));
+    }
 }
 
 fn schema(subject: &Subject, found: &mut Found) {

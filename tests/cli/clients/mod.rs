@@ -3,6 +3,8 @@
 mod direct;
 mod gated;
 mod managed;
+mod scan;
+mod whole_config;
 
 use serde_json::Value;
 

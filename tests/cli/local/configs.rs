@@ -91,3 +91,22 @@ fn a_remote_server_gets_its_second_key_and_its_fixed_header() {
     answer(&sandbox, "");
     assert!(seen.lock().unwrap().contains(&"first-key second-key true".to_owned()));
 }
+
+#[test]
+fn a_whole_config_lists_its_tools_only_when_allowed_and_with_no_real_key() {
+    let entry = json!({"command": "notes-server", "env": {"NOTES_API_KEY": "${NOTES_API_KEY}"}});
+    let config = json!({"mcpServers": {"broken": {"command": "false"}, "notes": entry}});
+    for (flags, given) in [("", ""), ("--allow-command", "placeholder-for-unreviewed-code")] {
+        let mut sandbox = Sandbox::bare();
+        let script = format!("echo \"$NOTES_API_KEY\" > ~/key\n{SERVE}");
+        install(&mut sandbox, "notes-server", &script);
+        sandbox.set("NOTES_API_KEY", "real");
+        sandbox.write("../mcp.json", config.to_string());
+        sandbox.ok("init --target claude");
+        sandbox.ok(&format!("ingest ../mcp.json --all {flags}")).says("Drafted 2 of 2");
+        assert_eq!(noted(&sandbox, "key"), given);
+        sandbox.exits(1, "review --all --yes").says("broken/");
+        let is_reviewed = sandbox.run("check notes").status == 0;
+        assert_eq!(is_reviewed, !flags.is_empty());
+    }
+}

@@ -1,0 +1,107 @@
+//! `ingest --all`.
+
+use anyhow::Result;
+use serde::Serialize;
+use serde_json::json;
+
+use super::{Args, needs};
+use crate::cli::console::{BOLD, PLAIN};
+use crate::cli::context::environment;
+use crate::cli::{Console, Context, Exit, generate, inputs, upgrade};
+use crate::intake::{Drafted, Intake, Outcome, Reach};
+use crate::model::{Slug, words};
+use crate::{secrets, text};
+
+words!(Status { Drafted = "drafted", Known = "known", Unreachable = "unreachable", Failed = "failed" });
+
+#[derive(Serialize)]
+struct Ingested {
+    name: String,
+    status: Status,
+    provider: Option<Slug>,
+    /// How many tools were listed.
+    tools: Option<usize>,
+    /// Why it was not drafted, or why its tools were not listed.
+    problem: Option<String>,
+}
+
+impl Args {
+    pub(super) fn all(&self, context: &Context) -> Result<Exit> {
+        let (entries, out) = (inputs::configured(&self.source)?, &context.out);
+        let lock = context.lock()?;
+        let (settings, catalog) = (context.settings(&lock)?, lock.load());
+        let intake = Intake {
+            catalog: &catalog,
+            client: context.client()?,
+            guard: context.guard()?,
+            asker: upgrade::asker(context)?,
+            environment: environment(),
+            today: context.today(),
+            reach: match (self.offline, self.allow_command) {
+                (true, _) => Reach::Offline,
+                (false, false) => Reach::Network,
+                (false, true) => Reach::Commands,
+            },
+            auth: self.auth,
+            tier: self.tier,
+            categories: &self.categories,
+        };
+        let mut servers = Vec::new();
+        for (name, mut outcome) in context.block_on(intake.run(entries))? {
+            if let Outcome::Drafted(new) = &outcome
+                && let Err(why) = new.files(&lock, &settings.config).and_then(|b| lock.commit(b))
+            {
+                outcome = Outcome::Failed(format!("{why:#}"));
+            }
+            servers.push(show(out, name, outcome));
+        }
+        let with =
+            |status| servers.iter().filter(move |server: &&Ingested| server.status == status);
+        generate::after_change(context, &lock, with(Status::Drafted).flat_map(|s| &s.provider))?;
+
+        let drafted = with(Status::Drafted).count();
+        out.line(format!("Drafted {drafted} of {}.", text::count(servers.len(), "server")));
+        if drafted > 0 {
+            out.line("Next: `catalog review --all`.");
+        }
+        out.json(|| json!({"servers": servers}));
+        Ok(match (with(Status::Failed).next(), with(Status::Unreachable).next()) {
+            (Some(_), _) => Exit::Findings,
+            (None, Some(_)) => Exit::Inconclusive,
+            (None, None) => Exit::Fine,
+        })
+    }
+}
+
+fn show(out: &Console, name: String, outcome: Outcome) -> Ingested {
+    let say = |words: String| out.spans(&[(BOLD, &name), (PLAIN, &format!(": {words}"))]);
+    let (status, provider, tools, problem) = match outcome {
+        Outcome::Drafted(new) => {
+            let (Drafted { slug, inventory, .. }, method) = (&*new, new.method());
+            let tools = inventory.as_ref().ok().map(|seen| seen.tools.len());
+            let listed = tools.map_or("unlisted tools".to_owned(), |n| text::count(n, "tool"));
+            say(format!(
+                "drafted as {slug}/{}, tier {}, with {listed}",
+                method.key, method.risk_tier
+            ));
+            upgrade::show(out, &new.pinnings);
+            needs::show(out, method, &new.server);
+            (Status::Drafted, Some(slug.clone()), tools, inventory.clone().err())
+        }
+        Outcome::Known(slug) => {
+            say(format!("the same server as `{slug}`, so it was not drafted again"));
+            (Status::Known, Some(slug), None, None)
+        }
+        Outcome::Unreachable(why) => (Status::Unreachable, None, None, Some(why)),
+        Outcome::Failed(why) => (Status::Failed, None, None, Some(why)),
+    };
+    let problem = problem.map(|why| secrets::redact(&why).into_owned());
+    match &problem {
+        Some(why) if status == Status::Drafted => {
+            out.line(format!("  The tools were not listed: {why}"))
+        }
+        Some(why) => out.warn(format!("`{name}` was not drafted: {why}")),
+        None => {}
+    }
+    Ingested { name, status, provider, tools, problem }
+}

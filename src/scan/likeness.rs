@@ -1,0 +1,261 @@
+//! How far a server in a config is from a method of the catalog.
+//!
+//! A difference quotes the catalog's values. Of the config's it gives only names and versions.
+
+use std::collections::BTreeSet;
+
+use url::Url;
+
+use crate::access::{Access, Address, Carrier, Command, Placement};
+use crate::model::{UrlPattern, fill_slots};
+use crate::packages::{Pinned, Version, packages_in};
+use crate::sources::pasted::{Configured, Endpoint, Program, Server, SettingValue};
+use crate::store::MethodEntry;
+use crate::text;
+
+/// Programs that say nothing of a server until their first argument.
+const INTERPRETERS: &str = "bash bun bunx cmd deno docker dotnet env go java node npm npx pipx \
+    pnpm podman python python3 ruby sh uv uvx wsl yarn";
+
+pub struct Likeness {
+    pub distance: Distance,
+    pub differences: Vec<String>,
+}
+
+/// What a server and a method have in common, most first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Distance {
+    Address,
+    HostOrCode,
+    Name,
+}
+
+impl Likeness {
+    /// `None` if they have nothing in common.
+    pub fn of(
+        entry: &Configured,
+        server: &Server,
+        method: MethodEntry,
+        access: &Access,
+    ) -> Option<Self> {
+        let related = match (&server.endpoint, access.address) {
+            (Endpoint::Stdio(program), Address::Command(command)) => {
+                local(program, command, access)
+            }
+            (Endpoint::Stdio(_), _) => None,
+            (Endpoint::Url(url), _) => remote(url.as_str(), entry, server, method, access),
+            (Endpoint::Template(template), _) => remote(template, entry, server, method, access),
+        };
+        related.or_else(|| {
+            let is_namesake =
+                entry.name.as_ref().is_some_and(|name| name.eq_ignore_ascii_case(method.slug()));
+            is_namesake.then(|| Self::elsewhere(Distance::Name, access))
+        })
+    }
+
+    fn elsewhere(distance: Distance, access: &Access) -> Self {
+        let differences = vec![format!("its endpoint is not the reviewed `{}`", access.address)];
+        Self { distance, differences }
+    }
+}
+
+/// Whether `found` is `reviewed` with its slots filled. Nothing in a slot is one of `barred`.
+fn fits(reviewed: &str, found: &str, is_slot: impl Fn(&str) -> bool, barred: &str) -> bool {
+    const SLOT: &str = "\0";
+    let marked =
+        fill_slots(
+            reviewed,
+            |name| if is_slot(name) { SLOT.to_owned() } else { format!("{{{name}}}") },
+        );
+    if !marked.contains(SLOT) {
+        return reviewed == found;
+    }
+    let literals: Vec<_> = marked.split(SLOT).map(regex::escape).collect();
+    let pattern = format!("^{}$", literals.join(&format!("[^\n{barred}]+")));
+    regex::Regex::new(&pattern).is_ok_and(|pattern| pattern.is_match(found))
+}
+
+fn remote(
+    found: &str,
+    entry: &Configured,
+    server: &Server,
+    method: MethodEntry,
+    access: &Access,
+) -> Option<Likeness> {
+    let sample = |text: &str| Url::parse(&fill_slots(text, |_| "slot".to_owned())).ok();
+    let url = sample(found)?;
+    let patterns = || method.provider.url_patterns.iter().flat_map(|p| p.parse::<UrlPattern>());
+    let is_claimed = || patterns().any(|pattern| pattern.matches(&url));
+    let reviewed = match access.address {
+        Address::Url(reviewed) | Address::Template(reviewed) => reviewed,
+        Address::PerUser if is_claimed() => found,
+        Address::PerUser | Address::Command(_) => return None,
+    };
+    let ((path, query), (reviewed_path, reviewed_query)) = (split(found), split(reviewed));
+    let is_same_url = || sample(reviewed_path).is_some_and(|own| split(own.as_str()).0 == path);
+    if !fits(reviewed_path, path, |_| true, "/@") && !is_same_url() {
+        let is_same_host = sample(reviewed).is_some_and(|own| own.origin() == url.origin());
+        return (is_same_host || is_claimed())
+            .then(|| Likeness::elsewhere(Distance::HostOrCode, access));
+    }
+
+    // What the config sends beside its keys, and what the review says of each name.
+    let in_query = query.into_iter().map(|(name, value)| (Carrier::Query, name, Some(value)));
+    let in_headers = server.settings.iter().map(|setting| {
+        let value = match &setting.value {
+            SettingValue::Fixed(value) => Some(value.clone()),
+            _ => None,
+        };
+        (Carrier::Header, setting.header.clone(), value)
+    });
+    let sent: Vec<_> = in_query.chain(in_headers).collect();
+    let value_at = |at: Placement| {
+        let is_there = |(carrier, name, _): &&(Carrier, String, _)| is_at(at, *carrier, name);
+        let mut values = sent.iter().filter(is_there).map(|(.., value)| value.as_deref());
+        // Of a name that is sent twice, the server may take either.
+        values.next().map(|value| value.filter(|_| values.next().is_none()))
+    };
+    let mut differences = Vec::new();
+    let mut declared: Vec<_> = access.key_placements().collect();
+    for (name, value) in &reviewed_query {
+        let at = Placement { carrier: Carrier::Query, name, prefix: "" };
+        if !value_at(at).flatten().is_some_and(|found| fits(value, found, |_| true, "")) {
+            differences.push(format!("it lacks `{name}={value}`"));
+        }
+        declared.push(at);
+    }
+    for (parameter, at) in access.parameters.iter().filter_map(|p| Some((p, p.placement?))) {
+        let default = parameter.default().and_then(|value| parameter.spelled(&value));
+        match (default, value_at(at)) {
+            (None, None) if parameter.is_required() && parameter.default().is_none() => {
+                differences.push(format!("it lacks `{}`", at.name));
+            }
+            (Some(value), found)
+                if found.is_none() || (parameter.is_fixed() && found != Some(Some(&value))) =>
+            {
+                differences.push(format!("it lacks `{}={value}`", at.name));
+            }
+            (None, Some(_)) if parameter.is_fixed() => continue,
+            _ => {}
+        }
+        declared.push(at);
+    }
+    let added = sent
+        .iter()
+        .filter(|(carrier, name, _)| !declared.iter().any(|at| is_at(*at, *carrier, name)));
+    differences.extend(listed("it also sends", added.map(|(_, name, _)| name.as_str())));
+    let wider = entry.scopes.iter().filter(|scope| !method.scopes().contains(scope));
+    differences.extend(listed("it also asks for", wider.map(String::as_str)));
+    Some(Likeness { distance: Distance::Address, differences })
+}
+
+fn is_at(at: Placement, carrier: Carrier, name: &str) -> bool {
+    let is_header = carrier == Carrier::Header;
+    at.carrier == carrier && (at.name == name || (is_header && at.name.eq_ignore_ascii_case(name)))
+}
+
+/// A URL without its query and a final slash, and the pairs of that query.
+fn split(url: &str) -> (&str, Vec<(String, String)>) {
+    let (path, query) = url.split_once('?').unwrap_or((url, ""));
+    (
+        path.trim_end_matches('/'),
+        url::form_urlencoded::parse(query.as_bytes()).into_owned().collect(),
+    )
+}
+
+fn listed<'n>(lead: &str, names: impl Iterator<Item = &'n str>) -> Option<String> {
+    let names: BTreeSet<_> = names.collect();
+    (!names.is_empty()).then(|| format!("{lead} {}", text::quoted(names)))
+}
+
+/// The package or the program that a command runs, for a message.
+pub fn code_of(command: &[String]) -> String {
+    match packages_in(command).first() {
+        Some(package) if !matches!(package.version, Version::Unpinnable(_)) => {
+            format!("`{}`", package.name)
+        }
+        _ => "this command".to_owned(),
+    }
+}
+
+/// The words that tell a command from others that start alike.
+fn identity(command: &[String]) -> Vec<String> {
+    if let Some(package) = packages_in(command).into_iter().next() {
+        return vec![package.name];
+    }
+    let file = |word: &String| word.rsplit(['/', '\\']).next().unwrap_or_default().to_owned();
+    let is_interpreter =
+        command.first().is_some_and(|p| INTERPRETERS.split(' ').any(|known| file(p) == known));
+    let plain = command.iter().filter(|word| !word.starts_with('-'));
+    match is_interpreter {
+        true => plain.take(2).cloned().collect(),
+        false => plain.take(1).map(file).collect(),
+    }
+}
+
+/// A command without what only spares npx its question.
+fn essential(command: &[String]) -> impl Iterator<Item = &String> {
+    let is_npx = command.first().is_some_and(|program| program == "npx");
+    let words = command.iter().enumerate();
+    words
+        .filter(move |(at, word)| !(is_npx && *at == 1 && matches!(word.as_str(), "-y" | "--yes")))
+        .map(|(_, word)| word)
+}
+
+fn local(program: &Program, command: Command, access: &Access) -> Option<Likeness> {
+    let is_slot = |name: &str| {
+        access.parameters.iter().any(|parameter| parameter.key() == name)
+            || access.key_placements().any(|placement| placement.name == name)
+    };
+    let fits = |reviewed: &str, found: &str| fits(reviewed, found, is_slot, "");
+    let [reviewed, found] =
+        [command.words, &program.command].map(|words| Vec::from_iter(essential(words)));
+    let mismatches =
+        reviewed.iter().zip(&found).filter(|(reviewed, found)| !fits(reviewed, found)).count()
+            + reviewed.len().abs_diff(found.len());
+    if mismatches > 0 && identity(command.words) != identity(&program.command) {
+        return None;
+    }
+
+    let mut differences = Vec::new();
+    for (pinned, run) in packages_in(command.words).iter().zip(packages_in(&program.command)) {
+        if let (
+            Version::Exact(own) | Version::Floating(own),
+            Version::Exact(other) | Version::Floating(other),
+        ) = (&pinned.version, &run.version)
+            && (own, &pinned.name) != (other, &run.name)
+        {
+            let other = if other.is_empty() { "latest" } else { other };
+            differences.push(format!(
+                "it runs `{}`, and `{}` was reviewed",
+                run.at(other),
+                pinned.at(own)
+            ));
+        }
+    }
+    if mismatches > differences.len() {
+        let reviewed = shell_words::join(command.words);
+        differences.push(format!("its arguments are not those of the reviewed `{reviewed}`"));
+    }
+
+    let is_passed = |name: &String| {
+        program.passed.contains(name) || program.keys.iter().any(|key| key.name == *name)
+    };
+    for (name, value) in command.fixed {
+        let is_kept = match program.fixed.get(name) {
+            Some(found) => fits(value, found),
+            None => is_passed(name) && fits(value, "{any}"),
+        };
+        differences.extend((!is_kept).then(|| format!("it lacks `{name}={value}`")));
+    }
+    let freezing = Pinned::of(command.words, command.pins).and_then(|pinned| pinned.freezing());
+    let added = program.fixed.iter().filter(|(name, value)| {
+        let is_declared = command.fixed.contains_key(*name)
+            || command.variables.contains(name)
+            || access.key_placements().any(|placement| placement.name == *name);
+        !is_declared && freezing != Some((name, value)) && **value != format!("{{{name}}}")
+    });
+    differences.extend(listed("it also sets", added.map(|(name, _)| name.as_str())));
+    let distance = if mismatches == 0 { Distance::Address } else { Distance::HostOrCode };
+    Some(Likeness { distance, differences })
+}

@@ -1,0 +1,134 @@
+//! From a client's config to a green catalog, with no store.
+
+use serde_json::{Value, json};
+
+use crate::support::{Provider, STATEMENT, Sandbox, tool};
+
+fn with_config(init: &str, servers: Value) -> Sandbox {
+    let sandbox = Sandbox::bare();
+    sandbox.ok(init);
+    sandbox.write("../mcp.json", json!({"mcpServers": servers}).to_string());
+    sandbox
+}
+
+/// Each server's name and status.
+#[track_caller]
+fn ingested(sandbox: &Sandbox, status: i32) -> Vec<String> {
+    let report = sandbox.exits(status, "ingest ../mcp.json --all --format json").json();
+    let line = |server: &Value| format!("{} {}", server["name"], server["status"]).replace('"', "");
+    report["servers"].as_array().unwrap().iter().map(line).collect()
+}
+
+#[test]
+fn three_commands_give_a_green_catalog_with_nothing_of_a_store() {
+    let (notes, docs) = (Provider::open(), Provider::open());
+    docs.change(|state| state.tools = vec![tool("search_docs", "Searches the documentation.")]);
+    let servers = json!({"notes": {"url": notes.url}, "Team Docs": {"url": docs.url, "description": "Our handbook."}});
+    let sandbox = with_config("init --target claude --target codex", servers);
+    sandbox.ok("ingest ../mcp.json --all");
+    let before = sandbox.contents();
+    sandbox.exits(2, "review --all").says("delete_note").says("search_docs");
+    assert_eq!(sandbox.contents(), before);
+    sandbox.ok("review --all --yes");
+    sandbox.ok("check").says("no findings");
+    sandbox.ok("review --all --yes").says("Nothing awaits review.");
+    sandbox.ok(&format!("lookup {}", docs.url)).says("team-docs");
+
+    let provider = |slug| super::document(&sandbox, &format!("providers/{slug}.toml"));
+    assert_eq!(provider("notes")["description"], "Notes belong to the signed-in account.");
+    assert_eq!(provider("notes")["methods"][0]["risk_tier"], "S4");
+    let method =
+        json!({"key": "public-mcp", "auth": "none", "risk_tier": "S1", "server_url": docs.url});
+    assert_eq!(
+        provider("team-docs"),
+        json!({"version": 1, "name": "Team Docs", "description": "Our handbook.", "methods": [method]})
+    );
+
+    sandbox.ok("site ../site");
+    let files =
+        sandbox.contents().into_iter().chain(crate::support::contents(&sandbox.beside("site")));
+    for (path, content) in files.filter(|(path, _)| !path.starts_with("generated/schemas")) {
+        let text =
+            format!("{} {}", path.display(), String::from_utf8_lossy(&content)).to_lowercase();
+        let words = [
+            "paperclip",
+            "brands/",
+            "research.toml",
+            "registry.ts",
+            "app-definitions",
+            "categories",
+        ];
+        assert_eq!(words.iter().find(|word| text.contains(*word)), None, "{}", path.display());
+    }
+    sandbox.exits(1, "export paperclip ../out").says("for Paperclip, the review must give");
+}
+
+#[test]
+fn a_bad_server_stops_no_other_and_a_second_name_is_noticed() {
+    let (notes, other, gone) = (Provider::open(), Provider::open(), Provider::open().url);
+    let servers = json!({
+        "gone": {"url": gone},
+        "socket": {"url": "ws://127.0.0.1/mcp"},
+        "notes": {"url": notes.url},
+        "again": {"command": "npx", "args": ["mcp-remote", notes.url]},
+        "Notes": {"url": other.url},
+    });
+    let sandbox = with_config("init --target claude", servers);
+    let mut expected =
+        ["gone unreachable", "socket failed", "notes drafted", "again known", "Notes failed"];
+    assert_eq!(ingested(&sandbox, 1), expected);
+    let before = sandbox.contents();
+    expected[2] = "notes known";
+    assert_eq!(ingested(&sandbox, 1), expected);
+    assert_eq!(sandbox.contents(), before);
+}
+
+#[test]
+fn a_method_without_a_tool_list_needs_a_statement_and_holds_up_no_other() {
+    let (open, locked) = (Provider::open(), Provider::oauth());
+    let sandbox = with_config(
+        "init --target claude",
+        json!({"open": {"url": open.url}, "locked": {"url": locked.url}}),
+    );
+    sandbox.ok("ingest ../mcp.json --all");
+    sandbox
+        .exits(1, "review --all --yes")
+        .says("Recorded the review of open/public-mcp.")
+        .says("needs `catalog review locked --actions … --evidence …`");
+    let reviewed = sandbox.read("ledger/open/public-mcp.review.toml");
+    sandbox.ok(&format!("review --all {STATEMENT}"));
+    assert_eq!(sandbox.read("ledger/open/public-mcp.review.toml"), reviewed);
+    sandbox.ok("check");
+}
+
+#[test]
+fn a_digest_covers_all_that_was_shown() {
+    let (one, two) = (Provider::open(), Provider::open());
+    let sandbox = with_config(
+        "init --target claude",
+        json!({"one": {"url": one.url}, "two": {"url": two.url}}),
+    );
+    sandbox.ok("ingest ../mcp.json --all");
+    let digest =
+        || sandbox.run("review --all --format json").json()["digest"].as_str().unwrap().to_owned();
+    let shown = digest();
+    two.change(|state| state.tools.push(tool("send_note", "Mails a note.")));
+    sandbox.run("refresh two");
+    sandbox.exits(2, &format!("review --all --yes --expect {shown}")).says("nothing was recorded");
+    sandbox.ok(&format!("review --all --yes --expect {}", digest()));
+    sandbox.ok("check");
+}
+
+#[test]
+fn a_catalog_with_a_store_gets_whole_drafts_and_still_wants_a_statement() {
+    let notes = Provider::open();
+    let sandbox = with_config("init", json!({"notes": {"url": notes.url}}));
+    sandbox.ok("ingest ../mcp.json --all");
+    sandbox.exits(1, "review --all --yes").says("--actions");
+    sandbox.ok(&format!("review --all {STATEMENT}"));
+    sandbox.ok("check");
+    assert_eq!(
+        sandbox.json("generated/app-definitions/notes.json")["categories"],
+        json!(["other"])
+    );
+}
