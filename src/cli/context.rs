@@ -15,7 +15,7 @@ use crate::model::{Date, MethodKey, Slug};
 use crate::net::{Client, Guard, Settings};
 use crate::signin::{StateKey, Vault};
 use crate::store::{self, Catalog, Entry, Lock, MethodEntry, Store, paths};
-use crate::text;
+use crate::{git, text};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
@@ -114,6 +114,19 @@ impl Context {
         })
     }
 
+    /// As [`Self::store`], but a relative `-C` may also lead from a folder further up the
+    /// repository. Clients start a project's servers in whichever of its folders they are in.
+    pub fn project_store(&self) -> Result<Store> {
+        self.store().or_else(|missing| {
+            let (Some(way), Ok(here)) = (&self.globals.folder, std::env::current_dir()) else {
+                return Err(missing);
+            };
+            let depth = git::Place::of(&here).prefix.matches('/').count();
+            let mut stores = here.ancestors().take(depth + 1).map(|up| Store::at(up.join(way)));
+            stores.find(|store| store.has(paths::CONFIG)).ok_or(missing)
+        })
+    }
+
     /// The catalog, locked for writing.
     pub fn lock(&self) -> Result<Lock> {
         self.lock_folder(&self.store()?)
@@ -202,7 +215,7 @@ impl Context {
             }
         };
         let existing = folder.ancestors().find_map(|ancestor| ancestor.canonicalize().ok());
-        let catalog = self.store().ok().and_then(|store| store.root().canonicalize().ok());
+        let catalog = self.project_store().ok().and_then(|store| store.root().canonicalize().ok());
         ensure!(
             !existing.zip(catalog).is_some_and(|(existing, catalog)| existing.starts_with(catalog)),
             "tokens and approvals must stay out of the catalog; set CATALOG_STATE_DIR to a folder outside it"

@@ -64,7 +64,7 @@ impl Args {
     fn serve(self, context: &Context) -> Result<()> {
         let Self { slug, connecting, listening, .. } = self;
         listening.validate()?;
-        let store = context.store()?;
+        let store = context.project_store()?;
         let entry = Closed::unless_intact(context.load(&store, std::slice::from_ref(&slug))?)?;
         let method = context.method(&entry, self.method.as_ref())?.key.clone();
 

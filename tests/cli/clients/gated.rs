@@ -26,6 +26,20 @@ fn each_entry_starts_the_gate_by_a_relative_path_and_names_only_its_own_key() {
 }
 
 #[test]
+fn the_gate_finds_its_catalog_from_further_down_the_repository() {
+    let sandbox = in_project(&Provider::open(), "");
+    sandbox.write("../app/src/.keep", "");
+    let starts = || {
+        let mut gate = sandbox.command("-C 'my catalogé' gate notes");
+        let gate = gate.current_dir(sandbox.beside("app/src")).stdin(std::process::Stdio::null());
+        gate.output().unwrap().status.success()
+    };
+    assert!(starts());
+    sandbox.write("../app/.git/HEAD", "");
+    assert!(!starts(), "it looked outside the repository");
+}
+
+#[test]
 fn a_local_server_is_allowed_its_command_and_passed_its_variables() {
     let env = json!({"NOTES_API_KEY": "${NOTES_API_KEY}"});
     let sandbox = pasted_in_project(json!({"command": "notes-server", "env": env}));
