@@ -35,7 +35,10 @@ export const CLIENTS = {
         ENABLE_TOOL_SEARCH: "false",
       },
       home: {
-        ".claude.json": JSON.stringify({ mcpServers: { other: { type: "http", url: other } }, projects: { [project]: { hasTrustDialogAccepted: true } } }),
+        ".claude.json": JSON.stringify({
+          mcpServers: { other: { type: "http", url: other } },
+          projects: { [project]: { hasTrustDialogAccepted: true } },
+        }),
       },
     }),
   },
@@ -44,7 +47,13 @@ export const CLIENTS = {
     managed: "codex",
     asks: /interactive approval is unavailable/,
     turn: (model, project, other) => ({
-      command: [process.execPath, installed("@openai/codex/bin/codex.js"), "exec", "--strict-config", "hi"],
+      command: [
+        process.execPath,
+        installed("@openai/codex/bin/codex.js"),
+        "exec",
+        "--strict-config",
+        "hi",
+      ],
       env: {},
       home: {
         ".codex/config.toml": `model = "mock"
@@ -64,7 +73,11 @@ export const CLIENTS = {
         ...[process.execPath, installed("@google/gemini-cli/bundle/gemini.js")],
         ...["-m", "gemini-2.5-flash", "-p", "hi"],
       ],
-      env: { GOOGLE_GEMINI_BASE_URL: model, GEMINI_API_KEY: "dummy", GEMINI_CLI_TRUST_WORKSPACE: "true" },
+      env: {
+        GOOGLE_GEMINI_BASE_URL: model,
+        GEMINI_API_KEY: "dummy",
+        GEMINI_CLI_TRUST_WORKSPACE: "true",
+      },
       home: {
         ".gemini/settings.json": JSON.stringify({
           security: { auth: { selectedType: "gemini-api-key" } },

@@ -1,7 +1,15 @@
 // Reviews a server, exports it, changes the server, and has a model try every tool in each client.
 
 import { execFile } from "node:child_process";
-import { mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import {
+  mkdirSync,
+  mkdtempSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
 import { promisify } from "node:util";
@@ -70,7 +78,8 @@ async function measure(name, client, route, scratch) {
   const other = await notesServer([tool("Other server", "Reads mail.", true)]);
   /** @param {string} path */
   const inside = (path) => join(scratch, path);
-  for (const folder of ["bin", "home", "origin/catalog"]) mkdirSync(inside(folder), { recursive: true });
+  for (const folder of ["bin", "home", "origin/catalog"])
+    mkdirSync(inside(folder), { recursive: true });
   symlinkSync(process.env.CATALOG ?? "", inside("bin/catalog"));
   const env = {
     PATH: [inside("bin"), dirname(process.execPath), "/usr/bin", "/bin"].join(delimiter),
@@ -82,7 +91,9 @@ async function measure(name, client, route, scratch) {
     run(["catalog", ...line.split(" ")], inside("origin/catalog"), { ...env, CATALOG_TOKEN: KEY });
   await run(["git", "init", "--quiet"], inside("origin"), env);
   await catalog(`init --target ${name}`);
-  await catalog(`ingest ${server.origin}/mcp --name Notes --description Notes. --tier S3 --auth api_key`);
+  await catalog(
+    `ingest ${server.origin}/mcp --name Notes --description Notes. --tier S3 --auth api_key`,
+  );
   await catalog(`review notes --yes --reviewer tests --tool ${TOOLS.Allowed}=allow`);
   await catalog(`export ${name} ..${route === "direct" ? " --direct" : ""}`);
   const managed = route === "managed" && join(PRIVATE_ETC, client.managed ?? "");

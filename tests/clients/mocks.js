@@ -41,7 +41,8 @@ export async function notesServer(tools, key) {
   const ran = [];
   const server = await serve((request, { id, method, params }, response) => {
     if (request.url !== "/mcp") return void response.writeHead(404).end();
-    if (key && request.headers.authorization !== `Bearer ${key}`) return void response.writeHead(401).end();
+    if (key && request.headers.authorization !== `Bearer ${key}`)
+      return void response.writeHead(401).end();
     if (request.method !== "POST") return void response.writeHead(405).end();
     if (id === undefined) return void response.writeHead(202).end();
     if (method === "tools/call") ran.push(params.name);
@@ -82,7 +83,13 @@ const APIS = {
     reply: (call, id) => [
       {
         type: "message_start",
-        message: { id, type: "message", role: "assistant", content: [], usage: { input_tokens: 1 } },
+        message: {
+          id,
+          type: "message",
+          role: "assistant",
+          content: [],
+          usage: { input_tokens: 1 },
+        },
       },
       {
         type: "content_block_start",
@@ -111,7 +118,8 @@ const APIS = {
     tools: (body) =>
       (body.tools ?? []).flatMap(
         (/** @type {any} */ tool) =>
-          tool.tools?.map((/** @type {any} */ inner) => ({ ...inner, namespace: tool.name })) ?? tool,
+          tool.tools?.map((/** @type {any} */ inner) => ({ ...inner, namespace: tool.name })) ??
+          tool,
       ),
     lastMessage: (body) => body.input.at(-1),
     reply: (call, id) => [
@@ -126,17 +134,24 @@ const APIS = {
               namespace: call.namespace,
               arguments: JSON.stringify(input),
             }
-          : { type: "message", role: "assistant", content: [{ type: "output_text", text: "Done." }] },
+          : {
+              type: "message",
+              role: "assistant",
+              content: [{ type: "output_text", text: "Done." }],
+            },
       },
       { type: "response.completed", response: { id } },
     ],
   },
   ":streamGenerateContent": {
-    tools: (body) => (body.tools ?? []).flatMap((/** @type {any} */ t) => t.functionDeclarations ?? []),
+    tools: (body) =>
+      (body.tools ?? []).flatMap((/** @type {any} */ t) => t.functionDeclarations ?? []),
     lastMessage: (body) => body.contents.at(-1),
     reply: (call) => {
       const part = call ? { functionCall: { name: call.name, args: input } } : { text: "Done." };
-      return [{ candidates: [{ content: { role: "model", parts: [part] }, finishReason: "STOP" }] }];
+      return [
+        { candidates: [{ content: { role: "model", parts: [part] }, finishReason: "STOP" }] },
+      ];
     },
   },
 };
