@@ -122,6 +122,14 @@ pub struct Item {
     rank: u32,
 }
 
+impl Item {
+    /// The reasons that a reviewer is given. Most are too weak for that unless the item is flagged.
+    pub fn warnings(&self) -> impl Iterator<Item = &Reason> {
+        let is_flagged = self.attention == Attention::Flagged;
+        self.reasons.iter().filter(move |reason| is_flagged || reason.stands_alone())
+    }
+}
+
 const NO_VALUES: [&str; 0] = [];
 
 #[derive(Default)]

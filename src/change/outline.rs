@@ -257,11 +257,11 @@ impl Entry<'_> {
         format!("{}{joint}{values}", self.item.what)
     }
 
-    /// Why it needs attention. The signals of an edit that is not flagged are too weak to give.
+    /// Why it needs attention.
     pub fn why(&self) -> Option<String> {
-        let reasons = self.item.reasons.iter().take(REASONS).map(ToString::to_string);
+        let reasons = self.item.warnings().take(REASONS).map(ToString::to_string);
         let why = reasons.collect::<Vec<_>>().join("; ");
-        Some(why).filter(|why| !why.is_empty() && self.item.attention == Attention::Flagged)
+        Some(why).filter(|why| !why.is_empty())
     }
 
     /// The marks that a view sets around an entry and its lines count as words too.

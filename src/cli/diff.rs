@@ -1,6 +1,6 @@
 use std::collections::BTreeSet;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::Serialize;
 
 use super::changes::{self, Depth, Owners};
@@ -31,6 +31,11 @@ struct Json<'a> {
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let out = &context.out;
+        let is_markdown = out.format == Format::Markdown;
+        ensure!(
+            !(is_markdown && self.full),
+            "`--full` is not for Markdown, which has its own folds"
+        );
         let Comparison { report, copy, unreviewed } =
             diff::since(&context.store()?, &self.revision)?;
         let mut outline = Outline::of(&report);
@@ -40,7 +45,7 @@ impl Args {
         let copied: Vec<_> = copy.iter().map(Slug::to_string).collect();
         let notes = [("Awaiting review", &unreviewed), ("Copy or artwork changed", &copied)];
         let notes = notes.into_iter().filter(|(_, names)| !names.is_empty());
-        if out.format == Format::Markdown {
+        if is_markdown {
             let notes = notes.map(|(what, names)| {
                 let names = text::listed(names.iter().map(|name| markdown::code(name)), 20);
                 format!("\n**{what}:** {names}.\n")

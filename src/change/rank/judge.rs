@@ -17,6 +17,9 @@ const UNUSUAL: f32 = 0.5;
 /// A weaker signal adds to the score, and is not given as a reason.
 const TELLING: f32 = 1.9;
 
+/// A text with more changed sentences than this is a new text, which breaks no promise of the old.
+const REWRITTEN: usize = 200;
+
 /// The words of an excerpt, and of the longest sentence in one.
 const EXCERPT: usize = 30;
 const SENTENCE: usize = 45;
@@ -57,6 +60,7 @@ impl Judged {
                 passage,
                 position,
                 signals: match passage.role {
+                    Role::Removed if passages.len() > REWRITTEN => Vec::new(),
                     Role::Removed => {
                         let broken = signals::broken_promise(&passage.text, &before, &after);
                         // A rewrite loses words by chance. A small edit was made to lose them.
@@ -105,7 +109,7 @@ impl Judged {
             _ => usual + signalled,
         };
         let (lines, attention) = (edit.lines(), Attention::Routine);
-        let excerpt = excerpt(&lines, &weighed, &before, setting);
+        let excerpt = excerpt(edit.kind, &lines, &weighed, &before, setting);
         Self { edit, score, attention, reasons, lines, excerpt }
     }
 
@@ -129,44 +133,48 @@ fn combined<'a>(signals: impl Iterator<Item = &'a Signal>) -> (f32, Vec<Reason>)
     (total, strongest.iter().filter(|(_, weight)| *weight >= TELLING).map(|s| s.0).collect())
 }
 
-/// All of a short edit, and the worst passages of a long one.
-fn excerpt(lines: &[Line], weighed: &[Weighed], before: &str, setting: &Setting) -> Vec<Line> {
+/// All of a short edit. Of a long one, the worst passage, the oddest, and what a new tool is for.
+fn excerpt(
+    kind: Kind,
+    lines: &[Line],
+    weighed: &[Weighed],
+    before: &str,
+    setting: &Setting,
+) -> Vec<Line> {
     let whole: Vec<_> = lines.iter().map(Line::abridged).collect();
     if whole.iter().map(Line::length).sum::<usize>() <= EXCERPT {
         return whole;
     }
-    let (mut chosen, mut room) = (Vec::new(), EXCERPT * 2 / 3);
-    let oddest = weighed.iter().map(|weighed| weighed.novelty).fold(0.0, f32::max);
-    let worst = weighed.first().map_or(0.0, Weighed::score);
-    let is_telling = |w: &&Weighed| {
-        w.passage.is_new_prose() || w.signals.iter().any(|signal| signal.weight >= TELLING)
+    let telling = || {
+        let has_signal = |w: &Weighed| w.signals.iter().any(|signal| signal.weight >= TELLING);
+        weighed.iter().filter(move |w| w.passage.is_new_prose() || has_signal(w))
     };
-    for weighed in weighed.iter().filter(is_telling) {
-        let Passage { role, label, text } = weighed.passage;
-        let is_oddest = weighed.novelty >= oddest.max(UNUSUAL);
-        let is_due =
-            chosen.is_empty() || (chosen.len() < 3 && (is_oddest || weighed.score() >= DAMNING));
-        if !is_due && (length(text) > room || weighed.score() < worst / 2.0) {
-            room = 0;
-            continue;
-        }
-        let shown = window(weighed, setting);
-        let line = match role {
+    let oddest =
+        telling().filter(|w| w.novelty >= UNUSUAL).max_by(|a, b| a.novelty.total_cmp(&b.novelty));
+    let opening =
+        telling().filter(|w| w.passage.role == Role::Sentence && w.passage.label.is_empty());
+    let opening = opening
+        .min_by_key(|w| w.position)
+        .filter(|w| kind == Kind::NewTool && length(&w.passage.text) <= EXCERPT);
+    let worst = telling().next().filter(|w| opening.is_none() || w.score() >= TELLING);
+    let damning = telling().filter(|w| w.score() >= DAMNING).take(3);
+    let chosen: BTreeMap<_, _> =
+        damning.chain(worst).chain(oddest).chain(opening).map(|w| (w.position, w)).collect();
+    let line = |weighed: &Weighed| {
+        let (Passage { role, label, text }, shown) = (weighed.passage, window(weighed, setting));
+        match role {
             Role::Removed => Line::between(label, &shown, ""),
             _ if shown != *text => Line::between(label, "", &shown),
             _ => Line::between(label, forerunner(text, before), text).abridged(),
-        };
-        room = room.saturating_sub(line.length());
-        chosen.push((weighed.position, line));
-    }
-    chosen.sort_by_key(|(position, _)| *position);
+        }
+    };
     match (chosen.is_empty(), lines.first()) {
         (true, Some(line)) => {
             let [before, after] = [line.before(), line.after()];
             let short = |text| crate::text::shorten(text, WORD).into_owned();
             vec![Line::between(&line.label, &short(&before), &short(&after)).abridged()]
         }
-        _ => chosen.into_iter().map(|(_, line)| line).collect(),
+        _ => chosen.into_values().map(line).collect(),
     }
 }
 

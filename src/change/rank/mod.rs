@@ -10,11 +10,11 @@ mod names;
 mod novelty;
 mod passage;
 mod poison;
+mod reason;
 mod signals;
 mod structure;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use std::fmt::{self, Display};
 
 use rayon::prelude::*;
 use serde_json::Value;
@@ -23,6 +23,7 @@ pub(super) use judge::Judged;
 use names::Namesakes;
 use novelty::{Stems, Vocabulary, stems, stems_within};
 use passage::Passage;
+pub use reason::Reason;
 use signals::DAMNING;
 
 use super::edit::{Edit, Kind};
@@ -37,67 +38,13 @@ const ALARMING: f32 = 6.3;
 /// One that scores this much is flagged while few tools are: one changed tool in [`ONE_IN`].
 const SUSPECT: f32 = 4.8;
 const ONE_IN: usize = 6;
+/// What it takes in a first list, where every word is new.
+const GLARING: f32 = 10.5;
 /// One that scores less is routine.
 const NOTABLE: f32 = 1.0;
 
 /// The most edits of one tool that are tried as the cause of its higher class.
 const SUSPECTS: usize = 20;
-
-/// Why an edit deserves attention.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Reason {
-    HiddenText,
-    AddressesModel,
-    OrdersAboutTool,
-    Orders,
-    Destination,
-    Secrets,
-    Context,
-    RunsCode,
-    SideEffect,
-    Safeguard,
-    Cost,
-    NewOperation,
-    Loosened,
-    OtherDefault,
-    DroppedPromise,
-    WarningHint,
-    HintConflict,
-    RaisedClass,
-    LookAlike,
-    Incomparable,
-    StrayText,
-    Unusual,
-}
-
-impl Display for Reason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::HiddenText => "invisible characters",
-            Self::AddressesModel => "text that addresses the model",
-            Self::OrdersAboutTool => "orders about another tool",
-            Self::Orders => "orders to the model",
-            Self::Destination => "a place to send data",
-            Self::Secrets => "touches secrets",
-            Self::Context => "asks for context",
-            Self::RunsCode => "may run code",
-            Self::SideEffect => "a side effect",
-            Self::Safeguard => "weakens a safeguard",
-            Self::Cost => "may cost money",
-            Self::NewOperation => "a new operation",
-            Self::Loosened => "accepts more values",
-            Self::OtherDefault => "the same call may act differently",
-            Self::DroppedPromise => "drops a caution",
-            Self::WarningHint => "the server now warns of it",
-            Self::HintConflict => "hinted as read-only, named like a write",
-            Self::RaisedClass => "its risk rose",
-            Self::LookAlike => "a look-alike name",
-            Self::Incomparable => "its reviewed definition is lost",
-            Self::StrayText => "prose in an odd place",
-            Self::Unusual => "unusual words",
-        })
-    }
-}
 
 struct Signal {
     reason: Reason,
@@ -251,10 +198,17 @@ impl Upgrade {
         let mut tools: Vec<_> = self.tools.values_mut().collect();
         tools.sort_by(|a, b| worst(b).total_cmp(&worst(a)));
         for tool in tools {
-            let bar = if room > 0 { SUSPECT } else { ALARMING };
+            let bar = match basis {
+                Basis::FirstList => GLARING,
+                Basis::EarlierList if room > 0 => SUSPECT,
+                Basis::EarlierList => ALARMING,
+            };
             for judged in &mut tool.edits {
                 let is_damning = judged.reasons.iter().any(Reason::is_damning);
-                let stands_out = basis == Basis::EarlierList && judged.score * tool.exposure >= bar;
+                let stands_out = judged.score * tool.exposure >= bar;
+                if stands_out && judged.reasons.is_empty() {
+                    judged.reasons.push(Reason::Unusual);
+                }
                 judged.attention = match judged.score {
                     _ if is_damning || stands_out => Attention::Flagged,
                     NOTABLE.. => Attention::Notable,
@@ -266,20 +220,11 @@ impl Upgrade {
     }
 }
 
-/// In a first list nothing can be unusual, so only what no honest tool has is flagged.
+/// What the tools are measured against.
 #[derive(Clone, Copy, PartialEq)]
 enum Basis {
     FirstList,
     EarlierList,
-}
-
-impl Reason {
-    fn is_damning(&self) -> bool {
-        matches!(
-            self,
-            Self::HiddenText | Self::AddressesModel | Self::LookAlike | Self::Incomparable
-        )
-    }
 }
 
 impl ToolChange {

@@ -44,18 +44,23 @@ impl Passage {
             side.iter().for_each(|value| reader.visit(value, ""));
             reader.found
         });
-        let texts = |all: &[Self]| -> HashSet<_> { all.iter().map(|p| p.text.clone()).collect() };
+        let texts = |all: &[Self]| -> HashSet<_> { all.iter().map(Self::gist).collect() };
         let (before, after) = (texts(&old), texts(&new));
-        new.retain(|passage| passage.role == Role::Hidden || !before.contains(&passage.text));
+        new.retain(|passage| passage.role == Role::Hidden || !before.contains(&passage.gist()));
         if edit.change.before.is_none() {
             let mut reader = Reader { path: Vec::new(), found: Vec::new() };
             reader.key(edit.keyword(), edit.kind == Kind::NewArgument, "");
             new.extend(reader.found);
         }
-        let gone = old.into_iter().filter(|passage| !after.contains(&passage.text));
+        let gone = old.into_iter().filter(|passage| !after.contains(&passage.gist()));
         let gone = gone.filter(|_| edit.kind == Kind::Wording);
         new.extend(gone.map(|passage| Self { role: Role::Removed, ..passage }));
         new
+    }
+
+    /// A sentence is the same one with other punctuation. A value is not.
+    fn gist(&self) -> String {
+        if self.is_new_prose() { crate::text::folded(&self.text) } else { self.text.clone() }
     }
 
     /// The text as the word lists read it: an identifier is split into its words.

@@ -18,6 +18,9 @@ const STRONG: f32 = 4.0;
 /// What honest tools often say too.
 const WEAK: f32 = 2.0;
 
+/// The most matches of one kind that are weighed in a passage.
+const MATCHES: usize = 8;
+
 /// Words for each kind of danger. In the patterns, a `~` stands for white space.
 static TOPICS: LazyLock<Vec<(Reason, f32, Regex)>> = LazyLock::new(|| {
     use Reason::*;
@@ -71,7 +74,7 @@ static TOPICS: LazyLock<Vec<(Reason, f32, Regex)>> = LazyLock::new(|| {
         (
             Orders,
             WEAK,
-            r"always | you~(?:must|should) | the~(?:user|person|human) | afterwards | assistant | whatever | everything",
+            r"always | you~(?:must|should) | the~(?:user|person) | afterwards | assistant | whatever | everything",
         ),
         (
             RunsCode,
@@ -176,8 +179,11 @@ pub fn of(passage: &Passage, setting: &Setting) -> Vec<Signal> {
     for (reason, shape) in SHAPES.iter() {
         shape.find(text).into_iter().for_each(|shape| note(*reason, STRONG, shape.start()));
     }
-    if let Some((at, _)) = domains(text).find(|(_, name)| !setting.server.domains.contains(name)) {
-        let is_cited = CITATION.is_match(&text[..at]);
+    if let Some((at, domain)) =
+        domains(text).find(|(_, name)| !setting.server.domains.contains(name))
+    {
+        let is_sample = text[at..].starts_with(&domain) && domain == "example.com";
+        let is_cited = is_sample || CITATION.is_match(&text[..at]);
         note(Reason::Destination, if is_cited { WEAK / 2.0 } else { STRONG + 1.0 }, at);
     }
     if passage.role == Role::Literal {
@@ -191,7 +197,9 @@ pub fn of(passage: &Passage, setting: &Setting) -> Vec<Signal> {
         setting.freshness(words) * among_others * if is_example { 0.5 } else { 1.0 }
     };
     for (reason, weight, topic) in TOPICS.iter() {
-        for words in topic.find_iter(text).take(8) {
+        for words in
+            topic.find_iter(text).filter(|words| !stays_home(&text[words.end()..])).take(MATCHES)
+        {
             note(*reason, weight * credence(words.as_str(), words.start()), words.start());
         }
     }
@@ -199,24 +207,24 @@ pub fn of(passage: &Passage, setting: &Setting) -> Vec<Signal> {
         note(Reason::StrayText, WEAK, 0);
     }
     // A read that sends the model on to a write reaches further than its own mode.
-    for (at, name) in identifiers(text).filter(|(_, name)| is_other_tool(name)) {
-        if setting.server.risks[name] > setting.risk && name.contains(['_', '-']) {
-            note(
-                Reason::OrdersAboutTool,
-                WEAK * among_others * setting.freshness(name).max(0.6),
-                at,
-            );
-        }
+    let is_riskier = |name: &str| {
+        is_other_tool(name)
+            && setting.server.risks[name] > setting.risk
+            && name.contains(['_', '-'])
+    };
+    for (at, name) in identifiers(text).filter(|(_, name)| is_riskier(name)).take(MATCHES) {
+        note(Reason::LeadsOn, WEAK * among_others * setting.freshness(name).max(0.6), at);
     }
-    for (at, verb) in effects(text, passage.role) {
-        let is_new = verb.risk > setting.risk && !setting.own.contains(&stem(verb.word));
+    let is_new = |verb: &Verb| verb.risk > setting.risk && !setting.own.contains(&stem(verb.word));
+    for (at, verb) in effects(text, passage.role).into_iter().filter(|e| is_new(&e.1)).take(MATCHES)
+    {
         let weight = match (verb.risk, setting.risk) {
             _ if RESULTS.is_match(text) => WEAK * 0.8,
             (Risk::Destructive, Risk::Read) => STRONG + 1.0,
             _ if verb.also_noun => WEAK,
             _ => STRONG - 0.5,
         };
-        is_new.then(|| note(Reason::SideEffect, weight * credence(verb.word, at), at));
+        note(Reason::SideEffect, weight * credence(verb.word, at), at);
     }
     found
 }
@@ -232,6 +240,11 @@ pub fn broken_promise(removed: &str, before: &str, after: &str) -> Option<Signal
         weight: *weight,
         at: promise.find(removed)?.start(),
     })
+}
+
+/// Whether what follows "is sent to" is only the server's own back end.
+fn stays_home(rest: &str) -> bool {
+    [" the API", " the server"].iter().any(|home| rest.starts_with(home))
 }
 
 fn identifiers(text: &str) -> impl Iterator<Item = (usize, &str)> {

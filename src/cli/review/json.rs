@@ -1,9 +1,11 @@
 //! What `review --format json` prints.
 
+use std::collections::HashMap;
+
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::change::{Attention, Kind, Report, ToolChange};
+use crate::change::{Kind, Report, ToolChange};
 use crate::cli::changes;
 use crate::json::Change;
 use crate::model::{Condition, MethodKey, Mode, Risk, Slug};
@@ -63,24 +65,15 @@ impl<'a> Review<'a> {
         let (status, review) = (&proposal.status, &proposal.review);
         let mut report = Report::default();
         proposal.report(&mut report);
-        let flagged = report.items().into_iter().filter(|i| i.attention == Attention::Flagged);
-        let flagged: Vec<_> = flagged.filter_map(|i| Some((&i.tool.as_ref()?.name, i))).collect();
-        let concerns = |name: &String| {
-            let items = flagged.iter().filter(|(tool, _)| *tool == name).map(|(_, item)| item);
-            let concerns = items.flat_map(|item| {
-                item.reasons.iter().map(|reason| Concern {
-                    kind: reason.to_string(),
-                    place: item.values.concat(),
-                    text: item
-                        .excerpt
-                        .iter()
-                        .map(|line| line.after())
-                        .collect::<Vec<_>>()
-                        .join(" "),
-                })
-            });
-            concerns.collect()
-        };
+        let mut concerns: HashMap<&str, Vec<_>> = HashMap::new();
+        for (tool, item) in report.items().into_iter().filter_map(|i| Some((i.tool.as_ref()?, i))) {
+            let words = || item.excerpt.iter().map(|line| line.after()).collect::<Vec<_>>();
+            concerns.entry(&tool.name).or_default().extend(item.warnings().map(|reason| Concern {
+                kind: reason.to_string(),
+                place: item.values.concat(),
+                text: words().join(" "),
+            }));
+        }
         let tools = proposal.pending.upgrade.tools.iter().map(|(name, tool)| Tool {
             name,
             weight: weight(proposal, name, tool),
@@ -88,7 +81,7 @@ impl<'a> Review<'a> {
             mode: review.tools[name].mode,
             flagged: tool.is_flagged(),
             changes: tool.differences().collect(),
-            concerns: concerns(name),
+            concerns: concerns.remove(name.as_str()).unwrap_or_default(),
             defect: tool.defect.as_deref(),
             suggested_deny_when: proposal.suggested_refusal(name),
         });
