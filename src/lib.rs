@@ -39,6 +39,7 @@ pub mod targets;
 
 pub mod diff;
 pub mod pipeline;
+pub mod query;
 pub mod site;
 pub mod sources;
 pub mod watch;

@@ -92,6 +92,15 @@ impl Notes<'_> {
         let imported = last.imported_proof.iter().filter(|_| next.imported_proof.is_none());
         let erased = erased.map(ToString::to_string).chain(imported.cloned());
         self.list_as(Attention::Flagged, Effect::Neutral, "steps of live proof erased", erased);
+        let failed = next.failed_steps().filter(|(s, proof)| last.live_proof.get(s) != Some(proof));
+        let mended = next.passed_steps().filter(|(s, _)| last.failed_steps().any(|(f, _)| f == *s));
+        for (what, steps) in [
+            ("live proof failed", failed.collect::<Vec<_>>()),
+            ("live proof that had failed now passes", mended.collect()),
+        ] {
+            let steps = steps.iter().map(|(step, proof)| format!("{step}: {}", proof.note));
+            self.list_as(Attention::Flagged, Effect::Neutral, what, steps);
+        }
         match (last.instructions_denied, next.instructions_denied) {
             (true, false) => {
                 self.say(Effect::Widens, "the server's instructions are now passed on")

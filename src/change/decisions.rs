@@ -171,6 +171,9 @@ fn revised(old: &ToolReview, new: &ToolReview, note: &mut impl FnMut(Effect, Str
     for mark in old.marks.difference(&new.marks) {
         note(matters, format!("no longer marked {mark}"));
     }
+    for mark in new.unmarked.difference(&old.unmarked).filter(|mark| !old.marks.contains(mark)) {
+        note(matters, format!("the suggested mark {mark} was removed"));
+    }
     for mark in new.marks.difference(&old.marks) {
         note(Effect::Neutral, format!("now marked {mark}"));
     }

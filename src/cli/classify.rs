@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::console::{BOLD, GREEN, PLAIN, RED, YELLOW};
 use super::{Context, Exit, inputs};
-use crate::model::Risk;
+use crate::model::{Mark, Risk};
 use crate::tools::{self, risk::Classifier};
 
 /// Suggest a risk class for each tool of a saved `tools/list`
@@ -22,25 +22,35 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let definitions = inputs::saved_tools(&self.file)?;
         let classifier = Classifier::new(&definitions);
-        let classes: Vec<_> =
-            definitions.par_iter().map(|d| (tools::name(d), classifier.classify(d))).collect();
-        for (name, class) in &classes {
+        let judge = |d| (tools::name(d), classifier.classify(d), classifier.stakes(d));
+        let classes: Vec<_> = definitions.par_iter().map(judge).collect();
+        for (name, class, stakes) in &classes {
+            let stakes: String = stakes.iter().map(|mark| format!("; {mark}")).collect();
             let privileged = class.privileged.as_ref().map(|why| format!("; privileged: {why}"));
             let conflict =
                 if class.hint_conflict { "; its read-only hint is disregarded" } else { "" };
             context.out.spans(&[
                 (risk_style(class.risk), &format!("{:<12}", class.risk)),
                 (BOLD, name),
-                (PLAIN, &format!(": {}{}{conflict}", class.reason, privileged.unwrap_or_default())),
+                (
+                    PLAIN,
+                    &format!(
+                        ": {}{}{stakes}{conflict}",
+                        class.reason,
+                        privileged.unwrap_or_default()
+                    ),
+                ),
             ]);
         }
         context.out.json(|| {
-            let tools = classes.iter().map(|(name, class)| {
+            let tools = classes.iter().map(|(name, class, stakes)| {
+                let privileged = class.privileged.iter().map(|_| &Mark::Privileged);
                 json!({
                     "name": name,
                     "risk": class.risk,
                     "reason": class.reason,
                     "privileged": class.privileged,
+                    "marks": privileged.chain(stakes).collect::<Vec<_>>(),
                     "hintConflict": class.hint_conflict,
                 })
             });

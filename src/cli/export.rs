@@ -5,7 +5,7 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use serde::Serialize;
 
 use super::{Context, Exit};
-use crate::finding::{self, Finding};
+use crate::finding::{self, Code, Finding};
 use crate::git::resolved;
 use crate::model::TargetSettings;
 use crate::pipeline::{Check, Copy, Extent};
@@ -72,6 +72,14 @@ impl Args {
         }
         let mut report = Exported { findings: check.run(), ..Exported::default() };
         report.findings.retain(Finding::fails);
+        // To stop here would leave the consumer with a copy that says nothing of the failure.
+        for failure in report.findings.extract_if(.., |finding| finding.code == Code::ProofFailed) {
+            let owner = failure.owner().unwrap_or_default();
+            out.warn(format!(
+                "{owner} is exported although its live proof failed: {}",
+                failure.message
+            ));
+        }
         if !report.findings.is_empty() {
             out.findings(&report.findings, false);
             out.json(|| &report);

@@ -17,6 +17,7 @@ mod import;
 mod ingest;
 mod init;
 mod inputs;
+mod list;
 mod login;
 mod logout;
 mod lookup;
@@ -64,6 +65,7 @@ enum Command {
     Import(import::Args),
     Export(export::Args),
     Scan(scan::Args),
+    List(list::Args),
     Lookup(lookup::Args),
     Classify(classify::Args),
     Brand(brand::Args),
@@ -103,6 +105,7 @@ impl Command {
             Self::Import(args) => args.run(context),
             Self::Export(args) => args.run(context),
             Self::Scan(args) => args.run(context),
+            Self::List(args) => args.run(context),
             Self::Lookup(args) => args.run(context),
             Self::Classify(args) => args.run(context),
             Self::Brand(args) => args.run(context),

@@ -190,9 +190,21 @@ codes! {
             "Third-party pages go out of date, and promise nothing."
             "run `catalog review SLUG --evidence URL` with the provider's own documentation";
         AccessUnderstated "access-understated" Warning
-            "The tier or capability says read-only while the review allows writes, or the tier is below S4 while destructive or billable tools can run."
+            "The tier or capability says read-only while the review allows writes, or the tier is below S4 while a tool can run that is destructive or marked `billable`, `money`, `outbound` or `executes`."
             "Administrators choose providers by these labels."
             "raise the tier or the capability, or deny the tools that write";
+        ProofFailed "proof-failed" Error
+            "A step of the live proof failed."
+            "The method did not do what its review says when it was tried with a real account."
+            "mend the cause, run the step again, and record it with `catalog review SLUG --proof STEP=NOTE`";
+        ScopeLacking "scope-lacking" Warning
+            "A tool that can run needs a scope that is not requested."
+            "Agents are offered a tool whose calls the server will refuse."
+            "request the scope, deny the tools, or say in `scope_includes` which scope includes it";
+        ScopeUnneeded "scope-unneeded" Warning
+            "No tool that can run needs a requested scope, and the needs of all of them are known."
+            "A stolen token can do whatever its scopes allow, whichever tools are denied."
+            "remove the scope, then run `catalog review SLUG`";
         ReviewExpired "review-expired" Warning
             "A review is older than `max_review_age_days` (only with `--online`)."
             "Providers change what their scopes and keys permit without renaming them."

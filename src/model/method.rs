@@ -70,6 +70,8 @@ pub struct Method {
     pub metadata_url: Option<String>,
     /// Exactly the OAuth scopes to request.
     pub scopes: Option<Vec<String>>,
+    /// The scopes that each scope includes. Without this table, their names are taken as the sign.
+    pub scope_includes: Option<BTreeMap<String, Vec<String>>>,
     pub oauth_authorization_params: Option<AuthorizationParams>,
     /// Leaves `resource` out of OAuth requests, for an issuer that refuses it.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -100,7 +102,7 @@ pub struct Method {
     pub tenant_fields: Option<Vec<Field>>,
     pub extension_fields: Option<Vec<Field>>,
     pub variants: Option<Vec<Variant>>,
-    /// Classes and marks to suggest when a tool is reviewed.
+    /// Classes and marks to suggest when a tool is reviewed, and the scopes that tools need.
     pub tool_rules: Option<Vec<ToolRule>>,
 }
 
@@ -137,6 +139,7 @@ classes!(Method {
     token_endpoint: Route,
     metadata_url: Route,
     scopes: Apart,
+    scope_includes: Access,
     oauth_authorization_params: Access,
     oauth_omit_resource: Route,
     tool_argument_defaults: Access,

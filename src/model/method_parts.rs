@@ -2,8 +2,10 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::{Field, Mark, Nullable, Risk, classes, is_default, words};
+use crate::text::matches_glob;
 
 words!(Purpose { Tool = "tool", Channel = "channel", Ai = "ai" });
 
@@ -204,14 +206,30 @@ classes!(Variant {
     tenant_fields: Table(Field::CLASSES),
 });
 
-/// A suggestion for the tools whose names match. The first rule with a `risk` decides it; marks
+/// What is known of the tools that match. The first rule with a `risk` decides it; marks and scopes
 /// add up. A matching tool still awaits its review.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ToolRule {
     /// Tool names, in which `*` stands for anything.
-    pub names: Vec<String>,
+    pub names: Option<Vec<String>>,
+    /// Matches only the tools that the server marks read-only, or only those that it does not.
+    pub read_only_hint: Option<bool>,
     pub risk: Option<Risk>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub marks: Vec<Mark>,
+    /// The scopes that the tools need, where the server does not say. Empty means none.
+    pub scopes: Option<Vec<String>>,
+}
+
+impl ToolRule {
+    /// The pattern or key by which the rule applies to a tool, if it does.
+    pub fn matching(&self, name: &str, definition: Option<&Value>) -> Option<&str> {
+        let hint = definition.map(|tool| tool["annotations"]["readOnlyHint"] == true);
+        match (&self.names, self.read_only_hint) {
+            (_, Some(wanted)) if hint != Some(wanted) => None,
+            (Some(names), _) => names.iter().map(String::as_str).find(|p| matches_glob(p, name)),
+            (None, wanted) => wanted.map(|_| "read_only_hint"),
+        }
+    }
 }

@@ -12,6 +12,8 @@ pub struct Provider {
     pub name: String,
     /// What agents can do with it, in plain words.
     pub description: String,
+    /// What everyone should know first, such as that it is available but does not work yet.
+    pub notice: Option<String>,
     #[serde(default)]
     pub categories: Vec<Category>,
     pub tags: Option<Vec<String>>,
@@ -51,6 +53,7 @@ pub struct Provider {
 classes!(Provider {
     name: Copy,
     description: Copy,
+    notice: Copy,
     categories: Listing,
     tags: Listing,
     featured: Listing,

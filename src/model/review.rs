@@ -63,6 +63,18 @@ pub struct Signature {
 }
 
 impl Review {
+    pub fn passed_steps(&self) -> impl Iterator<Item = (ProofStep, &Proof)> {
+        self.steps().filter(|(_, proof)| !proof.has_failed())
+    }
+
+    pub fn failed_steps(&self) -> impl Iterator<Item = (ProofStep, &Proof)> {
+        self.steps().filter(|(_, proof)| proof.has_failed())
+    }
+
+    fn steps(&self) -> impl Iterator<Item = (ProofStep, &Proof)> {
+        self.live_proof.iter().map(|(step, proof)| (*step, proof))
+    }
+
     /// Who signed the parts that differ from `earlier`, or where an imported review came from.
     pub fn signers_since(&self, earlier: Option<&Self>) -> BTreeSet<&str> {
         let known: BTreeSet<_> = earlier.into_iter().flat_map(Self::signed_parts).collect();
@@ -174,6 +186,15 @@ pub struct Proof {
     pub by: String,
     pub date: Date,
     pub note: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub failed: bool,
+}
+
+impl Proof {
+    /// A note that opens with "FAILED:" is no pass either, however it was recorded.
+    pub fn has_failed(&self) -> bool {
+        self.failed || self.note.get(..7).is_some_and(|word| word.eq_ignore_ascii_case("failed:"))
+    }
 }
 
 words!(Risk { Read = "read", Write = "write", Destructive = "destructive" });
@@ -190,7 +211,18 @@ words!(Mark {
     Decision = "decision",
     /// It returns credentials, or changes who has access
     Privileged = "privileged",
+    /// It moves money
+    Money = "money",
+    /// It sends or publishes to people outside
+    Outbound = "outbound",
+    /// It runs code, commands or SQL that the caller supplies
+    Executes = "executes",
 });
+
+impl Mark {
+    /// The marks that stay suggested for a reviewed tool until a reviewer adds or removes them.
+    pub const STAKES: [Self; 3] = [Self::Money, Self::Outbound, Self::Executes];
+}
 
 /// The decision on one exact tool definition.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -200,6 +232,9 @@ pub struct ToolReview {
     pub mode: Mode,
     #[serde(default, skip_serializing_if = "is_default")]
     pub marks: BTreeSet<Mark>,
+    /// Suggested marks that the reviewer removed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unmarked: BTreeSet<Mark>,
     /// Calls to an `ask` tool that run without asking.
     #[serde(default, skip_serializing_if = "is_default")]
     pub run_when: Vec<Condition>,

@@ -15,6 +15,7 @@ pub fn line(view: &EntryView, status: Option<&ProviderStatus>) -> Option<String>
         "published": view.published,
         "review": status.map(|status| status.state().unwrap_or(ReviewState::Current)),
         "availability": view.availability.as_ref()?,
+        "notice": view.provider.and_then(|provider| provider.notice.as_ref()),
         "tier": view.tier,
         "urlPatterns": view.provider.map(|provider| &provider.url_patterns),
         "definition": status.filter(|status| status.entry.is_for_store).map(|_| format!("app-definitions/{}.json", view.slug)),

@@ -164,6 +164,7 @@ impl ToolChoices {
         }
         for (_, mark) in matching(&self.unmarks, name) {
             decision.marks.remove(mark);
+            decision.unmarked.extend(Mark::STAKES.contains(mark).then_some(mark));
         }
         let is_lifted = |(selector, mark): &&(Selector, Mark)| {
             let mut unmarks = matching(&self.unmarks, name).filter(|unmark| unmark.1 == *mark);

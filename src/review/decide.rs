@@ -9,7 +9,6 @@ use crate::change::{Decisions, ToolChange};
 use crate::json;
 use crate::model::{Mark, Method, MethodKey, Mode, Review, Risk, ToolReview};
 use crate::store::{Entry, Store};
-use crate::text::matches_glob;
 use crate::tools::risk::Classifier;
 use crate::tools::{self, Tool};
 
@@ -68,6 +67,7 @@ pub fn suggest(method: &Method, classifier: &Classifier, name: &str, tool: &Tool
         risk: class.risk,
         mode: Mode::Deny,
         marks: class.privileged.iter().map(|_| Mark::Privileged).collect(),
+        unmarked: Default::default(),
         run_when: Vec::new(),
         deny_when: Vec::new(),
         reason: match &class.privileged {
@@ -77,12 +77,12 @@ pub fn suggest(method: &Method, classifier: &Classifier, name: &str, tool: &Tool
         fingerprint: tool.fingerprint.clone(),
         decided: None,
     };
+    review.marks.extend(classifier.stakes(tool.definition));
     // A pattern may lower the class, but only a reviewer loosens the mode.
     let unruled = if only_hinted { Mode::Ask } else { review.default_mode() };
 
-    let rules = (method.tool_rules.iter().flatten()).filter_map(|rule| {
-        Some((rule, rule.names.iter().find(|pattern| matches_glob(pattern, name))?))
-    });
+    let rules = (method.tool_rules.iter().flatten())
+        .filter_map(|rule| Some((rule, rule.matching(name, Some(tool.definition))?)));
     review.marks.extend(rules.clone().flat_map(|(rule, _)| &rule.marks));
     let ruled = rules.filter_map(|(rule, pattern)| Some((rule.risk?, pattern))).next();
     if let Some((risk, pattern)) = ruled.filter(|(risk, _)| *risk != review.risk) {
@@ -241,6 +241,12 @@ pub(super) fn decide(
         let earlier = recorded.get(name).into_iter().chain(precedents.about(name));
         choices.apply(name, decision, earlier.map(|earlier| earlier.mode).max());
         let definition = status.tools.get(name.as_str()).map(|tool| tool.definition);
+        if !decision.unmarked.is_empty() {
+            let suggested = definition.map(|tool| status.classifier().stakes(tool));
+            let is_suggested =
+                |mark: &Mark| suggested.as_ref().is_none_or(|all| all.contains(mark));
+            decision.unmarked.retain(|mark| is_suggested(mark) && !decision.marks.contains(mark));
+        }
         let unsound = |problem| Unsound { tool: name.clone(), problem };
         if is_flagged(name) && !choices.names(name) {
             if choices.frees(name)

@@ -22,9 +22,17 @@ pub struct Input {
     pub reviewer: Option<String>,
     pub statement: Statement,
     pub choices: ToolChoices,
-    pub proofs: Vec<(ProofStep, String)>,
+    pub proofs: Vec<Trial>,
     /// The documentation was read again, although nothing has changed.
     pub renew: bool,
+}
+
+/// A step of live proof that the reviewer ran.
+#[derive(Clone, Debug)]
+pub struct Trial {
+    pub step: ProofStep,
+    pub note: String,
+    pub failed: bool,
 }
 
 pub struct Proposal<'a> {

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use super::{Covered, Input, MethodStatus, Objection};
+use super::{Covered, Input, MethodStatus, Objection, Trial};
 use crate::model::{Baseline, Capability, Policy, Proof, Review, SignIn, Signature, ToolReview};
 use crate::store::MethodEntry;
 use crate::tools::instructions_fingerprint;
@@ -50,9 +50,12 @@ pub(super) fn record(
     let proved = status.review.filter(|_| same_access && !has_drifted);
     review.imported_proof = proved.and_then(|last| last.imported_proof.clone());
     review.live_proof = proved.map(|last| last.live_proof.clone()).unwrap_or_default();
-    for (step, note) in input.proofs.iter().cloned() {
+    // Only a pass ends a failure, which is believed even of a review that is no longer sealed.
+    let failures = status.method.records.review.iter().flat_map(|last| last.failed_steps());
+    review.live_proof.extend(failures.map(|(step, proof)| (step, proof.clone())));
+    for Trial { step, note, failed } in input.proofs.iter().cloned() {
         let Signature { by, date } = signature.clone();
-        review.live_proof.insert(step, Proof { by, date, note });
+        review.live_proof.insert(step, Proof { by, date, note, failed });
     }
 
     review.baseline = baseline(status, signature);
@@ -200,7 +203,8 @@ pub(super) fn content(review: &Review) -> Value {
     content["scopes"] = json!(BTreeSet::from_iter(&review.scopes));
     content["baseline"] = json!(review.baseline.as_ref().map(|baseline| &baseline.sign_in));
     let proofs = review.live_proof.iter();
-    content["live_proof"] = proofs.map(|(step, proof)| (step.to_string(), &*proof.note)).collect();
+    let said = proofs.map(|(step, proof)| (step.to_string(), json!([proof.note, proof.failed])));
+    content["live_proof"] = said.collect();
     content
 }
 

@@ -115,6 +115,7 @@ impl<'a> MethodStatus<'a> {
         let others = [
             (self.instructions_changed(), "unreviewed instructions"),
             (!self.safety_changes.is_empty(), "safety text changed"),
+            (self.review.is_some_and(|r| r.failed_steps().next().is_some()), "live proof failed"),
             (self.awaits_baseline(), "first observation not accepted"),
             (self.policy_problems().next().is_some(), "a decision that cannot be followed"),
             (

@@ -28,7 +28,7 @@ fn reviewed(mut entry: Entry, input: &Input) -> Entry {
 /// The state, then which of publishing, serving and sending a credential are admitted, then
 /// whether the live proof would outlast the next review.
 fn cost(provider_keys: &str, method_keys: &str) -> String {
-    let proofs = vec![(ProofStep::Connect, "Done.".to_owned())];
+    let proofs = vec![Trial { step: ProofStep::Connect, note: "Done.".to_owned(), failed: false }];
     let before = reviewed(entry("", METHOD), &Input { proofs, ..Input::default() });
     let after = Entry { records: before.records, ..entry(provider_keys, method_keys) };
     let status = MethodStatus::of(after.methods().next().unwrap());

@@ -102,6 +102,15 @@ pub fn placements(method: MethodEntry, found: &mut Found) {
     found.push(method.flag(Code::MethodInvalid, key, why.to_string()).help(help));
 }
 
+pub fn tool_rules(method: MethodEntry, found: &mut Found) {
+    for (index, rule) in method.tool_rules.iter().flatten().enumerate() {
+        if rule.names.is_none() && rule.read_only_hint.is_none() {
+            let message = "this rule matches no tool, since it has no `names` or `read_only_hint`";
+            found.push(method.flag(Code::MethodInvalid, &format!("tool_rules/{index}"), message));
+        }
+    }
+}
+
 pub fn scopes(method: MethodEntry, found: &mut Found) {
     let mut seen = HashSet::new();
     for (index, scope) in method.scopes().iter().enumerate() {

@@ -11,6 +11,7 @@ pub mod online;
 mod packages;
 pub mod research;
 mod reviews;
+mod scopes;
 mod tools;
 pub mod urls;
 
@@ -58,14 +59,17 @@ pub const RULES: Rules = Rules {
         methods::placements,
         methods::scopes,
         packages::pins,
+        methods::tool_rules,
     ],
     of_tool_methods: &[
         drift::against_provider,
         drift::against_review,
         drift::unconfirmed_pins,
+        reviews::failed_proof,
         reviews::objections,
         reviews::quality,
         reviews::safety_text,
+        scopes::least_privilege,
         tools::definitions,
         tools::policy_problems,
         tools::unreviewed,

@@ -5,7 +5,7 @@ use crate::finding::{Code, Finding};
 use crate::json::Change;
 use crate::links::{host, registrable_domain};
 use crate::model::{Capability, Mark, Mode, Policy, Risk, Tier};
-use crate::review::{MethodStatus, Objection, gaps};
+use crate::review::{MethodStatus, Objection, Standing, gaps};
 use crate::store::MethodEntry;
 use crate::text;
 
@@ -151,14 +151,40 @@ pub fn quality(status: &MethodStatus, found: &mut Found) {
         let message = "S1 is for harmless reads, and the review allows writes";
         found.push(method.flag(Code::AccessUnderstated, "risk_tier", message));
     }
-    let grave = status.tools_in_force().filter(|(_, tool)| {
-        tool.mode != Mode::Deny
-            && (tool.risk == Risk::Destructive || tool.marks.contains(&Mark::Billable))
-    });
-    let grave = text::quoted(grave.map(|(name, _)| name));
-    if method.risk_tier < Tier::S4 && !grave.is_empty() {
-        let message = format!("deletion and spending are S4, and {grave} can run");
-        found.push(method.flag(Code::AccessUnderstated, "risk_tier", message).about(grave));
+    if method.risk_tier < Tier::S4 {
+        let grave = status.standings().filter(|tool| tool.can_run() && tool.is_grave());
+        let grave: Vec<_> = grave.collect();
+        // Each kind has its own finding, so that exempting one hides no other.
+        let (known, marked): (Vec<_>, Vec<_>) = grave
+            .iter()
+            .partition(|tool| tool.decision.risk == Risk::Destructive || tool.has(Mark::Billable));
+        let names = |tools: &[&Standing]| text::quoted(tools.iter().map(|tool| tool.name));
+        let mut flag = |deeds: &str, tools: &[&Standing]| {
+            let message = format!("{deeds} are S4, and {} can run", names(tools));
+            let finding = method.flag(Code::AccessUnderstated, "risk_tier", message);
+            let suggested =
+                tools.iter().filter(|tool| !tool.suggested_marks.is_empty()).map(|tool| {
+                    let marks = text::quoted(&tool.suggested_marks);
+                    format!("for `{}`, {marks} is only suggested; `--unmark` removes it", tool.name)
+                });
+            let finding = finding.about(names(tools)).detail(suggested.take(12));
+            found.extend((!tools.is_empty()).then_some(finding));
+        };
+        flag("deletion and spending", &known);
+        flag("moving money, sending to outsiders and running code", &marked);
+    }
+}
+
+pub fn failed_proof(status: &MethodStatus, found: &mut Found) {
+    let method = status.method;
+    let Some(review) = &method.records.review else { return };
+    for (step, proof) in review.failed_steps() {
+        let message = format!("`{step}` failed on {}: {}", proof.date, proof.note);
+        let finding = review.flag(Code::ProofFailed, &format!("/live_proof/{step}/note"), message);
+        let review = method.command("review");
+        let help =
+            format!("mend the cause, run the step again, then `{review} --proof {step}=NOTE`");
+        found.push(method.claim(finding.about(format!("{step} on {}", proof.date))).help(help));
     }
 }
 

@@ -47,6 +47,7 @@ fn listed(id: String, document: &Value, readme: &str) -> Listed {
     let labelled = readme.lines().filter(|line| line.starts_with("Docs:"));
     let links = labelled.chain([readme]).flat_map(links::targets);
     Listed {
+        notice: None,
         id,
         title: text("/about/title"),
         description: text("/about/description"),

@@ -31,6 +31,8 @@ pub struct Listed {
     pub id: String,
     pub title: Option<String>,
     pub description: Option<String>,
+    /// A warning from whoever published it.
+    pub notice: Option<String>,
     /// Links to its documentation, best first.
     pub links: Vec<String>,
     pub category: Category,
@@ -231,7 +233,8 @@ impl Usable {
         let base =
             draft.provider(&description, vec![listed.category], &usable[0], methods[0].clone());
         let tags = (!tags.is_empty()).then_some(tags);
-        Ok(Provider { url_patterns, methods, tags, page: Some(page), ..base })
+        let notice = listed.notice.clone();
+        Ok(Provider { url_patterns, methods, tags, notice, page: Some(page), ..base })
     }
 
     /// The likeliest sign-in, and what that rests on. Guessing "none" would understate the access.

@@ -1,13 +1,14 @@
 //! Reads a `server.json` or a saved list. Of `_meta` it reads only the status and what describes
-//! the server, so nobody's claim of a review comes along.
+//! the server, and any failed proof, so nobody's claim of a review comes along.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::model::Category;
+use crate::model::{Category, ProofStep};
 use crate::sources::listed::{Listed, Listing, Says};
 use crate::sources::pasted::servers_in;
 use crate::{json, store, text};
@@ -90,6 +91,19 @@ impl<'a> Version<'a> {
         (self.official["isLatest"] == true, numbers.collect(), !rest.starts_with('-'))
     }
 
+    /// A claim that a proof failed is the one claim of a review that is safe to believe.
+    fn failed_proof(&self) -> Option<String> {
+        let methods = self.server["_meta"][PUBLISHER]["catalog"]["methods"].as_array()?;
+        let steps = methods.iter().filter_map(|method| method["review"]["failedProof"].as_array());
+        let steps: BTreeSet<_> = steps.flatten().flat_map(ProofStep::deserialize).collect();
+        (!steps.is_empty()).then(|| {
+            let steps = text::listed(steps, usize::MAX);
+            format!(
+                "The catalog that published this entry reports that live proof failed: {steps}."
+            )
+        })
+    }
+
     fn listed(&self, name: &str) -> Listed {
         let text = |key: &str| self.server[key].as_str().map(str::to_owned);
         let mut remotes: Vec<_> = self.server["remotes"].as_array().into_iter().flatten().collect();
@@ -108,6 +122,7 @@ impl<'a> Version<'a> {
             id: name.to_owned(),
             title: text("title"),
             description: text("description"),
+            notice: self.failed_proof(),
             links: links.into_iter().filter_map(Value::as_str).map(str::to_owned).collect(),
             tags: tags.filter_map(Value::as_str).map(str::to_owned).collect(),
             category: Category::Other,

@@ -7,6 +7,7 @@ pub mod operations;
 mod pattern;
 pub mod risk;
 pub mod schema;
+pub mod scopes;
 
 use std::collections::BTreeMap;
 

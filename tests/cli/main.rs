@@ -2,6 +2,7 @@
 
 mod support;
 
+mod answers;
 mod artwork;
 mod changes;
 mod classes;

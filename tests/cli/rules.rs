@@ -69,6 +69,13 @@ fn list(sandbox: &Sandbox, tools: serde_json::Value) {
     sandbox.ok("refresh notes --tools ../tools.json");
 }
 
+/// Requests one scope, and has a tool that needs another.
+fn scoped(sandbox: &Sandbox) {
+    sandbox.replace(PROVIDER, "auth = \"api_key\"", "auth = 'oauth'\nscopes = ['a']");
+    list(sandbox, json!([{"name": "get_note", "_meta": {"requiredScopes": ["b"]}}]));
+    sandbox.ok("review notes --yes");
+}
+
 fn twin(sandbox: &Sandbox) {
     sandbox.ok(&format!("ingest {URL} --slug twin {DRAFT} --offline --auth none"));
 }
@@ -120,6 +127,10 @@ const FIXTURES: &[(Code, Break)] = { use {Break::*, Code::*}; &[
     (EvidenceForeign, Other(|s| drop(s.ok("review notes --yes --evidence https://blog.stranger.test/notes")))),
     (AccessUnderstated, Other(|s| { list(s, json!([tool("delete_note", "")])); s.approve("--tool delete_note=ask") })),
     (AccessUnderstated, Other(|s| { list(s, json!([tool("create_note", "")])); s.approve("--capability read") })),
+    (AccessUnderstated, Other(|s| { list(s, json!([tool("send_email", "")])); s.approve("") })),
+    (ProofFailed, Other(|s| drop(s.ok("review notes --yes --proof-failed revoke=No.")))),
+    (ScopeLacking, Other(scoped)),
+    (ScopeUnneeded, Other(scoped)),
     (ToolUnreviewed, Other(|s| list(s, json!([tool("get_note", "")])))),
     (ToolPolicyInvalid, Other(|s| {
         list(s, json!([tool("delete_note", "")]));

@@ -6,7 +6,7 @@ use clap::ValueEnum;
 
 use crate::cli::inputs;
 use crate::model::{Capability, Condition, Mark, MethodKey, Mode, ProofStep, Risk, Slug};
-use crate::review::{Input, Selector, Statement, ToolChoices};
+use crate::review::{Input, Selector, Statement, ToolChoices, Trial};
 
 /// Show what changed since the last review, then record a review of exactly that
 ///
@@ -83,6 +83,9 @@ pub struct Recording {
     /// denied-call, revoke or audit
     #[arg(long = "proof", help_heading = STATEMENT, value_name = "STEP=NOTE", value_parser = proof)]
     proofs: Vec<(ProofStep, String)>,
+    /// A step of live proof that failed. `check` fails until the step is recorded with --proof
+    #[arg(long, help_heading = STATEMENT, value_name = "STEP=NOTE", value_parser = proof)]
+    proof_failed: Vec<(ProofStep, String)>,
 
     /// Open the plan of decisions in $EDITOR at once, even if nothing awaits review
     #[arg(long, help_heading = TOOLS, conflicts_with_all = ["plan", "print_plan", "expect"])]
@@ -99,10 +102,10 @@ pub struct Recording {
     /// Set a class: read, write or destructive
     #[arg(long = "risk", help_heading = TOOLS, value_name = "NAME=CLASS", value_parser = choice::<Risk>)]
     risks: Vec<(Selector, Risk)>,
-    /// Add a mark: billable, decision or privileged
+    /// Add a mark: billable, decision, privileged, money, outbound or executes
     #[arg(long = "mark", help_heading = TOOLS, value_name = "NAME=MARK", value_parser = choice::<Mark>)]
     marks: Vec<(Selector, Mark)>,
-    /// Remove a mark
+    /// Remove a mark, recorded or suggested
     #[arg(long = "unmark", help_heading = TOOLS, value_name = "NAME=MARK", value_parser = choice::<Mark>)]
     unmarks: Vec<(Selector, Mark)>,
     /// Let matching calls of an `ask` tool run at once; `NAME=never` removes the conditions
@@ -142,7 +145,12 @@ impl Recording {
             deny_instructions: self.instructions.as_ref().map(|mode| mode == "deny"),
             prune: self.prune,
         };
-        Input { reviewer, statement, choices, proofs: self.proofs.clone(), renew: self.renew }
+        // Failures come last, so that a step which is given both ways has failed.
+        let runs = [(&self.proofs, false), (&self.proof_failed, true)];
+        let proofs = runs.into_iter().flat_map(|(steps, failed)| {
+            steps.iter().cloned().map(move |(step, note)| Trial { step, note, failed })
+        });
+        Input { reviewer, statement, choices, proofs: proofs.collect(), renew: self.renew }
     }
 }
 

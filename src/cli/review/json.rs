@@ -9,7 +9,7 @@ use crate::change::{Kind, Report, ToolChange};
 use crate::cli::changes;
 use crate::json::Change;
 use crate::model::{Condition, MethodKey, Mode, Risk, Slug};
-use crate::review::Proposal;
+use crate::review::{Proposal, ScopeFit};
 
 #[derive(Serialize)]
 pub struct Reviewed<'a> {
@@ -25,6 +25,8 @@ pub struct Review<'a> {
     awaiting: Vec<String>,
     covers: &'a Value,
     scopes: &'a [String],
+    #[serde(rename = "scopeFit")]
+    scope_fit: Option<ScopeFit<'a>>,
     safety: &'a [Change],
     tools: Vec<Tool<'a>>,
     /// As `diff` gives them.
@@ -93,6 +95,7 @@ impl<'a> Review<'a> {
             awaiting: status.awaiting(),
             covers: &review.covers,
             scopes: &review.scopes,
+            scope_fit: status.scope_fit_under(review),
             safety: &status.safety_changes,
             tools,
             changes: json!(changes::json(&report)),

@@ -27,6 +27,7 @@ pub fn proposals(out: &Console, proposals: &[Proposal], depth: Depth) {
     }
     changes::show(out, &outline, owners(proposals), depth);
     advice(out, proposals);
+    least_privilege(out, proposals);
     statements(out, proposals);
 }
 
@@ -50,6 +51,7 @@ pub fn decisions(out: &Console, proposals: &[Proposal]) {
         });
         out.line(format!("  {} would have {}.", status.method, counts.join(", ")));
     }
+    least_privilege(out, proposals);
     out.line("");
 }
 
@@ -116,6 +118,37 @@ fn advice(out: &Console, proposals: &[Proposal]) {
     }
 }
 
+/// The scopes that the tools would need, once the review is recorded.
+fn least_privilege(out: &Console, proposals: &[Proposal]) {
+    for Proposal { status, review, .. } in proposals {
+        let Some(fit) = status.scope_fit_under(review) else { continue };
+        match proposals.len() {
+            1 => heading(out, "Scopes"),
+            _ => heading(out, &format!("Scopes for {}", status.method.key)),
+        }
+        let say = |line: String| out.wrapped(4, &[(PLAIN, &format!("  {line}"))]);
+        let set = if fit.sufficient.is_empty() { "none".into() } else { fit.sufficient.join(" ") };
+        if fit.unknown.is_empty() {
+            say(format!("smallest sufficient set: {set}"));
+        } else {
+            say(format!("known to be needed: {set}"));
+            say(format!("needs unknown: {}", text::listed(&fit.unknown, 6)));
+        }
+        for (scope, tools) in &fit.lacking {
+            say(format!("lacking: {scope}, for {}", text::listed(tools, 6)));
+        }
+        if !fit.unneeded.is_empty() {
+            say(format!("unneeded: {}", fit.unneeded.join(" ")));
+        }
+        for (needed, wider) in &fit.included_in {
+            say(format!("{wider} is taken to include {needed}"));
+        }
+        for (scope, tools) in &fit.freed_by_denying {
+            say(format!("{scope} could go by denying {}", text::listed(tools, 6)));
+        }
+    }
+}
+
 pub fn statements(out: &Console, proposals: &[Proposal]) {
     for Proposal { status, review, .. } in proposals {
         match proposals.len() {
@@ -179,8 +212,8 @@ pub fn safety_text(out: &Console, safety: &SafetyText) {
 
 fn statement(out: &Console, last: Option<&Review>, review: &Review) {
     let lines = |review: &Review| {
-        let proofs =
-            review.live_proof.iter().map(|(step, proof)| format!("{step}: {}", proof.note));
+        let proofs = review.passed_steps().map(|(step, proof)| format!("{step}: {}", proof.note));
+        let failures = review.failed_steps().map(|(step, proof)| format!("{step}: {}", proof.note));
         [
             ("policy", review.policy.to_string()),
             ("capability", review.capability.to_string()),
@@ -191,6 +224,7 @@ fn statement(out: &Console, last: Option<&Review>, review: &Review) {
             ("evidence limit", review.evidence_limit.clone().unwrap_or_default()),
             ("instructions", if review.instructions_denied { "denied" } else { "" }.to_owned()),
             ("live proof", text::listed(proofs, usize::MAX)),
+            ("live proof FAILED", text::listed(failures, usize::MAX)),
         ]
     };
     let before = last.map(lines);

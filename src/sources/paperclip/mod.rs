@@ -21,7 +21,7 @@ use crate::review::Covered;
 use crate::store::{Batch, Entry, Source, Store, paths};
 use crate::targets::paperclip::definition::{self, Converted};
 use crate::targets::paperclip::rows::{
-    self, BrandRow, Manifest, NOT_RUN, ResearchLedger, ReviewLedger, ReviewRow,
+    self, BrandRow, Manifest, ResearchLedger, ReviewLedger, ReviewRow,
 };
 use crate::targets::paperclip::seals::{self, Seals};
 use crate::targets::paperclip::{DEFINITIONS, MANIFEST, RESEARCH, REVIEWS};
@@ -238,11 +238,14 @@ fn imported_review(
         None => (json!({"provider": {}}), None),
     };
     covers["method"]["auth"] = json!(row.auth);
+    let source = "Paperclip's permission ledger";
+    let (live_proof, imported_proof) =
+        crate::targets::paperclip::proof::read(&row.live_proof, source);
     Review {
         digest: String::new(),
         is_sealed: false,
         reviewer: None,
-        imported_from: Some("Paperclip's permission ledger".to_owned()),
+        imported_from: Some(source.to_owned()),
         date: row.reviewed_at,
         policy: row.policy,
         scopes: row.requested_scopes,
@@ -252,7 +255,7 @@ fn imported_review(
         key_permissions: row.key_permissions,
         evidence: row.evidence,
         evidence_limit: row.evidence_limit,
-        imported_proof: Some(row.live_proof).filter(|proof| proof != NOT_RUN),
+        imported_proof,
         pass_through,
         instructions: None,
         instructions_denied: false,
@@ -261,7 +264,7 @@ fn imported_review(
         safety,
         safety_accepted: None,
         baseline: None,
-        live_proof: BTreeMap::new(),
+        live_proof,
         tools: BTreeMap::new(),
     }
 }

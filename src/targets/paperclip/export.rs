@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use super::definition::to_their_keys;
-use super::rows::{BrandRow, Manifest, NOT_RUN, ReviewLedger, ReviewRow, unknown_headers};
+use super::rows::{BrandRow, Manifest, ReviewLedger, ReviewRow, unknown_headers};
 use super::seals::{self, Seal, Seals};
 use super::shape::Shape;
 use super::{
@@ -131,9 +131,7 @@ fn review_ledger(catalog: &Catalog) -> ReviewLedger {
 }
 
 fn review_row(entry: &Entry, key: &MethodKey, review: &Review) -> Option<Value> {
-    let review = review.clone();
-    let steps = review.live_proof.iter().map(|(step, proof)| format!("{step} on {}", proof.date));
-    let proved = (!review.live_proof.is_empty()).then(|| text::listed(steps, usize::MAX));
+    let (live_proof, review) = (super::proof::write(review), review.clone());
     // Paperclip's tests want the scopes in the definition's order. An imported row keeps its own.
     let method = entry.methods().find(|method| method.key == *key).map(|method| method.declared);
     let row = ReviewRow {
@@ -148,7 +146,7 @@ fn review_row(entry: &Entry, key: &MethodKey, review: &Review) -> Option<Value> 
         supported_actions: review.actions,
         evidence: review.evidence,
         reviewed_at: review.date,
-        live_proof: proved.or(review.imported_proof).unwrap_or(NOT_RUN.to_owned()),
+        live_proof,
         provider_default_reason: review.reason,
         key_permissions: review.key_permissions,
         evidence_limit: review.evidence_limit,

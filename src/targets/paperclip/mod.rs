@@ -6,6 +6,7 @@ mod export;
 mod invariants;
 mod limits;
 mod pages;
+pub mod proof;
 mod registry_module;
 pub mod rows;
 mod rules;

@@ -11,8 +11,6 @@ use crate::model::{
     Auth, Capability, Date, MethodKey, PassThrough, Policy, Research, Slug, with_nulls,
 };
 
-pub const NOT_RUN: &str = "not-run";
-
 /// A row of the named shape, and what it has that we do not know.
 pub fn read<T: DeserializeOwned>(mut row: Value, shape: &str) -> Result<(T, PassThrough)> {
     let unknown = Shape::named(shape).take_unknown(&mut row);

@@ -119,6 +119,7 @@ fn server(
         "remotes": remotes,
         "_meta": {PUBLISHER: {OURS: {
             "slug": slug,
+            "notice": provider.notice,
             "tier": provider.tier(),
             "availability": provider_status.availability(),
         }}},
@@ -134,6 +135,7 @@ fn method(status: &MethodStatus, review: &Review, remote: usize) -> Value {
     let tools = (!review.tools.is_empty()).then(
         || json!({"allow": count(Mode::Allow), "ask": count(Mode::Ask), "deny": count(Mode::Deny)}),
     );
+    let failed: Vec<_> = review.failed_steps().map(|(step, _)| step).collect();
     let mut keys = json::compact(&json!({
         "key": method.key,
         "remote": remote,
@@ -150,7 +152,8 @@ fn method(status: &MethodStatus, review: &Review, remote: usize) -> Value {
             "digest": review.digest,
             "evidence": review.evidence,
             "metadataAccepted": review.baseline.is_some(),
-            "liveProof": review.live_proof.keys().collect::<Vec<_>>(),
+            "liveProof": review.passed_steps().map(|(step, _)| step).collect::<Vec<_>>(),
+            "failedProof": (!failed.is_empty()).then_some(failed),
         },
     }));
     // A null among these is a value, so they are added after the absent keys are dropped.

@@ -8,13 +8,14 @@ mod name;
 mod prefix;
 mod privilege;
 mod schema;
+mod stakes;
 pub mod vocabulary;
 
 use std::cmp::Reverse;
 
 use serde_json::Value;
 
-use crate::model::Risk;
+use crate::model::{Mark, Risk};
 use description::Description;
 use name::Reading;
 use prefix::Prefixes;
@@ -59,6 +60,14 @@ impl Classifier {
     /// Takes every definition that the server lists. Only the names are read, so it is cheap.
     pub fn new<'a>(tools: impl IntoIterator<Item = &'a Value>) -> Self {
         Self { prefixes: Prefixes::of(tools.into_iter().map(|tool| text(&tool["name"]))) }
+    }
+
+    /// Which of [`Mark::STAKES`] to suggest. A read has none.
+    pub fn stakes(&self, tool: &Value) -> Vec<Mark> {
+        let name = vocabulary::words(text(&tool["name"]));
+        let description = Description::new(text(&tool["description"]));
+        let marks = stakes::of(self.prefixes.strip(&name), &description, &tool["inputSchema"]);
+        if marks.is_empty() || self.classify(tool).risk > Risk::Read { marks } else { Vec::new() }
     }
 
     /// Classifies a raw definition, which need not be among those listed, such as an earlier one.

@@ -1,7 +1,7 @@
 //! Whether a tool hands out credentials or changes who has access.
 
 use super::description::Description;
-use super::vocabulary::{conjugated_verb, is_among, mentions, verb, words};
+use super::vocabulary::{conjugated_verb, is_among, is_noun, mentions, verb, words};
 use crate::model::Risk;
 
 const CREDENTIALS: &str = "secret password credential kubeconfig dsn cookie";
@@ -40,11 +40,6 @@ pub fn reason(name: &[String], description: &Description, risk: Risk) -> Option<
     } else {
         (risk != Risk::Read && names_access(name)).then_some("it may change who has access")
     }
-}
-
-/// Whether `word`, or its singular, is in `list`.
-fn is_noun(word: &str, list: &str) -> bool {
-    is_among(word, list) || word.strip_suffix('s').is_some_and(|word| is_among(word, list))
 }
 
 /// For each credential among `words`, its position and the word after it.

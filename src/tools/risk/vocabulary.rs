@@ -133,6 +133,11 @@ pub fn is_among(word: &str, list: &str) -> bool {
     list.split(' ').any(|known| known == word)
 }
 
+/// Whether `word`, or its singular, is in `list`.
+pub fn is_noun(word: &str, list: &str) -> bool {
+    is_among(word, list) || word.strip_suffix('s').is_some_and(|word| is_among(word, list))
+}
+
 /// Where lowercase `text` has one of the comma-separated `phrases` as whole words, and which.
 pub fn occurrences<'a>(
     text: &'a str,

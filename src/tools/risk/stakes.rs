@@ -1,0 +1,164 @@
+//! Whether a tool moves money, reaches people outside, or runs what its caller supplies.
+
+use serde_json::Value;
+
+use super::description::Description;
+use super::vocabulary::{base_forms, is_among, is_noun, mentions, verb, words};
+use crate::model::Mark;
+
+/// A tool has the mark if one of `verbs` acts on one of `objects`. Without objects the verb is
+/// enough.
+struct Deed {
+    mark: Mark,
+    verbs: &'static str,
+    objects: &'static str,
+}
+
+const fn deed(mark: Mark, verbs: &'static str, objects: &'static str) -> Deed {
+    Deed { mark, verbs, objects }
+}
+
+const DEEDS: &[Deed] = &[
+    deed(Mark::Money, "pay refund reimburse disburse buy sell purchase donate", ""),
+    deed(
+        Mark::Money,
+        "create make send issue initiate execute process capture approve confirm schedule submit",
+        "payment payout refund charge checkout withdrawal deposit trade purchase reimbursement \
+         disbursement remittance wire ach",
+    ),
+    deed(
+        Mark::Money,
+        "send transfer move wire withdraw deposit swap convert",
+        "money fund cash balance currency crypto coin usdc eth btc sol",
+    ),
+    deed(Mark::Money, "charge bill", "card customer account amount"),
+    deed(Mark::Money, "place submit", "order bid bet"),
+    deed(Mark::Money, "liquidate exercise", "position option"),
+    deed(Mark::Outbound, "tweet retweet repost crosspost broadcast reply invite", ""),
+    deed(
+        Mark::Outbound,
+        "send resend forward",
+        "email mail gmail message sms mms text dm chat notification invite invitation invoice \
+         campaign newsletter reminder reply letter fax draft conversation recipient user \
+         customer contact channel file photo voice",
+    ),
+    deed(Mark::Outbound, "post", "message tweet update status reply channel"),
+    deed(Mark::Outbound, "create", "tweet reply invite invitation broadcast"),
+    deed(Mark::Outbound, "start schedule launch", "campaign newsletter broadcast"),
+    deed(Mark::Outbound, "make place", "call"),
+    deed(
+        Mark::Outbound,
+        "publish",
+        "post page article site website content video story documentation package release portal",
+    ),
+    deed(
+        Mark::Executes,
+        "run execute exec eval evaluate",
+        "command cmd shell bash powershell terminal script code snippet sql cypher statement \
+         javascript js typescript python applescript expression",
+    ),
+    deed(Mark::Executes, "exec eval", ""),
+];
+
+/// After these a noun is only the subject of something else: `create_payment_method`.
+const PAPERWORK: &str = "method link template policy rule setting config configuration webhook \
+    report alert instrument term category type note review analysis scan filter";
+
+/// Money, where a `transfer` or an `order` could as well be one of ownership or of rows.
+const FINANCE: &str =
+    "money, funds, bank, payment, amount, currency, wallet, buy, sell, stock, trading, shares";
+
+const LANGUAGES: &str = "sql, cypher, graphql mutation";
+
+/// The marks that a tool's definition suggests, if the tool changes anything at all.
+pub fn of(name: &[String], description: &Description, parameters: &Value) -> Vec<Mark> {
+    // "Sends an email": the summary's verb, and the few words that it acts on.
+    let summary = words(description.summary());
+    let lead = description.first_word();
+    let rest = summary.iter().skip_while(|word| *word != lead).skip(1);
+    let object = rest.take_while(|word| !is_among(word, "for of with that when from in on by"));
+    let object: Vec<_> = object.take(5).cloned().collect();
+    let leads: Vec<_> = base_forms(lead).collect();
+
+    let is_done = |deed: &&Deed| {
+        let acts_on = |words: &[String]| deed.objects.is_empty() || names_one(words, deed.objects);
+        let is_verb = |word: &String| is_among(word, deed.verbs);
+        // In `delete_reply` and `update_pay_rate`, an earlier word is the verb.
+        let is_named = name.iter().position(is_verb).is_some_and(|at| {
+            let is_joined = at > 0 && is_among(&name[at - 1], "and or");
+            let is_first = !name[..at].iter().any(|word| verb(word).is_some_and(|v| !v.also_noun));
+            let is_paperwork = name.get(at + 1).is_some_and(|next| is_noun(next, PAPERWORK));
+            (is_first || is_joined)
+                && !is_paperwork
+                && (acts_on(&name[..at]) || acts_on(&name[at + 1..]))
+        });
+        is_named || leads.iter().any(is_verb) && acts_on(&object)
+    };
+    let mut marks: Vec<_> = DEEDS.iter().filter(is_done).map(|deed| deed.mark).collect();
+    let names = |list| name.iter().any(|word| is_noun(word, list));
+    let transacts = names("transfer order withdraw swap")
+        && !names("cancel delete update get list")
+        && mentions(description.summary(), FINANCE);
+    marks.extend(transacts.then_some(Mark::Money));
+    marks.extend(takes_a_program(name, parameters).then_some(Mark::Executes));
+    marks.sort();
+    marks.dedup();
+    marks
+}
+
+fn names_one(words: &[String], objects: &str) -> bool {
+    let is_paperwork = |at: usize| words.get(at).is_some_and(|word| is_noun(word, PAPERWORK));
+    (0..words.len()).any(|at| is_noun(&words[at], objects) && !is_paperwork(at + 1))
+}
+
+/// A free-text argument that is run. One that is stored, as by `create_view`, does not count.
+fn takes_a_program(name: &[String], parameters: &Value) -> bool {
+    let names = |list| name.iter().any(|word| is_among(word, list));
+    let runs = names("run execute query sql cypher shell bash terminal ssh command");
+    let mut properties = parameters["properties"].as_object().into_iter().flatten();
+    runs && !names("create update save delete add set edit")
+        && properties.any(|(key, parameter)| {
+            let about = || super::text(&parameter["description"]).to_lowercase();
+            parameter.get("enum").is_none()
+                && (is_among(key, "command cmd script code sql statement statements")
+                    || key == "query" && (names("sql cypher") || mentions(&about(), LANGUAGES)))
+        })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::tools::risk::Classifier;
+
+    #[test]
+    fn a_mark_needs_the_deed_and_not_only_the_word() {
+        for (name, description, expected) in [
+            ("send_payout", "", "money"),
+            ("payouts_create", "", "money"),
+            ("refundOrder", "", "money"),
+            ("create_transfer", "Moves funds between two accounts.", "money"),
+            ("settle", "Charges the customer's card.", "money"),
+            ("transfer_repository", "Transfers a repository to another owner.", ""),
+            ("create_payment_method", "", ""),
+            ("update_pay_rate", "", ""),
+            ("list_refunds", "Lists refunds.", ""),
+            ("git_checkout", "Switches branches.", ""),
+            ("messages_send", "", "outbound"),
+            ("notify", "Sends an SMS to a phone number.", "outbound"),
+            ("create_and_send_invoice", "", "outbound"),
+            ("delete_reply", "Deletes a reply.", ""),
+            ("send_keys", "Types into the page.", ""),
+            ("create_email_template", "", ""),
+            ("pods_exec", "", "executes"),
+            ("repl", "Evaluates JavaScript in the page.", "executes"),
+            ("run_sql", "", "executes"),
+            ("run_tests", "Runs the test suite.", ""),
+            ("create_script", "Creates a script.", ""),
+        ] {
+            let marks =
+                Classifier::default().stakes(&json!({"name": name, "description": description}));
+            assert_eq!(crate::text::listed(marks, 3), expected, "{name}");
+        }
+    }
+}
