@@ -27,13 +27,18 @@ const fn audit(name: &'static str, heading: &'static str) -> Section {
     Section { template: "audit.md.jinja", name, heading }
 }
 
-pub(super) const SECTIONS: [Section; 7] = [
+pub(super) const SECTIONS: [Section; 12] = [
     Section { template: "index.md.jinja", name: "providers", heading: " providers" },
+    audit("stakes", "# What can delete, spend or send"),
+    audit("unknown", "# What is unknown"),
+    audit("notices", "# Notices"),
     audit("methods", "# Methods"),
+    audit("scopes", "# Scopes that do not fit the tools"),
     audit("provider_defaults", "# Provider-default exceptions"),
     audit("read_only", "# Read-only methods"),
     audit("exemptions", "# Exemptions"),
     audit("evidence", "# Evidence"),
+    audit("limits", "# Limits of the evidence"),
     audit("live_proof", "# Live proof"),
 ];
 

@@ -1,9 +1,11 @@
 //! From a loaded catalog to the text of its own generated files. Nothing here touches the disk.
 
+mod facts;
 mod listing;
 pub mod markdown;
 pub mod registry;
 mod schemas;
+mod stakes;
 pub mod stored;
 mod templates;
 pub mod view;

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::error::Error as _;
 
 use minijinja::syntax::SyntaxConfig;
+use minijinja::value::Serde;
 use minijinja::{AutoEscape, Environment, ErrorKind, UndefinedBehavior, Value};
 
-use super::markdown;
+use super::{facts, markdown};
 use crate::finding::{Code, Finding};
 use crate::store::paths;
 
@@ -52,6 +53,12 @@ impl Templates {
         templates.environment.add_filter("codes", |texts: Vec<String>| {
             let spans: Vec<_> = texts.iter().map(|text| markdown::code(text)).collect();
             Value::from_safe_string(spans.join(", "))
+        });
+        templates
+            .environment
+            .add_filter("cells", |rows: &str| Value::from(Serde(facts::cells(rows))));
+        templates.environment.add_filter("factored", |Serde(methods): Serde<Vec<_>>| {
+            Value::from(Serde(facts::factored(&methods)))
         });
         Ok(templates)
     }

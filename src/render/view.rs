@@ -3,14 +3,15 @@
 use clap::ValueEnum;
 use serde::Serialize;
 
+use super::stakes::{self, Stakes};
 use crate::access::Address;
 use crate::finding::Code;
 use crate::model::{
     Auth, Availability, Baseline, Brand, Capability, Date, Exemption, KeyLocation, Mark, Method,
-    Mode, Observation, PageProse, Policy, Proof, ProofStep, Provider, Research, Risk, Slug, Tier,
+    Mode, Observation, PageProse, Policy, ProofStep, Provider, Research, Risk, Slug, Tier,
     ToolSource, Transport,
 };
-use crate::review::{MethodStatus, ProviderStatus, suggest};
+use crate::review::{MethodStatus, ProviderStatus, ScopeFit, Standing};
 use crate::store::{Entry, MethodEntry};
 use crate::text;
 
@@ -20,6 +21,7 @@ pub struct EntryView<'a> {
     pub name: &'a str,
     /// Absent for a vendor that has only a research row.
     pub provider: Option<&'a Provider>,
+    pub notice: Option<&'a str>,
     pub research: Option<&'a Research>,
     pub brand: Option<&'a Brand>,
     pub prose: PageProse,
@@ -37,6 +39,7 @@ pub struct MethodView<'a> {
     pub title: &'a str,
     pub method: &'a Method,
     pub gives_tools: bool,
+    pub speaks_mcp: bool,
     pub transport: &'static str,
     pub endpoint: Option<String>,
     pub sign_in: String,
@@ -52,6 +55,12 @@ pub struct MethodView<'a> {
     pub awaiting: Vec<String>,
     pub tools: Vec<ToolView<'a>>,
     pub tools_seen: Option<(&'a Date, &'static str)>,
+    /// The list on record is from the method's present address.
+    pub knows_its_tools: bool,
+    pub scope_fit: Option<ScopeFit<'a>>,
+    pub stakes: Stakes<'a>,
+    /// The sign that more is at stake than `stakes` shows.
+    pub unknown: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -59,6 +68,11 @@ pub struct ObservationView<'a> {
     pub date: &'a Date,
     pub issuer: Option<&'a str>,
     pub registration: String,
+    pub revocation_endpoint: Option<&'a str>,
+    /// Where the method's own address leads.
+    pub redirects_to: Option<&'a str>,
+    /// The address that was first given, and led to the method's.
+    pub redirected_from: Option<&'a str>,
     pub deviations: Vec<&'a str>,
     /// Each request, its status and what followed.
     pub trace: Vec<(&'a str, Option<u16>, &'a str)>,
@@ -79,7 +93,17 @@ pub struct ReviewView<'a> {
     pub baseline_accepted_by: Option<&'a str>,
     pub imported_proof: Option<&'a str>,
     /// Every step of the checklist; empty until one has been run.
-    pub live_proof: Vec<(ProofStep, Option<&'a Proof>)>,
+    pub live_proof: Vec<(ProofStep, Option<ProofView<'a>>)>,
+    pub passed_steps: Vec<ProofStep>,
+    pub failed_steps: Vec<ProofStep>,
+}
+
+#[derive(Serialize)]
+pub struct ProofView<'a> {
+    pub by: &'a str,
+    pub date: &'a Date,
+    pub note: &'a str,
+    pub failed: bool,
 }
 
 #[derive(Serialize)]
@@ -89,7 +113,9 @@ pub struct ToolView<'a> {
     pub risk: Risk,
     /// Absent while the tool awaits review.
     pub mode: Option<Mode>,
+    /// Recorded or suggested.
     pub marks: Vec<Mark>,
+    pub suggested_marks: Vec<Mark>,
     pub run_when: Vec<String>,
     pub deny_when: Vec<String>,
     pub summary: String,
@@ -110,6 +136,7 @@ impl<'a> EntryView<'a> {
                 .and_then(|r| r.name.as_deref())
                 .unwrap_or(entry.name()),
             provider,
+            notice: provider.and_then(|provider| provider.notice.as_deref()),
             research,
             brand: entry.brand.as_deref(),
             prose: provider.and_then(|provider| provider.page.clone()).unwrap_or_default(),
@@ -147,10 +174,12 @@ fn meaning(value: &impl ValueEnum) -> String {
 impl<'a> MethodView<'a> {
     fn of(method: MethodEntry<'a>, status: Option<&'a MethodStatus<'a>>) -> Self {
         let observation = method.observation();
+        let tools: Vec<_> = status.into_iter().flat_map(MethodStatus::standings).collect();
         Self {
             title: method.declared.label.as_deref().unwrap_or(&method.declared.key),
             method: method.declared,
             gives_tools: method.gives_tools(),
+            speaks_mcp: method.speaks_mcp(),
             transport: match method.transport {
                 Transport::McpRemote => "remote MCP",
                 Transport::LocalStdio => "local MCP over stdio",
@@ -171,7 +200,11 @@ impl<'a> MethodView<'a> {
             observation: observation.map(ObservationView::of),
             review: status.and_then(ReviewView::of),
             awaiting: status.map(MethodStatus::awaiting).unwrap_or_default(),
-            tools: status.map(tools).unwrap_or_default(),
+            knows_its_tools: status.is_some_and(MethodStatus::knows_its_tools),
+            scope_fit: status.and_then(MethodStatus::scope_fit),
+            stakes: stakes::of(&tools),
+            unknown: status.and_then(|status| stakes::unknown(status, &tools)),
+            tools: tools.into_iter().filter_map(ToolView::of).collect(),
             tools_seen: method.records.inventory.as_ref().map(|inventory| {
                 let source = match inventory.source {
                     ToolSource::Open => "without credentials",
@@ -225,8 +258,17 @@ impl<'a> ObservationView<'a> {
     fn of(seen: &'a Observation) -> Self {
         let issuer = seen.sign_in.issuer.as_ref();
         let deviations = seen.deviations.iter().filter(|d| d.code != Code::OauthUndiscoverable);
+        let mut documents = seen.trace.iter().filter_map(|step| step.document.as_ref());
+        let first_hop = seen.trace.first().filter(|step| matches!(step.status, Some(300..400)));
         Self {
             date: &seen.observed_on,
+            revocation_endpoint: issuer.and_then(|issuer| {
+                documents.rfind(|found| found["issuer"] == issuer.id)?["revocation_endpoint"]
+                    .as_str()
+            }),
+            redirects_to: seen.redirects_to.as_deref(),
+            redirected_from: (first_hop.and_then(|step| step.request.split(' ').nth(1)))
+                .filter(|url| *url != seen.server_url),
             issuer: issuer.map(|issuer| issuer.id.as_str()),
             registration: issuer.map(|issuer| issuer.registration_in_words()).unwrap_or_default(),
             deviations: deviations.map(|deviation| deviation.message.as_str()).collect(),
@@ -241,6 +283,11 @@ impl<'a> ReviewView<'a> {
     fn of(status: &MethodStatus<'a>) -> Option<Self> {
         let review = status.review?;
         let steps = ProofStep::value_variants().iter().filter(|_| !review.live_proof.is_empty());
+        let proof = |step| {
+            let proof = review.live_proof.get(step)?;
+            let (by, date, note) = (&proof.by, &proof.date, &proof.note);
+            Some(ProofView { by, date, note, failed: proof.has_failed() })
+        };
         Some(Self {
             holds: status.holds(),
             reviewer: review.reviewer.as_deref(),
@@ -257,29 +304,28 @@ impl<'a> ReviewView<'a> {
                 .as_ref()
                 .map(|Baseline { accepted_by, .. }| accepted_by.as_str()),
             imported_proof: review.imported_proof.as_deref(),
-            live_proof: steps.map(|step| (*step, review.live_proof.get(step))).collect(),
+            live_proof: steps.map(|step| (*step, proof(step))).collect(),
+            passed_steps: review.passed_steps().map(|(step, _)| step).collect(),
+            failed_steps: review.failed_steps().map(|(step, _)| step).collect(),
         })
     }
 }
 
-fn tools<'a>(status: &'a MethodStatus<'a>) -> Vec<ToolView<'a>> {
-    let classifier = status.classifier();
-    let describe = |(&name, tool): (&&'a str, &crate::tools::Tool)| {
-        let reviewed = status.decision(name, tool);
-        let decision = reviewed
-            .cloned()
-            .unwrap_or_else(|| suggest(status.method.declared, classifier, name, tool));
-        let first_line = tool.description().trim().lines().next().unwrap_or_default();
+impl<'a> ToolView<'a> {
+    /// `None` for a tool that the last list lacked.
+    fn of(standing: Standing<'a>) -> Option<Self> {
+        let Standing { name, tool, decision, mode, marks, suggested_marks } = standing;
+        let first_line = tool?.description().trim().lines().next().unwrap_or_default();
         let first_sentence = first_line.split_inclusive(". ").next().unwrap_or_default();
-        ToolView {
+        Some(Self {
             name,
             risk: decision.risk,
-            mode: reviewed.map(|decision| decision.mode),
-            marks: decision.marks.into_iter().collect(),
+            mode,
+            marks: [&*marks, &suggested_marks].concat(),
+            suggested_marks,
             run_when: decision.run_when.iter().map(ToString::to_string).collect(),
             deny_when: decision.deny_when.iter().map(ToString::to_string).collect(),
             summary: text::shorten(first_sentence.trim_end(), 140).into_owned(),
-        }
-    };
-    status.tools.iter().map(describe).collect()
+        })
+    }
 }

@@ -11,7 +11,7 @@ use crate::model::{
     UrlPattern, is_reserved_name,
 };
 use crate::render::stored;
-use crate::store::{Batch, Entry, Store, paths, toml_style};
+use crate::store::{Batch, Entry, Source, Store, paths, toml_style};
 
 pub fn require_new(store: &Store, slug: &Slug) -> Result<()> {
     ensure!(
@@ -85,6 +85,24 @@ fn without_store_copy(method: &Method) -> Value {
         keys[copy].take();
     }
     json::compact(&keys)
+}
+
+/// Adds `key` to the catalog's `features`, unless it is there.
+pub fn declare_feature(
+    batch: &mut Batch,
+    store: &Store,
+    config: &Source<Config>,
+    key: &str,
+) -> Result<()> {
+    if !config.features.iter().any(|known| known == key) {
+        let features: Vec<_> = config.features.iter().map(String::as_str).chain([key]).collect();
+        batch.edit(
+            store,
+            config,
+            toml_style::set(&config.text, None, "features", &json!(features)),
+        )?;
+    }
+    Ok(())
 }
 
 /// Refuses a key that could not name this provider's files and variables.

@@ -5,6 +5,8 @@ use serde_json::{Value, json};
 use crate::support::{DRAFT, STATEMENT, Sandbox, tool};
 
 const PROVIDER: &str = "providers/notes.toml";
+const PAGE: &str = "generated/docs/NOTES.md";
+const AUDIT: &str = "generated/docs/PERMISSION-AUDIT.md";
 
 /// A reviewed OAuth provider with further method `keys`. Nothing is contacted.
 fn reviewed(scopes: &str, keys: &str, tools: Value, choices: &str) -> Sandbox {
@@ -83,6 +85,7 @@ fn an_old_review_is_overdue_and_its_missing_marks_are_only_suggested() {
     assert_eq!(listed(&sandbox, "--overdue", "methods", "provider"), "notes");
     sandbox.ok("list --tools --mark money").says("money (suggested)");
     sandbox.ok("generate");
+    assert!(sandbox.read(AUDIT).contains("| S3 |  | `create_payout` (suggested) |  |  |"));
     sandbox.ok("check").says("access-understated").says("only suggested");
     sandbox.ok("review notes --yes");
     sandbox.ok("list --tools").says("money (suggested)");
@@ -145,6 +148,11 @@ fn a_failed_proof_stays_failed_until_the_step_passes() {
     let sandbox = reviewed("a", "", json!([tool("get_note", "")]), failure);
     sandbox.exits(1, "check").says("error[proof-failed]").says("It ran; twice.");
     sandbox.ok("list --unproven").says("FAILED denied-call");
+    assert!(sandbox.read(PAGE).contains("1 of 7 steps passed"));
+    assert!(sandbox.read(PAGE).contains("denied-call **FAILED**: It ran"));
+    assert!(sandbox.read(AUDIT).contains("| A step of live proof failed | 1 |"));
+    sandbox.run("site ../site");
+    assert!(sandbox.read("../site/providers/notes.html").contains("Failed</span> It ran"));
 
     sandbox.write("../paperclip/.keep", "");
     sandbox.ok("export paperclip ../paperclip").says("live proof failed");
@@ -173,4 +181,31 @@ fn a_failed_proof_stays_failed_until_the_step_passes() {
     sandbox.approve("--proof denied-call=Refused.");
     sandbox.ok("review notes --yes --proof 'revoke=FAILED: the token still works.'");
     sandbox.exits(1, "check").says("proof-failed");
+}
+
+#[test]
+fn a_page_states_each_fact_once() {
+    let sandbox = reviewed("a b", "", json!([needing("get_note", &["a"])]), "");
+    for key in ["eu", "us"] {
+        let url = format!("https://mcp.notes.example/{key}");
+        sandbox
+            .ok(&format!("ingest {url} --slug notes --add-method {key} --auth api_key --offline"));
+    }
+    sandbox.replace(PROVIDER, "version = 1", "version = 1\nnotice = 'Sign-in is <broken>.'");
+    sandbox.ok("generate");
+    insta::assert_snapshot!(crate::support::steady(&sandbox.read(PAGE)));
+    assert!(sandbox.read(AUDIT).contains("- [notes](NOTES.md): Sign-in is &lt;broken&gt;."));
+}
+
+#[test]
+fn a_pilot_needs_no_documentation_and_stays_off() {
+    let sandbox = Sandbox::new();
+    let draft = DRAFT.split(" --docs").next().unwrap();
+    let ingest = format!("ingest https://mcp.notes.example/mcp {draft} --offline --auth none");
+    sandbox.exits(2, &ingest).says("--docs");
+    sandbox.ok(&format!("{ingest} --feature enableNotes"));
+    sandbox.approve("");
+    let availability =
+        sandbox.json("generated/registry.json")["providers"][0]["availability"].take();
+    assert_eq!(availability, json!({"state": "feature", "key": "enableNotes"}));
 }

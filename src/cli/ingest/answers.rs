@@ -38,12 +38,13 @@ impl Args {
         }
 
         let (out, guard) = (&context.out, context.guard()?);
+        let needs_docs = config.has_store() && self.feature.is_none();
         let missing = [
             ("--name", self.name.is_none()),
             ("--description", self.description.is_none()),
             ("--category", self.categories.is_empty() && config.has_store()),
             ("--tier", self.tier.is_none()),
-            ("--docs", self.docs.is_none() && config.has_store()),
+            ("--docs", self.docs.is_none() && needs_docs),
         ];
         let missing: Vec<_> =
             missing.into_iter().filter_map(|(flag, absent)| absent.then_some(flag)).collect();
@@ -65,7 +66,7 @@ impl Args {
         let checked = |url: &str| guard.parse(url).map(|_| url.to_owned());
         let docs = match &self.docs {
             Some(docs) => Some(checked(docs).context("`--docs` is refused")?),
-            None if config.has_store() => Some(out.ask("Link to its MCP documentation", checked)?),
+            None if needs_docs => Some(out.ask("Link to its MCP documentation", checked)?),
             None => None,
         };
         Ok(Answers { slug, name, description, categories, tier, docs })

@@ -54,6 +54,9 @@ pub struct Args {
     /// The provider's documentation of its MCP server
     #[arg(long, value_name = "URL", value_parser = inputs::link)]
     docs: Option<String>,
+    /// Draft a private pilot, which is off until this feature is on and needs no --docs
+    #[arg(long, value_name = "KEY", conflicts_with_all = ["add_method", "all"], value_parser = inputs::words)]
+    feature: Option<String>,
     /// An SVG or PNG logo [default: a placeholder monogram]
     #[arg(long, value_name = "FILE|URL")]
     logo: Option<String>,
@@ -149,12 +152,17 @@ impl Args {
                 &method,
             )?,
             None => {
-                let provider = draft.provider(
+                let mut provider = draft.provider(
                     &answers.description,
                     answers.categories.clone(),
                     &server,
                     method.clone(),
                 );
+                if let Some(key) = &self.feature {
+                    provider.experimental_feature_key = Some(key.clone());
+                    let settings = context.settings(&lock)?.config;
+                    entry::declare_feature(&mut batch, &lock, &settings, key)?;
+                }
                 let research = draft.research(&provider, &server);
                 let logo = logo.map(|logo| logo.file_under(&mut batch, slug, false));
                 entry::new_entry(&mut batch, (&lock, &config), slug, &provider, research, logo)?;
