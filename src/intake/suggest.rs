@@ -51,7 +51,8 @@ pub fn tier(method: &Method, seen: Option<&Inventory>) -> Tier {
     let Some(seen) = seen else { return Tier::S4 };
     let classifier = Classifier::new(&seen.tools);
     let classes: Vec<_> = seen.tools.iter().map(|tool| classifier.classify(tool)).collect();
-    let is_grave = classes.iter().any(|c| c.risk == Risk::Destructive || c.privileged.is_some());
+    let is_grave = classes.iter().any(|c| c.risk == Risk::Destructive || c.privileged.is_some())
+        || seen.tools.iter().any(|tool| !classifier.stakes(tool).is_empty());
     match classes.iter().filter(|class| class.risk > Risk::Read).count() {
         _ if is_grave => Tier::S4,
         0 if method.auth == Auth::None && method.command.is_none() => Tier::S1,

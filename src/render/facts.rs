@@ -24,9 +24,15 @@ struct Own {
 
 const LABEL: &str = "- **";
 
+/// The topic that holds a maintainer's own Markdown, which may only look like a list of facts.
+const PROSE: &str = "Guidance";
+
+/// A fact this short is quicker to read again than to look up.
+const SHORT: usize = 48;
+
 /// Each item of a list of labelled facts. Any other text is one fact, labelled by its topic.
 fn facts<'a>(topic: &'a str, text: &'a str) -> Vec<(&'a str, &'a str)> {
-    if !text.starts_with(LABEL) || topic == "guidance" {
+    if !text.starts_with(LABEL) || topic == PROSE {
         return Vec::from_iter((!text.is_empty()).then_some((topic, text)));
     }
     let mut starts = vec![0];
@@ -59,7 +65,7 @@ pub fn factored(methods: &[(String, Topics)]) -> Factored {
                 let is_shared = holders.len() == methods.len()
                     || (holders.len() == applying[topic] && holders.len() > 1);
                 let place = if is_shared { &mut factored.shared } else { &mut own.facts };
-                if holders[0] == index {
+                if holders[0] == index || (!is_shared && fact.len() <= SHORT) {
                     *place.entry(topic.clone()).or_default() += fact;
                 } else if !is_shared {
                     let first = methods[holders[0]].0.clone();

@@ -8,6 +8,9 @@ use crate::tools::risk::vocabulary::{is_noun, words};
 /// Words that make a scope worth a look, unless it also says that it only reads.
 const GRAVE_SCOPES: &str = "delete destroy admin manage send publish payment payout transfer refund execute deploy all full";
 
+const GRAVE_ACTS: &str =
+    "delete deletion send publish publishing payment payout refund execute deploy deployment sql";
+
 /// The tools that can run and that delete, spend, send and execute, in that order. Each comes with
 /// whether that is only suggested.
 pub type Stakes<'a> = [Vec<(&'a str, bool)>; 4];
@@ -39,8 +42,13 @@ pub fn unknown(status: &MethodStatus, tools: &[Standing]) -> Option<String> {
         has(GRAVE_SCOPES) && !has("read readonly view")
     };
     let scopes = text::listed(status.method.scopes().iter().filter(is_grave), 8);
-    match scopes.is_empty() {
-        false => Some(format!("requests {scopes}")),
-        true => (status.method.risk_tier == Tier::S4).then(|| "its tier".to_owned()),
-    }
+    let actions = words(status.review.map_or("", |review| &review.actions));
+    let act = actions.iter().find(|word| is_noun(word, GRAVE_ACTS));
+    let signs = [
+        (status.method.risk_tier == Tier::S4).then(|| "its tier".to_owned()),
+        (!scopes.is_empty()).then(|| format!("it requests {scopes}")),
+        act.map(|act| format!("its review says \"{act}\"")),
+    ];
+    let signs: Vec<_> = signs.into_iter().flatten().collect();
+    (!signs.is_empty()).then(|| signs.join("; "))
 }

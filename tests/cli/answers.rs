@@ -152,7 +152,7 @@ fn a_failed_proof_stays_failed_until_the_step_passes() {
     assert!(sandbox.read(PAGE).contains("denied-call **FAILED**: It ran"));
     assert!(sandbox.read(AUDIT).contains("| A step of live proof failed | 1 |"));
     sandbox.run("site ../site");
-    assert!(sandbox.read("../site/providers/notes.html").contains("Failed</span> It ran"));
+    assert!(sandbox.read("../site/pages/notes.html").contains("Failed</span> It ran"));
 
     sandbox.write("../paperclip/.keep", "");
     sandbox.ok("export paperclip ../paperclip").says("live proof failed");

@@ -57,6 +57,8 @@ fn a_redirect_is_pinned_and_gets_no_token() {
         provider.server.requests().iter().all(|request| request.header("authorization").is_empty())
     );
     sandbox.approve("");
+    let why = format!("**Why this address:** `{}/mcp` redirects to it", bare.origin);
+    assert!(sandbox.read("generated/docs/NOTES.md").contains(&why));
 }
 
 #[test]

@@ -33,7 +33,7 @@ const DEEDS: &[Deed] = &[
     ),
     deed(Mark::Money, "charge bill", "card customer account amount"),
     deed(Mark::Money, "place submit", "order bid bet"),
-    deed(Mark::Money, "liquidate exercise", "position option"),
+    deed(Mark::Money, "liquidate exercise close", "position option"),
     deed(Mark::Outbound, "tweet retweet repost crosspost broadcast reply invite", ""),
     deed(
         Mark::Outbound,
@@ -42,8 +42,8 @@ const DEEDS: &[Deed] = &[
          campaign newsletter reminder reply letter fax draft conversation recipient user \
          customer contact channel file photo voice",
     ),
-    deed(Mark::Outbound, "post", "message tweet update status reply channel"),
-    deed(Mark::Outbound, "create", "tweet reply invite invitation broadcast"),
+    deed(Mark::Outbound, "post", "message tweet update status reply channel discussion"),
+    deed(Mark::Outbound, "create add", "tweet reply invite invitation broadcast"),
     deed(Mark::Outbound, "start schedule launch", "campaign newsletter broadcast"),
     deed(Mark::Outbound, "make place", "call"),
     deed(
@@ -58,15 +58,18 @@ const DEEDS: &[Deed] = &[
          javascript js typescript python applescript expression",
     ),
     deed(Mark::Executes, "exec eval", ""),
+    deed(Mark::Executes, "run", "pod container"),
 ];
 
-/// After these a noun is only the subject of something else: `create_payment_method`.
+/// Before these a noun is only the subject of something else: `create_payment_method`.
 const PAPERWORK: &str = "method link template policy rule setting config configuration webhook \
     report alert instrument term category type note review analysis scan filter";
 
 /// Money, where a `transfer` or an `order` could as well be one of ownership or of rows.
-const FINANCE: &str =
-    "money, funds, bank, payment, amount, currency, wallet, buy, sell, stock, trading, shares";
+const FINANCE: &str = "money, funds, bank, payment, amount, price, currency, wallet, buy, sell, stock, trading, shares";
+
+/// A `code` may as well be that of a project or a country.
+const SOURCE: &str = "source, python, javascript, typescript, execute, run";
 
 const LANGUAGES: &str = "sql, cypher, graphql mutation";
 
@@ -80,13 +83,15 @@ pub fn of(name: &[String], description: &Description, parameters: &Value) -> Vec
     let object: Vec<_> = object.take(5).cloned().collect();
     let leads: Vec<_> = base_forms(lead).collect();
 
+    let is_action =
+        |word: &String| verb(word).is_some_and(|v| !v.also_noun || leads.contains(word));
     let is_done = |deed: &&Deed| {
         let acts_on = |words: &[String]| deed.objects.is_empty() || names_one(words, deed.objects);
         let is_verb = |word: &String| is_among(word, deed.verbs);
         // In `delete_reply` and `update_pay_rate`, an earlier word is the verb.
         let is_named = name.iter().position(is_verb).is_some_and(|at| {
             let is_joined = at > 0 && is_among(&name[at - 1], "and or");
-            let is_first = !name[..at].iter().any(|word| verb(word).is_some_and(|v| !v.also_noun));
+            let is_first = !name[..at].iter().any(is_action);
             let is_paperwork = name.get(at + 1).is_some_and(|next| is_noun(next, PAPERWORK));
             (is_first || is_joined)
                 && !is_paperwork
@@ -97,9 +102,12 @@ pub fn of(name: &[String], description: &Description, parameters: &Value) -> Vec
     let mut marks: Vec<_> = DEEDS.iter().filter(is_done).map(|deed| deed.mark).collect();
     let names = |list| name.iter().any(|word| is_noun(word, list));
     let transacts = names("transfer order withdraw swap")
-        && !names("cancel delete update get list")
+        && !names("cancel delete get list")
         && mentions(description.summary(), FINANCE);
     marks.extend(transacts.then_some(Mark::Money));
+    let has = |key: &&str| parameters["properties"].get(key).is_some();
+    let is_addressed = ["to", "recipient", "recipients", "email"].iter().any(has);
+    marks.extend((names("send forward notify") && is_addressed).then_some(Mark::Outbound));
     marks.extend(takes_a_program(name, parameters).then_some(Mark::Executes));
     marks.sort();
     marks.dedup();
@@ -114,13 +122,14 @@ fn names_one(words: &[String], objects: &str) -> bool {
 /// A free-text argument that is run. One that is stored, as by `create_view`, does not count.
 fn takes_a_program(name: &[String], parameters: &Value) -> bool {
     let names = |list| name.iter().any(|word| is_among(word, list));
-    let runs = names("run execute query sql cypher shell bash terminal ssh command");
+    let runs = names("run execute apply query sql cypher shell bash terminal ssh command");
     let mut properties = parameters["properties"].as_object().into_iter().flatten();
     runs && !names("create update save delete add set edit")
         && properties.any(|(key, parameter)| {
             let about = || super::text(&parameter["description"]).to_lowercase();
             parameter.get("enum").is_none()
-                && (is_among(key, "command cmd script code sql statement statements")
+                && (is_among(key, "command cmd script sql statement statements")
+                    || key == "code" && (!names("run") || mentions(&about(), SOURCE))
                     || key == "query" && (names("sql cypher") || mentions(&about(), LANGUAGES)))
         })
 }
