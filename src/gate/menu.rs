@@ -107,13 +107,13 @@ impl Menu {
 
 impl Offered {
     fn new(tool: &Tool, review: &ToolReview, session: &Session) -> Result<Self, String> {
-        if let Some(why) = tool.defect().or_else(|| session.obstacle(tool.definition)) {
+        if let Some(why) = session.obstacle(tool.definition) {
             return Err(why);
         }
         Ok(Self {
             definition: tool.definition.clone(),
             review: review.clone(),
-            validator: schema::compile(tool.definition)?,
+            validator: tool.validator()?,
         })
     }
 

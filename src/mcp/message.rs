@@ -59,27 +59,30 @@ impl Unreadable {
     /// Searches the outermost object of `text`, which may be broken or cut off anywhere.
     pub fn of(text: &[u8], why: String, code: i64) -> Self {
         let text = &text[memchr::memchr(b'{', text).unwrap_or(text.len())..];
-        let (mut id, mut has_answer, mut depth) = (None, false, 0);
+        let (mut id, mut keys, mut depth) = (None, Vec::new(), 0);
         let mut before: [&[u8]; 2] = [b""; 2];
         for token in json::tokens(text).map(|token| &text[token]) {
             match before {
                 [br#""id""#, b":"] if depth == 1 => {
                     id = serde_json::from_slice(token).ok().flatten()
                 }
-                [br#""result""#, b":"] if depth == 1 => has_answer = true,
-                [br#""error""#, b":"] if depth == 1 && token == b"{" => has_answer = true,
+                // A logged line may well have a text under this key.
+                [br#""error""#, b":"] if token != b"{" => {}
+                [key, b":"] if depth == 1 && keys.len() < 16 => keys.push(key),
                 _ => {}
             }
             depth +=
                 i64::from(matches!(token, b"{" | b"[")) - i64::from(matches!(token, b"}" | b"]"));
             before = [before[1], token];
         }
-        Self { why, code, id, is_response: has_answer }
+        let has = |key: &str| keys.contains(&format!("\"{key}\"").as_bytes());
+        let is_response = !has("method") && (has("result") || has("error") || has("jsonrpc"));
+        Self { why, code, id, is_response }
     }
 
     /// What to send back, so that the sender of a broken request is not left waiting.
     pub fn response(self) -> String {
-        response(self.id.as_deref().filter(|_| !self.is_response), Err(error(self.code, &self.why)))
+        response(self.id.as_deref(), Err(error(self.code, &self.why)))
     }
 }
 
@@ -135,6 +138,8 @@ mod tests {
             (r#"{"result":{"id":1,"text":"cut"#, None, true),
             (r#"got {"id":7,"method":"tools/call","params":{"result":1}}"#, Some(7), false),
             ("Listening on {'result': 1}", None, false),
+            (r#"{"jsonrpc":"2.0","id":7,"res"#, Some(7), true),
+            (r#"{"level":"warn","error":"none","took":NaN}"#, None, false),
             ("[1, 2]", None, false),
         ];
         for (text, id, is_response) in cases {

@@ -311,6 +311,7 @@ impl Session {
     pub fn is_forgotten(&self, failure: &Failure) -> bool {
         matches!(&self.wire, Wire::Streamable(http) if http.has_session())
             && matches!(failure.status(), Some(400 | 404))
+            && failure.rpc_code() != Some(message::INVALID_PARAMS)
     }
 
     /// Whether the server may keep anything for this session that a new one would lack.

@@ -1,6 +1,7 @@
 //! What keeps the gate from offering a tool. The official clients check a list as a whole, so one
 //! malformed definition would cost the user every tool.
 
+use jsonschema::Validator;
 use serde_json::Value;
 
 use super::schema;
@@ -24,27 +25,24 @@ const PARTS: [(&str, Test, &str); 13] = [
     ("/_meta", Value::is_object, "an object"),
 ];
 
-/// The first defect of a definition that has a name of its own.
-pub fn of(definition: &Value) -> Option<String> {
+/// The validator for the arguments of a tool that has a name of its own, or its first defect.
+pub fn validator(definition: &Value) -> Result<Validator, String> {
+    let validator = schema::compile(definition)?;
     let is_wrong = |pointer, test: Test| {
         definition.pointer(pointer).is_some_and(|part| !part.is_null() && !test(part))
     };
-    if let Err(why) = schema::compile(definition) {
-        Some(why)
-    } else if definition["inputSchema"]["type"] != "object" {
-        Some(
-            r#"its `inputSchema` lacks `"type": "object"`, so clients would reject the whole list"#
-                .to_owned(),
-        )
+    if definition["inputSchema"]["type"] != "object" {
+        Err(r#"its `inputSchema` lacks `"type": "object"`, so clients would reject the whole list"#
+            .to_owned())
     } else if let Some((pointer, _, kind)) =
         PARTS.iter().find(|(pointer, test, _)| is_wrong(pointer, *test))
     {
         let part = pointer[1..].replace('/', ".");
-        Some(format!("its `{part}` is not {kind}, so clients would reject the whole list"))
+        Err(format!("its `{part}` is not {kind}, so clients would reject the whole list"))
     } else if definition["execution"]["taskSupport"] == "required" {
-        Some("it runs only as a task, which the gate does not start".to_owned())
+        Err("it runs only as a task, which the gate does not start".to_owned())
     } else {
-        schema::check_output(definition).err()
+        schema::check_output(definition).map(|()| validator)
     }
 }
 
@@ -73,7 +71,7 @@ mod tests {
         let defect = |key: &str, value: Value| {
             let mut definition = json!({"name": "a", "inputSchema": {"type": "object"}});
             definition[key] = value;
-            of(&definition).unwrap_or_default()
+            validator(&definition).err().unwrap_or_default()
         };
         for (key, value, words) in [
             ("inputSchema", json!({}), "lacks"),

@@ -38,12 +38,17 @@ impl Tool<'_> {
 
     /// Why the gate could not offer this tool, if it could not.
     pub fn defect(&self) -> Option<String> {
+        self.validator().err()
+    }
+
+    /// What checks the arguments of its calls, unless it has a [`defect`](Self::defect).
+    pub fn validator(&self) -> Result<jsonschema::Validator, String> {
         if !self.definition["name"].is_string() {
-            Some("it has no name".to_owned())
+            Err("it has no name".to_owned())
         } else if self.duplicated {
-            Some("the list has several tools of this name".to_owned())
+            Err("the list has several tools of this name".to_owned())
         } else {
-            defect::of(self.definition)
+            defect::validator(self.definition)
         }
     }
 }

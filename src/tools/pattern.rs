@@ -3,13 +3,16 @@
 //! The pattern is respelled for an engine that has limits. The dialects differ in what is a
 //! literal: JavaScript takes `{`, `\<` and the `-` in `[\w-.]` for themselves.
 
+use std::collections::VecDeque;
 use std::iter::Peekable;
 use std::str::Chars;
+use std::sync::{Arc, Mutex};
 
 /// The most memory that one compiled pattern may take.
 pub const MAX_BYTES: usize = 1 << 20;
 /// The steps that a pattern with look-around may backtrack. Others match in linear time.
 pub const BACKTRACKING_STEPS: usize = 100_000;
+const REMEMBERED: usize = 64;
 
 /// JavaScript's `\d`, `\w` and `\s`, as ranges in order.
 const DIGIT: &[(u32, u32)] = &[(0x30, 0x39)];
@@ -35,7 +38,21 @@ pub enum Pattern {
 }
 
 impl Pattern {
-    pub fn new(source: &str) -> Result<Self, String> {
+    /// A server's tools repeat the same few long patterns, so the latest ones are kept.
+    pub fn new(source: &str) -> Result<Arc<Self>, String> {
+        static RECENT: Mutex<VecDeque<(String, Arc<Pattern>)>> = Mutex::new(VecDeque::new());
+        let recent = || RECENT.lock().expect("nothing panics under this lock");
+        if let Some((_, known)) = recent().iter().find(|(known, _)| known == source) {
+            return Ok(known.clone());
+        }
+        let pattern = Arc::new(Self::compile(source)?);
+        let mut recent = recent();
+        recent.truncate(REMEMBERED - 1);
+        recent.push_front((source.to_owned(), pattern.clone()));
+        Ok(pattern)
+    }
+
+    fn compile(source: &str) -> Result<Self, String> {
         let mut builder = fancy_regex::RegexBuilder::new(&respelled(source));
         let built =
             builder.backtrack_limit(BACKTRACKING_STEPS).delegate_size_limit(MAX_BYTES).build();

@@ -3,6 +3,7 @@
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use jsonschema::paths::Location;
 use jsonschema::{Draft, Keyword, PatternOptions, ValidationError, Validator};
@@ -71,7 +72,7 @@ fn validator(schema: &Value) -> Result<Validator, String> {
 
 struct PatternKeyword {
     source: String,
-    pattern: Pattern,
+    pattern: Arc<Pattern>,
 }
 
 fn pattern_keyword<'a>(
