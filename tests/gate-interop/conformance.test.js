@@ -136,7 +136,10 @@ test("conformance", async (t) => {
         const checks = stripVTControlCharacters(stdout).matchAll(/\[(\S+) *\] FAILURE/g);
         const failed = [...checks].map(([, check]) => check ?? "");
         assert.match(stdout, new RegExp(`Passed: [1-9]\\d*/\\d+, ${failed.length} failed`), stdout);
-        assert.ok(failed.every((check) => INAPPLICABLE.includes(check)), stdout);
+        assert.ok(
+          failed.every((check) => INAPPLICABLE.includes(check)),
+          stdout,
+        );
       });
     }
   }
