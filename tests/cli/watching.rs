@@ -361,7 +361,7 @@ fn a_tool_list_belongs_to_the_address_that_gave_it() {
         sandbox.replace(PROVIDER, "'../server.sh'", "'../server.sh', '--all-tools'");
         sandbox.ok("review notes --yes");
         sandbox.ok("check").says("listed by sh ../server.sh").says("catalog refresh notes");
-        sandbox.ok("refresh --allow-command").says("replaces that of sh ../server.sh");
+        sandbox.ok("refresh --allow-command").says("replaces that of: sh ../server.sh");
         assert!(!sandbox.codes("").contains("observation-outdated"));
     }
 }
