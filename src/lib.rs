@@ -46,8 +46,9 @@ pub mod watch;
 pub mod workflows;
 
 pub mod gate;
-pub mod intake;
 pub mod scan;
+
+pub mod intake;
 
 pub mod cli;
 

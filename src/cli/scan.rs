@@ -28,7 +28,7 @@ impl Args {
             path.metadata().with_context(|| format!("cannot scan {}", path.display()))?;
         }
         let mut scan = scan::scan(&catalog, &self.paths);
-        // A team that wants the gate everywhere can raise a level. Nothing here can be lowered.
+        // A team that wants the gate everywhere can raise this level.
         for finding in scan.findings.iter_mut().filter(|f| f.code == Code::ServerUngated) {
             finding.level = catalog.config.level(finding.code).unwrap_or(finding.level);
         }

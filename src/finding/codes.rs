@@ -63,11 +63,14 @@ impl Code {
         self.stops_loading()
             || self.awaits_review()
             || matches!(self, GeneratedStale | ExportStale | UrlUnsafe)
+            || matches!(self, ServerUnknown | ServerDiffers | ConfigUnreadable)
     }
 
     /// An outage is no state of the catalog.
     pub fn is_exemptable(self) -> bool {
-        !self.is_binding() && !self.is_about_the_run() && self != Code::ExemptionUnused
+        !self.is_binding()
+            && !self.is_about_the_run()
+            && !matches!(self, Code::ExemptionUnused | Code::ServerUngated)
     }
 
     /// Whether the finding says what this run could not see, and so nothing about a file.
@@ -75,7 +78,6 @@ impl Code {
         use Code::*;
         matches!(self, ServerUnreachable | EndpointGone | ServerUnseen)
             || matches!(self, CredentialRefused | ToolsUnwatched | VariableUnmatched)
-            || matches!(self, ServerUnknown | ServerDiffers | ConfigUnreadable | ServerUngated)
             || matches!(self, PackageChanged | PackageOutdated | CommandFailed)
     }
 

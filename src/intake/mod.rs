@@ -17,6 +17,7 @@ use crate::oauth::Documents;
 use crate::observe::{self, Probe, Tools, merge};
 use crate::packages::{Asker, Package};
 use crate::render::stored;
+use crate::scan::Gate;
 use crate::sources::draft::{self, Draft};
 use crate::sources::entry;
 use crate::sources::pasted::{Configured, Endpoint, Server};
@@ -97,6 +98,12 @@ impl Intake<'_> {
 
     async fn draft(&self, name: &str, entry: Configured) -> Result<Drafted, Outcome> {
         let failed = |why: &str| Outcome::Failed(why.to_owned());
+        if let Some(gate) = Gate::started_by(&entry.command) {
+            let known = gate.slug.filter(|slug| self.catalog.entry(slug).is_some());
+            return Err(
+                known.map_or_else(|| failed("it is another catalog's gate"), Outcome::Known)
+            );
+        }
         let mut server =
             entry.server.ok_or_else(|| failed("its URL or command cannot be understood"))?;
         let slug = Slug::from_name(name).ok().filter(|slug| !is_reserved_name(slug));

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::{Status, Verdict};
+use crate::git;
 use crate::model::Slug;
 use crate::store::{Catalog, MethodEntry, Store, paths};
 
@@ -12,7 +13,7 @@ const SWITCHES: [&str; 6] =
 
 #[derive(Default)]
 pub struct Gate<'w> {
-    slug: Option<Slug>,
+    pub slug: Option<Slug>,
     method: Option<&'w str>,
     catalog: Option<&'w str>,
     features: Vec<String>,
@@ -45,7 +46,7 @@ impl<'w> Gate<'w> {
     }
 
     /// `project` is the folder in which the gate starts.
-    pub fn judge<'a>(&self, catalog: &'a Catalog, project: &Path) -> Verdict<'a> {
+    pub(super) fn judge<'a>(&self, catalog: &'a Catalog, project: &Path) -> Verdict<'a> {
         let Some(method) = self.method_in(catalog) else {
             let fix =
                 Some("remove the entry, or name a provider and a method that exist".to_owned());
@@ -55,7 +56,7 @@ impl<'w> Gate<'w> {
         // A config from another machine names a catalog that is not here, and cannot be compared.
         let own = match self.catalog {
             Some(path) => Some(Store::at(project.join(path))).filter(|s| s.has(paths::CONFIG)),
-            None => Store::find(project),
+            None => Store::find(&git::resolved(project)),
         };
         let review = |method: MethodEntry| Some(method.records.review.as_ref()?.digest.clone());
         let is_other = own.is_some_and(|store| {

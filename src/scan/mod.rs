@@ -15,6 +15,7 @@ use crate::model::{MethodKey, Slug, words};
 use crate::review::{MethodStatus, Use};
 use crate::sources::pasted::{self, Configured, Endpoint};
 use crate::store::{self, Catalog, MethodEntry};
+pub use gated::Gate;
 use likeness::Likeness;
 
 /// Claude Code keeps a history in the same file as a user's servers.
@@ -147,7 +148,7 @@ impl<'a> Known<'a> {
     }
 
     fn judge(&self, entry: &Configured, file: &Path) -> Verdict<'a> {
-        if let Some(gate) = gated::Gate::started_by(&entry.command) {
+        if let Some(gate) = Gate::started_by(&entry.command) {
             return gate.judge(self.catalog, files::project_of(file));
         }
         let Some(server) = &entry.server else {

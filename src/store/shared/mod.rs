@@ -12,12 +12,13 @@ mod toml;
 use std::collections::HashSet;
 use std::io::ErrorKind;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Store;
 use super::output::{Difference, File, NOTICE, read_text};
+use crate::text;
 
 const MAX_BYTES: usize = 16 << 20;
 
@@ -151,18 +152,21 @@ fn update(
 /// before we came stays its owner's.
 fn claims(found: &Value, parts: &[&Part], claimed: &[&Claim]) -> Result<Vec<Claim>> {
     let claimed: HashSet<_> = claimed.iter().copied().collect();
-    let mut claims = Vec::new();
+    let (mut claims, mut taken) = (Vec::new(), Vec::new());
     for (part, claim) in parts.iter().filter_map(|part| Some((part, part.claim()?))) {
         match &part.content {
             _ if claimed.contains(&claim) || !claim.is_in(found) => claims.push(claim),
             Content::Item(_) => {}
             _ if part.is_in(found) => claims.push(claim),
-            _ => bail!(
-                "`{}` is taken by something that no export wrote; rename or remove it",
-                part.keys.join(".")
-            ),
+            _ => taken.push(part.keys.join(".")),
         }
     }
+    let (verb, them) = if taken.len() == 1 { ("is", "it") } else { ("are", "them") };
+    ensure!(
+        taken.is_empty(),
+        "{} {verb} taken by something that no export wrote; rename or remove {them}",
+        text::quoted(&taken)
+    );
     Ok(claims)
 }
 

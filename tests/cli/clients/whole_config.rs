@@ -34,6 +34,9 @@ fn three_commands_give_a_green_catalog_with_nothing_of_a_store() {
     sandbox.ok("review --all --yes").says("Nothing awaits review.");
     sandbox.ok(&format!("lookup {}", docs.url)).says("team-docs");
 
+    sandbox.ok("export claude ../project");
+    sandbox.ok("ingest ../project/.mcp.json --all").says("Drafted 0 of 2");
+
     let provider = |slug| super::document(&sandbox, &format!("providers/{slug}.toml"));
     assert_eq!(provider("notes")["description"], "Notes belong to the signed-in account.");
     assert_eq!(provider("notes")["methods"][0]["risk_tier"], "S4");
