@@ -99,8 +99,12 @@ fn is_left_by_killed_import(entry: &Entry) -> bool {
         && entry.brand.as_ref().is_none_or(|brand| brand.light.placeholder)
 }
 
+/// A catalog without a store writes no patterns, so there each URL stands for its own.
 fn patterns(provider: &Provider) -> impl Iterator<Item = UrlPattern> {
-    provider.url_patterns.iter().filter_map(|pattern| pattern.parse().ok())
+    let methods = provider.methods.iter().filter(|_| provider.url_patterns.is_empty());
+    let urls = methods.filter_map(|method| method.server_url.as_ref()?.parse().ok());
+    let texts = urls.map(|url| UrlPattern::around(&url)).chain(provider.url_patterns.clone());
+    texts.filter_map(|pattern| pattern.parse().ok())
 }
 
 fn domain(pattern: &UrlPattern) -> String {

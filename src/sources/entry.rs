@@ -61,6 +61,16 @@ pub fn new_entry(
         }
         (None, _) => {}
     }
+    write_provider(batch, config, slug, provider)
+}
+
+/// Adds a drafted provider's file, with no more than the catalog has a use for.
+pub fn write_provider(
+    batch: &mut Batch,
+    config: &Config,
+    slug: &Slug,
+    provider: &Provider,
+) -> Result<()> {
     match config.has_store() {
         true => stored::provider(batch, slug, provider),
         false => stored::provider(batch, slug, &without_store(provider)),
@@ -80,7 +90,11 @@ fn without_store(provider: &Provider) -> Value {
 }
 
 fn without_store_copy(method: &Method) -> Value {
-    let mut keys = json::compact(method);
+    let mut method = method.clone();
+    for key in method.credential_fields.iter_mut().flatten() {
+        (key.placeholder, key.help) = (None, None);
+    }
+    let mut keys = json::compact(&method);
     for copy in ["label", "when_to_use", "guidance"] {
         keys[copy].take();
     }

@@ -16,7 +16,6 @@ use crate::model::{
     Auth, Category, Method, PageProse, Provider, Slug, Tier, is_reserved_name, sample_url,
 };
 use crate::net::Guard;
-use crate::render::stored;
 use crate::review::ProviderStatus;
 use crate::rules::{self, Subject};
 use crate::store::{Catalog, Entry, Source, paths, toml_file};
@@ -99,8 +98,15 @@ impl Listing {
             match drafted {
                 Ok((slug, provider)) => {
                     claims.add(&slug, &provider);
-                    draft::placeholder_brand(&mut import.batch, &slug, &provider.name)?;
-                    stored::provider(&mut import.batch, &slug, &provider)?;
+                    if catalog.config.has_store() {
+                        draft::placeholder_brand(&mut import.batch, &slug, &provider.name)?;
+                    }
+                    super::entry::write_provider(
+                        &mut import.batch,
+                        &catalog.config,
+                        &slug,
+                        &provider,
+                    )?;
                     import.providers.push(slug);
                 }
                 Err(why) => self.skip(&entry.listed.id, why),

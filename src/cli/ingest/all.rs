@@ -97,9 +97,9 @@ fn show(out: &Console, name: String, outcome: Outcome) -> Ingested {
     };
     let problem = problem.map(|why| secrets::redact(&why).into_owned());
     match &problem {
-        Some(why) if status == Status::Drafted => {
-            out.line(format!("  The tools were not listed: {why}"))
-        }
+        Some(why) if status == Status::Drafted => format!("The tools were not listed: {why}")
+            .lines()
+            .for_each(|line| out.line(format!("  {line}"))),
         Some(why) => out.warn(format!("`{name}` was not drafted: {why}")),
         None => {}
     }

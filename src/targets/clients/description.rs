@@ -23,16 +23,22 @@ pub struct Client {
 
 /// The keys of a server's entry. One with dots leads into tables.
 pub struct EntryKeys {
-    /// The `type` of a command, and of a URL.
-    pub types: Option<(&'static str, &'static str)>,
+    /// The `type` of a command.
+    pub command_type: Option<&'static str>,
     /// Without it, `command` is one list of the program and its arguments.
     pub arguments: Option<&'static str>,
     pub env: &'static str,
-    pub url: &'static str,
+    pub http: UrlKeys,
+    /// For a server that speaks HTTP+SSE, if the client does.
+    pub sse: Option<UrlKeys>,
     pub headers: &'static str,
     pub scopes: Scopes,
     pub own_client: Option<OwnClient>,
 }
+
+/// The `type` of a remote server, and the key of its URL.
+#[derive(Clone, Copy)]
+pub struct UrlKeys(pub Option<&'static str>, pub &'static str);
 
 pub enum Scopes {
     List(&'static str),

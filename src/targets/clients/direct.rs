@@ -4,7 +4,7 @@
 //! supplies, so that the two cannot differ. What a client cannot hold to the review is left out.
 
 use super::Client;
-use super::server::{self, Connection, Oauth, Piece, Server, Text};
+use super::server::{self, Connection, Oauth, Piece, Remote, Server, Text};
 use crate::access::{
     Access, Address, Carrier, Credential, Placement, Supplied, Transport, Variable,
     is_variable_name,
@@ -34,7 +34,8 @@ impl Server {
                 words: launch.command.iter().map(|word| markers.text(word)).collect(),
                 env: launch.env.iter().map(|(name, v)| (name.clone(), markers.text(v))).collect(),
             },
-            Transport::Http { url, headers } => Connection::Url {
+            Transport::Http { url, headers } => Connection::Remote(Remote {
+                is_sse: method.speaks_sse(),
                 url: markers.text(url.as_str()),
                 headers: (headers.iter())
                     .map(|(name, value)| {
@@ -43,12 +44,12 @@ impl Server {
                     })
                     .collect(),
                 oauth: oauth(method, access, client)?,
-            },
+            }),
         };
 
         let mut needed = markers.required();
-        if let Connection::Url { oauth: Some(Oauth { own_client: Some((id, _)), .. }), .. } =
-            &connection
+        if let Connection::Remote(Remote { oauth: Some(oauth), .. }) = &connection
+            && let Some((id, _)) = &oauth.own_client
         {
             needed.push(format!("the ID of an OAuth client in {id}"));
         }
@@ -64,13 +65,7 @@ impl Server {
                 format!("Each user of `{name}` needs {}.", text::listed(needed, usize::MAX))
             }),
         );
-        notes.extend(server.tools.is_empty().then(|| {
-            format!(
-                "No tool of `{name}` was reviewed, so none is permitted; list them with `{}`.",
-                method.command("refresh")
-            )
-        }));
-        server.notes = notes;
+        server.notes.extend(notes);
         Ok(server)
     }
 }

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::Client;
-use super::description::{Scopes, Variables};
-use super::server::{Connection, Oauth, Piece, Text};
+use super::description::{Scopes, UrlKeys, Variables};
+use super::server::{Connection, Oauth, Piece, Remote, Text};
 
 /// A table in the client's own keys.
 pub type Entry = Value;
@@ -14,7 +14,7 @@ pub fn spell(client: &Client, connection: &Connection) -> Result<Entry, String> 
     let mut speller = Speller { client, entry: json!({}) };
     match connection {
         Connection::Command { words, env } => speller.command(words, env)?,
-        Connection::Url { url, headers, oauth } => speller.url(url, headers, oauth.as_ref())?,
+        Connection::Remote(remote) => speller.remote(remote)?,
     }
     Ok(speller.entry)
 }
@@ -27,7 +27,7 @@ struct Speller<'a> {
 impl Speller<'_> {
     fn command(&mut self, words: &[Text], env: &[(String, Text)]) -> Result<(), String> {
         let keys = &self.client.entry;
-        if let Some((kind, _)) = keys.types {
+        if let Some(kind) = keys.command_type {
             self.entry["type"] = kind.into();
         }
         let words = words.iter().map(|word| self.text(word)).collect::<Result<Vec<_>, _>>()?;
@@ -57,21 +57,18 @@ impl Speller<'_> {
         Ok(())
     }
 
-    fn url(
-        &mut self,
-        url: &Text,
-        headers: &[(String, Text)],
-        oauth: Option<&Oauth>,
-    ) -> Result<(), String> {
+    fn remote(&mut self, Remote { url, is_sse, headers, oauth }: &Remote) -> Result<(), String> {
         let keys = &self.client.entry;
-        if let Some((_, kind)) = keys.types {
+        let UrlKeys(kind, url_key) = if *is_sse { keys.sse } else { Some(keys.http) }
+            .ok_or_else(|| format!("{} does not speak HTTP+SSE", self.client.title))?;
+        if let Some(kind) = kind {
             self.entry["type"] = kind.into();
         }
         let url = self.text(url)?;
         if url.contains('*') {
             return Err("an allow-list would read the `*` in its URL as a wildcard".to_owned());
         }
-        self.entry[keys.url] = url.into();
+        self.entry[url_key] = url.into();
         for (name, value) in headers {
             match (&self.client.variables, value.as_slice()) {
                 (Variables::Listed { headers, .. }, [Piece::Required(variable)]) => {
@@ -86,7 +83,7 @@ impl Speller<'_> {
                 _ => self.entry[keys.headers][name] = self.text(value)?.into(),
             }
         }
-        oauth.map_or(Ok(()), |oauth| self.oauth(oauth))
+        oauth.as_ref().map_or(Ok(()), |oauth| self.oauth(oauth))
     }
 
     fn oauth(&mut self, Oauth { scopes, own_client }: &Oauth) -> Result<(), String> {

@@ -6,7 +6,9 @@ use super::description::Names::{Server as TheServer, Tools};
 use super::description::Rule::{
     Enable, Item, ItemIfNone, Items, List, Member, Note, Patterns, Set, Table,
 };
-use super::description::{Client, EntryKeys, Layout, OwnClient, Place, Rule, Scopes, Variables};
+use super::description::{
+    Client, EntryKeys, Layout, OwnClient, Place, Rule, Scopes, UrlKeys, Variables,
+};
 use super::server::Server;
 use crate::model::Mode::{self, Allow, Ask, Deny};
 
@@ -21,10 +23,11 @@ const CANNOT_ASK: Rule = Note(
 );
 
 const COMMON_KEYS: EntryKeys = EntryKeys {
-    types: None,
+    command_type: None,
     arguments: Some("args"),
     env: "env",
-    url: "url",
+    http: UrlKeys(None, "url"),
+    sse: Some(UrlKeys(None, "url")),
     headers: "headers",
     scopes: Scopes::List("scopes"),
     own_client: None,
@@ -59,7 +62,9 @@ pub const CLAUDE: Client = Client {
     title: "Claude Code",
     summary: ".mcp.json for Claude Code, VS Code and Copilot CLI, and Claude Code's permissions",
     entry: EntryKeys {
-        types: Some(("stdio", "http")),
+        command_type: Some("stdio"),
+        http: UrlKeys(Some("http"), "url"),
+        sse: Some(UrlKeys(Some("sse"), "url")),
         scopes: Scopes::Spaced("oauth.scopes"),
         ..COMMON_KEYS
     },
@@ -96,9 +101,7 @@ pub const CLAUDE: Client = Client {
             Items(Place(CLAUDE_MANAGED, "permissions.deny"), Tools(&[Deny], "{}")),
             Item(Place(CLAUDE_MANAGED, "hooks.PreToolUse"), hook_against_other_tools),
             MATCHES_NAMES,
-            Note(
-                "The allow-list does not hold headers, variables or scopes, and the rules hold only for a server under its exported name.",
-            ),
+            Note("The allow-list does not hold headers, variables, scopes or a server's name."),
         ],
     }),
 };
@@ -118,7 +121,7 @@ pub const CODEX: Client = Client {
     name: "codex",
     title: "Codex",
     summary: ".codex/config.toml",
-    entry: EntryKeys { headers: "http_headers", ..COMMON_KEYS },
+    entry: EntryKeys { sse: None, headers: "http_headers", ..COMMON_KEYS },
     variables: Variables::Listed {
         passed: "env_vars",
         bearer: "bearer_token_env_var",
@@ -211,7 +214,7 @@ pub const GEMINI: Client = Client {
     title: "Gemini CLI",
     summary: ".gemini/settings.json",
     entry: EntryKeys {
-        url: "httpUrl",
+        http: UrlKeys(None, "httpUrl"),
         scopes: Scopes::List("oauth.scopes"),
         own_client: OWN_OAUTH_CLIENT,
         ..COMMON_KEYS
@@ -257,7 +260,9 @@ pub const OPENCODE: Client = Client {
     title: "opencode",
     summary: "opencode.json",
     entry: EntryKeys {
-        types: Some(("local", "remote")),
+        command_type: Some("local"),
+        http: UrlKeys(Some("remote"), "url"),
+        sse: Some(UrlKeys(Some("remote"), "url")),
         arguments: None,
         env: "environment",
         scopes: Scopes::Spaced("oauth.scope"),

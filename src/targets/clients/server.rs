@@ -50,7 +50,14 @@ pub struct Tool {
 
 pub enum Connection {
     Command { words: Vec<Text>, env: Vec<(String, Text)> },
-    Url { url: Text, headers: Vec<(String, Text)>, oauth: Option<Oauth> },
+    Remote(Remote),
+}
+
+pub struct Remote {
+    pub url: Text,
+    pub is_sse: bool,
+    pub headers: Vec<(String, Text)>,
+    pub oauth: Option<Oauth>,
 }
 
 pub struct Oauth {
@@ -137,6 +144,14 @@ impl Server {
             rule: (client.tool_name)(&self.name, name),
             mode,
         }));
+        if self.tools.is_empty() {
+            let flag = if status.method.command.is_some() { " --allow-command" } else { "" };
+            self.notes.push(format!(
+                "No tool of `{}` was reviewed, so none is permitted; list them with `{}{flag}`.",
+                self.name,
+                status.method.command("refresh")
+            ));
+        }
     }
 
     pub fn tools_with(&self, modes: &[Mode]) -> impl Iterator<Item = &Tool> {

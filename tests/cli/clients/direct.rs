@@ -71,6 +71,29 @@ fn keys_are_referred_to_and_fixed_values_are_kept() {
 }
 
 #[test]
+fn a_server_on_the_old_transport_is_marked_so_or_left_out() {
+    let url = "https://mcp.example.com/events";
+    let sandbox =
+        pasted_in_project(json!({"type": "sse", "url": url, "headers": {"X-Api-Key": "${KEY}"}}));
+    assert_eq!(exported(&sandbox, "claude", "--direct")["type"], "sse");
+    assert_eq!(exported(&sandbox, "gemini", "--direct")["url"], url);
+    sandbox.ok("export codex .. --direct").says("Codex does not speak HTTP+SSE");
+}
+
+#[test]
+fn a_package_keeps_its_version_and_the_date_of_its_dependencies() {
+    let sandbox = pasted_in_project(json!({"command": "npx", "args": ["-y", "notes-mcp@1.2.3"]}));
+    let pin = "[[methods.pins]]\npackage = 'notes-mcp@1.2.3'\nintegrity = ['sha512-AAAA']\n\
+        dependencies_as_of = '2026-01-01T00:00:00Z'\n";
+    sandbox.write("providers/notes.toml", sandbox.read("providers/notes.toml") + pin);
+    sandbox.ok(&format!("review notes {STATEMENT}"));
+    let entry = exported(&sandbox, "claude", "--direct");
+    assert_eq!(entry["args"], json!(["-y", "notes-mcp@1.2.3"]));
+    assert_eq!(entry["env"], json!({"npm_config_before": "2026-01-01T00:00:00Z"}));
+    sandbox.ok("scan ..").says("1 direct");
+}
+
+#[test]
 fn what_a_client_cannot_enforce_becomes_stricter_and_is_printed() {
     let provider = Provider::open();
     provider.change(|state| state.tools.push(tool("get_*", "Returns any note.")));

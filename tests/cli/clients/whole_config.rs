@@ -135,3 +135,27 @@ fn a_catalog_with_a_store_gets_whole_drafts_and_still_wants_a_statement() {
         json!(["other"])
     );
 }
+
+#[test]
+fn an_import_brings_no_store_along_and_knows_what_was_ingested() {
+    let sandbox = with_config(
+        "init --target claude",
+        json!({"mine": {"url": "https://mcp.example.com/mcp"}}),
+    );
+    sandbox.ok("ingest ../mcp.json --all --offline --auth none");
+    let listed = |name: &str, host: &str| {
+        let remotes = [json!({"type": "streamable-http", "url": format!("https://{host}/mcp")})];
+        json!({"server": {"name": name, "description": "Reads notes.", "version": "1.0.0", "remotes": remotes}})
+    };
+    let servers = [
+        listed("com.example/notes", "mcp.example.com"),
+        listed("net.example/tasks", "mcp.example.net"),
+    ];
+    sandbox.write("../servers.json", json!({"servers": servers}).to_string());
+    sandbox.ok("import registry ../servers.json");
+    let files = sandbox.contents();
+    let is_provider =
+        |path: &&std::path::PathBuf| path.starts_with("providers") && path.extension().is_some();
+    assert_eq!(files.keys().filter(is_provider).count(), 2);
+    assert!(!files.keys().any(|path| path.starts_with("brands")));
+}
