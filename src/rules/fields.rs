@@ -23,7 +23,9 @@ pub fn forms(method: MethodEntry, found: &mut Found) {
             flag(Code::FieldInvalid, "key", "is declared twice");
         }
         let has_placeholder = field.placeholder.as_ref().is_some_and(|text| !text.is_empty());
-        if field.required == Some(true)
+        // Only a store shows a form.
+        if method.entry.is_for_store
+            && field.required == Some(true)
             && field.kind != Some(FieldKind::Checkbox)
             && !has_placeholder
         {
