@@ -104,10 +104,12 @@ impl Renderer<'_> {
         let context =
             context! { section => "page", rows => Value::from_pairs(rows), ..self.context() };
         let lines = listings.iter().filter_map(|listing| listing.registry_line.as_deref());
+        // A summary goes through every row.
+        let items = listings.iter().flat_map(|l| &l.sections).flat_map(|s| s.lines()).count();
         Ok(vec![
             File::data(REGISTRY, registry::json_file(lines)),
-            File::data(INDEX, self.page("index.md.jinja", context.clone(), 0)?),
-            File::data(AUDIT, self.page("audit.md.jinja", context, 0)?),
+            File::data(INDEX, self.page("index.md.jinja", context.clone(), items)?),
+            File::data(AUDIT, self.page("audit.md.jinja", context, items)?),
         ])
     }
 
@@ -129,5 +131,21 @@ impl Renderer<'_> {
     fn page(&self, template: &str, context: Value, items: usize) -> Result<String, Box<Finding>> {
         let body = self.templates.render(template, context, items)?;
         Ok(format!("<!-- {NOTICE} -->\n\n{}\n", body.trim()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_audit_of_a_large_catalog_is_within_a_templates_limit() {
+        let templates = Templates::new(Default::default()).unwrap();
+        let renderer = Renderer { product: "Test", targets: Vec::new(), templates };
+        let mut listing = Listing::new("notes".parse().unwrap(), None, true);
+        let evidence = SECTIONS.iter().position(|section| section.name == "evidence").unwrap();
+        listing.sections[evidence] = "| notes/a | S3 | no | never | never | no |\n".repeat(20_000);
+        let audit = renderer.lists(&[listing]).unwrap().pop().unwrap().content;
+        assert!(String::from_utf8(audit).unwrap().contains("| All | 20000 |"));
     }
 }
