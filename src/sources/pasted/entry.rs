@@ -35,7 +35,10 @@ pub fn server(
     let values: Vec<_> = env.iter().map(|(name, value)| (&**name, &**value)).collect();
     let variables = Variables::new(&values, declared_secret);
     if let Some(url) = URL_FIELDS.iter().find_map(|field| text(&entry[field])) {
-        let is_sse = TRANSPORT_FIELDS.iter().filter_map(|field| text(&entry[field])).any(|kind| kind.trim().eq_ignore_ascii_case("sse"));
+        let is_sse = TRANSPORT_FIELDS
+            .iter()
+            .filter_map(|field| text(&entry[field]))
+            .any(|kind| kind.trim().eq_ignore_ascii_case("sse"));
         return Some(Server { is_sse, ..remote(name, url, &headers_of(entry), &variables)? });
     }
     let command = command_of(entry)?;
