@@ -33,7 +33,7 @@ test("SARIF is valid for every kind of finding, and points into the repository",
   sandbox.write("providers/broken.toml", "name = [");
 
   const results = validResults(sandbox, 1);
-  assert.ok(results.some((result) => "suppressions" in result));
+  assert.ok(!results.some((result) => result.ruleId === "feature-unknown"));
   assert.ok(results.some((result) => result.ruleId === "file-invalid"));
   const place = results.find((r) => r.ruleId === "url-unsafe")?.locations[0].physicalLocation;
   const file = join(sandbox.repository, decodeURIComponent(place.artifactLocation.uri));
