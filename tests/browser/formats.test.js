@@ -35,9 +35,12 @@ test("SARIF is valid for every kind of finding, and points into the repository",
   const results = validResults(sandbox, 1);
   assert.ok(!results.some((result) => result.ruleId === "feature-unknown"));
   assert.ok(results.some((result) => result.ruleId === "file-invalid"));
-  const place = results.find((r) => r.ruleId === "url-unsafe")?.locations[0].physicalLocation;
-  const file = join(sandbox.repository, decodeURIComponent(place.artifactLocation.uri));
-  assert.match(readFileSync(file, "utf8").split("\n")[place.region.startLine - 1] ?? "", /http:/);
+  const unsafe = results.filter((result) => result.ruleId === "url-unsafe");
+  const lines = unsafe.map(({ locations: [{ physicalLocation: place }] }) => {
+    const file = join(sandbox.repository, decodeURIComponent(place.artifactLocation.uri));
+    return readFileSync(file, "utf8").split("\n")[place.region.startLine - 1];
+  });
+  assert.match(lines.join("\n"), /http:\/\/docs/);
 });
 
 for (const folder of [".", "our tools/mcp"]) {
