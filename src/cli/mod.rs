@@ -117,7 +117,7 @@ impl Command {
             Self::Explain(args) => args.run(context),
             Self::Completions { shell } => {
                 let mut script = Vec::new();
-                clap_complete::generate(shell, &mut Cli::command(), "catalog", &mut script);
+                clap_complete::generate(shell, &mut grammar(), "catalog", &mut script);
                 let script = String::from_utf8(script)?;
                 context.out.json(|| serde_json::json!({"script": script}));
                 context.out.verbatim(&script);
@@ -151,6 +151,11 @@ impl Exit {
 #[error("{1}")]
 struct Stop(Exit, String);
 
+/// The commands, with their flags and examples.
+pub fn grammar() -> clap::Command {
+    Cli::command()
+}
+
 pub fn main() -> ExitCode {
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
@@ -163,19 +168,4 @@ pub fn main() -> ExitCode {
         error.downcast_ref::<Stop>().map_or(Exit::CouldNotRun, |stop| stop.0)
     });
     ExitCode::from(exit as u8)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_command_has_a_summary_and_an_example() {
-        Cli::command().debug_assert();
-        for command in Cli::command().get_subcommands() {
-            let example = command.get_after_help().map(ToString::to_string).unwrap_or_default();
-            assert!(command.get_about().is_some(), "{command}");
-            assert!(example.contains(&format!("catalog {command}")), "{command}");
-        }
-    }
 }

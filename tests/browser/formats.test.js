@@ -12,6 +12,14 @@ const require = createRequire(import.meta.url);
 ajv.addMetaSchema(require("ajv/lib/refs/json-schema-draft-04.json"));
 const isSarif = ajv.compile(require(SARIF));
 
+const CONSUMER = `import { APP_DEFINITIONS } from "./generated/registry";
+type Definition = { slug: string; methods: { auth: "oauth" | "api_key" | "none" }[] };
+export const definitions: Definition[] = APP_DEFINITIONS;
+`;
+const MISTAKEN_CONSUMER = `// @ts-expect-error: no definition has this key.
+export const mistaken: { colour: string }[] = APP_DEFINITIONS;
+`;
+
 /** @type {(sandbox: Sandbox, status: number) => { ruleId: string, locations: any[] }[]} */
 function validResults(sandbox, status) {
   const log = JSON.parse(sandbox.catalog(["check", "--format", "sarif"], status));
@@ -51,5 +59,23 @@ for (const folder of [".", "our tools/mcp"]) {
     const files = readdirSync(workflows).map((name) => join(workflows, name));
     assert.equal(files.length, 2);
     assert.equal(sandbox.run("actionlint", files), "");
+  });
+}
+
+for (const drafts of [[], ["notes", "2nd-brain"]]) {
+  test(`the registry module of ${drafts.length} providers passes the type checker`, () => {
+    const sandbox = new Sandbox(".");
+    for (const slug of drafts) {
+      sandbox.add({ slug, name: slug, tier: "S3", flags: ["--auth", "api_key"] });
+      sandbox.catalog([
+        ...["review", slug, "--yes", "--reviewer", "test suite"],
+        ...["--actions", "Read and write notes.", "--evidence", "https://docs.example.com/mcp"],
+      ]);
+    }
+    sandbox.write("consumer.ts", CONSUMER + (drafts.length > 0 ? MISTAKEN_CONSUMER : ""));
+    const options = ["--noEmit", "--strict", "--resolveJsonModule", "--module", "preserve"];
+    const tsc = require.resolve("typescript/bin/tsc");
+    const own = join(import.meta.dirname, "../../generated/registry.ts");
+    sandbox.run(process.execPath, [tsc, ...options, "--target", "es2023", "consumer.ts", own]);
   });
 }

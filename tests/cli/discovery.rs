@@ -271,8 +271,8 @@ fn a_session_is_repeated_over_event_streams_and_closed() {
     assert!(provider.server.requests().iter().any(|request| request.verb == "DELETE"));
 }
 
-#[test]
-fn an_http_sse_server_is_listed_through_its_stream() {
+/// It serves one client.
+pub fn http_sse_server() -> Provider {
     let (sender, receiver) = mpsc::unbounded::<String>();
     sender.unbounded_send("event: endpoint\ndata: /messages?session=1\n\n".to_owned()).unwrap();
     let (provider, receiver) = (Provider::open(), Mutex::new(Some(receiver)));
@@ -294,6 +294,12 @@ fn an_http_sse_server_is_listed_through_its_stream() {
         }
         _ => None,
     });
+    provider
+}
+
+#[test]
+fn an_http_sse_server_is_listed_through_its_stream() {
+    let provider = http_sse_server();
     let server = probe(&provider.url);
     assert_eq!(
         (&server["tools"], &server["findings"][0]["code"]),

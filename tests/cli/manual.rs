@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use pulldown_cmark::{Event, Parser, Tag};
 
+use crate::grammar;
 use crate::support::Sandbox;
 use crate::support::server::RUNTIME;
 
@@ -71,13 +72,21 @@ fn the_repositorys_own_catalog_is_green() {
 
 #[test]
 fn every_command_in_the_manual_parses() {
-    let sandbox = Sandbox::bare();
-    for command in pages().into_iter().flat_map(|page| commands(&read(page))) {
-        let words = shell_words::split(&command).unwrap();
-        let own =
-            words.iter().take_while(|word| !matches!(word.as_str(), ">" | ">>" | "|" | "&&" | "&"));
-        sandbox.ok(&(shell_words::join(own) + " --help"));
+    let (mut scripts, mut mistakes) = (0, Vec::new());
+    for page in pages() {
+        let text = read(&page);
+        let mut found = Vec::new();
+        for line in lines(&text, "sh") {
+            scripts += 1;
+            found.extend(grammar::mistake_in_script(&line));
+        }
+        for event in Parser::new(&text) {
+            let Event::Code(span) = event else { continue };
+            found.extend(grammar::mistake_in_sentence(&span));
+        }
+        mistakes.extend(found.iter().map(|mistake| format!("{}: {mistake}", page.display())));
     }
+    assert!(scripts > 0 && mistakes.is_empty(), "{}", mistakes.join("\n"));
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! A failing fixture for every code, and how levels and exemptions apply to findings.
+//! A failing fixture for each code that needs no server, and how levels and exemptions apply to findings.
 
 use std::collections::BTreeSet;
 
@@ -203,15 +203,10 @@ const FIXTURES: &[(Code, Break)] = { use {Break::*, Code::*}; &[
     (LogoUnsourced, Replace(BRAND, "source =", "# source =")),
 ]};
 
-/// These need a server, so their fixtures are with the tests of packages, drift and discovery.
-const SERVED: &[&str] = &[
-    include_str!("local/packages.rs"),
-    include_str!("local/processes.rs"),
-    include_str!("drift.rs"),
-    include_str!("watching.rs"),
-    include_str!("discovery.rs"),
-    include_str!("clients/scan.rs"),
-];
+/// The codes that have a fixture here. `codes` has the others.
+pub fn offline_codes() -> impl Iterator<Item = Code> {
+    FIXTURES.iter().map(|(code, _)| *code)
+}
 
 #[test]
 fn each_fixture_gives_its_code() {
@@ -221,15 +216,6 @@ fn each_fixture_gives_its_code() {
         fixture.apply(&sandbox);
         let codes = sandbox.codes("");
         assert!(codes.contains(code.name()), "fixture {index} gives {codes:?}, not {code}");
-    }
-}
-
-#[test]
-fn every_code_has_a_fixture() {
-    let here = [Code::ReviewExpired, Code::ObservationOutdated];
-    for code in Code::ALL.iter().filter(|code| !here.contains(code)) {
-        let served = SERVED.iter().any(|tests| tests.contains(code.name()));
-        assert!(served || FIXTURES.iter().any(|(known, _)| known == code), "{code}");
     }
 }
 

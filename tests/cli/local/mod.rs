@@ -5,8 +5,6 @@ mod configs;
 pub mod packages;
 mod processes;
 
-use std::os::unix::fs::PermissionsExt;
-
 use serde_json::{Value, json};
 
 use crate::gate::agent::Agent;
@@ -29,12 +27,8 @@ done
 
 /// Puts a shell script on the sandbox's path.
 fn install(sandbox: &mut Sandbox, name: &str, script: &str) {
-    let (folder, path) = (sandbox.beside("bin"), sandbox.beside("bin").join(name));
-    std::fs::create_dir_all(&folder).unwrap();
     std::fs::create_dir_all(sandbox.beside("home")).unwrap();
-    std::fs::write(&path, format!("#!/bin/sh\n{script}")).unwrap();
-    std::fs::set_permissions(&path, std::fs::Permissions::from_mode(0o755)).unwrap();
-    sandbox.set("PATH", &format!("{}:{}", folder.display(), std::env::var("PATH").unwrap()));
+    sandbox.install(name, &format!("#!/bin/sh\n{script}"));
 }
 
 #[track_caller]

@@ -105,6 +105,29 @@ impl Sandbox {
         self.env.insert(name.to_owned(), value.to_owned());
     }
 
+    /// Puts a program on the path that only prints `output`. On Windows it is a `.cmd`, as npm is.
+    pub fn install_printer(&mut self, name: &str, output: &str) {
+        self.write(&format!("../bin/{name}.out"), output);
+        match cfg!(windows) {
+            true => self.install(&format!("{name}.cmd"), "@type \"%~dpn0.out\""),
+            false => self.install(name, "#!/bin/sh\ncat \"$0.out\""),
+        }
+    }
+
+    /// Puts a script on the path.
+    pub fn install(&mut self, name: &str, script: &str) {
+        self.write(&format!("../bin/{name}"), script);
+        let folder = self.beside("bin");
+        #[cfg(unix)]
+        {
+            let executable = std::os::unix::fs::PermissionsExt::from_mode(0o755);
+            fs::set_permissions(folder.join(name), executable).unwrap();
+        }
+        let others = std::env::var_os("PATH").unwrap();
+        let path = std::env::join_paths([folder].into_iter().chain(std::env::split_paths(&others)));
+        self.set("PATH", path.unwrap().to_str().unwrap());
+    }
+
     /// The binary with `line` as its arguments, split as a shell would.
     pub fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_catalog"));

@@ -1,5 +1,4 @@
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::super::{MAX_BYTES, parse_yaml};
 use super::{assert_reads, opaque_secret, read};
@@ -101,7 +100,7 @@ const PIECES: [&str; 24] = [
 ];
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+    #![proptest_config(ProptestConfig { cases: 2000, ..crate::seeded() })]
 
     #[test]
     fn no_arrangement_repeats_a_secret(
