@@ -115,7 +115,10 @@ fn add_workflows(context: &Context, store: &Store) -> Result<(Vec<String>, Vec<S
         out.warn("this is no git repository yet, so the workflows take the catalog for its root");
     }
     out.line("On GitHub:");
-    out.line("  1. Set the repository variable CATALOG_GIT_URL to this toolchain's git URL.");
+    out.line("  1. Set the repository variables CATALOG_BINARY_URL and CATALOG_BINARY_SHA256 as a");
+    out.line(
+        "     release's notes give them, or CATALOG_GIT_URL to build this toolchain from source.",
+    );
     let owners = workflows::owners_file(&repository);
     out.line(format!("  2. Copy the example into {owners}, and require the owners' review."));
     out.line("  3. Allow GitHub Actions to create pull requests, under Settings, Actions.");

@@ -1,5 +1,6 @@
 //! The scheduled workflow over several days, against a bare repository and a stand-in for `gh`.
-#![cfg(unix)]
+// The script is for Linux runners, and needs a newer bash than macOS has.
+#![cfg(target_os = "linux")]
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};

@@ -3,8 +3,8 @@
 use catalog::sources::pasted::parse_yaml;
 use serde_json::{Value, json};
 
+use crate::support::Sandbox;
 use crate::support::runner::{CHECK, DRIFT};
-use crate::support::{Provider, Sandbox};
 
 #[test]
 fn neither_a_pull_request_nor_a_job_that_can_write_gets_a_key() {
@@ -34,6 +34,7 @@ fn nothing_is_overwritten() {
     assert_eq!((sandbox.read(CHECK), sandbox.read("catalog.toml")), ("ours".to_owned(), config));
 }
 
+#[cfg(unix)]
 #[test]
 fn a_catalog_in_a_subfolder_is_checked_from_the_root() {
     let sandbox = Sandbox::bare();
@@ -53,9 +54,10 @@ fn a_catalog_in_a_subfolder_is_checked_from_the_root() {
     sandbox.exits(2, "-C '${{ x }}' init --ci github").says("cannot name the folder");
 }
 
+#[cfg(unix)]
 #[test]
 fn the_summary_of_a_pull_request_names_the_new_scope() {
-    let sandbox = Sandbox::reviewed(&Provider::oauth());
+    let sandbox = Sandbox::reviewed(&crate::support::Provider::oauth());
     sandbox.ok("init --ci github");
     sandbox.commit();
     sandbox.replace("providers/notes.toml", "notes:write", "org:admin");
@@ -68,11 +70,12 @@ fn the_summary_of_a_pull_request_names_the_new_scope() {
 fn the_advice_names_the_list_of_owners_that_is_in_force() {
     let sandbox = Sandbox::bare();
     sandbox.write("docs/CODEOWNERS", "* @example/security");
-    sandbox.commit();
+    sandbox.write(".git/HEAD", "");
     sandbox.ok("init --ci github").says("into docs/CODEOWNERS");
     assert!(sandbox.read(".github/CODEOWNERS.catalog.example").contains("\n/docs/CODEOWNERS @"));
 }
 
+#[cfg(unix)]
 #[test]
 fn the_install_needs_a_git_url_and_resolves_its_commit() {
     let mut sandbox = Sandbox::bare();
@@ -88,4 +91,34 @@ fn the_install_needs_a_git_url_and_resolves_its_commit() {
 
     sandbox.set("CATALOG_GIT_COMMIT", "main");
     assert_eq!(sandbox.step(CHECK, "Find the source of catalog").status, 1);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_binary_is_installed_only_with_its_pinned_checksum() {
+    use crate::support::{Reply, Server};
+
+    const BINARY: &str = "#!/bin/sh\necho released";
+    let server = Server::start(|request| match request.path.as_str() {
+        "/release" => Reply::status(302).header("location", "/storage"),
+        "/storage" => Reply::body(200, "application/octet-stream", BINARY),
+        _ => Reply::status(404),
+    });
+    let [right, wrong] = [BINARY, "other"].map(|text| catalog::json::sha256(text.as_bytes()));
+    let [release, gone] = ["release", "gone"].map(|path| format!("{}/{path}", server.origin));
+    let mut sandbox = Sandbox::bare();
+    sandbox.ok("init --ci github");
+    let mut download = |url: &str, checksum: &str| {
+        sandbox.set("CATALOG_BINARY_URL", url);
+        sandbox.set("CATALOG_BINARY_SHA256", checksum);
+        let outcome = sandbox.step(CHECK, "Download the pinned binary");
+        assert_eq!(outcome.status == 0, sandbox.beside("temp/catalog/bin/catalog").exists());
+        outcome
+    };
+    download(&release, "").says("is not pinned");
+    download("", &right).says("is not pinned");
+    download(&release, &wrong).says("is not the pinned one");
+    download(&gone, &right).says("404");
+    assert_eq!(download(&release, &right.to_uppercase()).status, 0);
+    assert_eq!(sandbox.sh(r#""$(cat ../GITHUB_PATH)/catalog""#), "released\n");
 }
