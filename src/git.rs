@@ -33,7 +33,7 @@ pub struct Place {
 
 impl Place {
     pub fn of(folder: &Path) -> Self {
-        let folder = folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
+        let folder = dunce::canonicalize(folder).unwrap_or_else(|_| folder.to_owned());
         let root = folder.ancestors().find(|above| above.join(".git").exists()).unwrap_or(&folder);
         let inside = folder.strip_prefix(root).into_iter().flatten();
         let prefix = inside.map(|part| format!("{}/", part.to_string_lossy())).collect();
@@ -47,8 +47,10 @@ pub fn resolved(path: &Path) -> PathBuf {
     absolute.components().fold(PathBuf::new(), |mut so_far, part| {
         match part {
             Component::ParentDir => drop(so_far.pop()),
+            // By itself, `C:` would stand for that drive's working directory.
+            Component::Prefix(drive) => return drive.as_os_str().into(),
             other => so_far.push(other),
         }
-        so_far.canonicalize().unwrap_or(so_far)
+        dunce::canonicalize(&so_far).unwrap_or(so_far)
     })
 }

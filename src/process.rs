@@ -1,7 +1,8 @@
 //! Somebody else's program, run so that nothing of it outlives its use.
 //!
 //! On Unix, each program joins the process group of a small shell that waits for its input to
-//! end, and then signals the group. So the tree is stopped even if `catalog` itself is killed.
+//! end, and then signals the group. On Windows, it joins a job that ends with its last handle. So
+//! the tree is stopped even if `catalog` itself is killed.
 
 use std::collections::VecDeque;
 use std::io;
@@ -30,6 +31,13 @@ pub fn find(program: &str, path: Option<&str>) -> Option<PathBuf> {
     which::which_in(program, path, std::env::current_dir().ok()?).ok()
 }
 
+/// The name of a program as every system reads it: without its folder, case and Windows ending.
+pub fn name(program: &str) -> String {
+    let file = program.rsplit(['/', '\\']).next().unwrap_or(program).to_ascii_lowercase();
+    let stem = [".exe", ".cmd", ".bat"].iter().find_map(|ending| file.strip_suffix(ending));
+    stem.unwrap_or(&file).to_owned()
+}
+
 pub struct Process {
     child: Child,
     keeper: Option<keeper::Keeper>,
@@ -41,9 +49,8 @@ pub struct Process {
 impl Process {
     /// Starts `command` with pipes for its standard streams.
     pub fn start(mut command: Command) -> io::Result<(Self, ChildStdin, ChildStdout)> {
-        let keeper = keeper::Keeper::of(&mut command);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut child = command.kill_on_drop(keeper.is_none()).spawn()?;
+        let (mut child, keeper) = keeper::Keeper::spawn(&mut command)?;
         let streams = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
         let ((stdin, stdout), errors) = streams.expect("they were piped");
         let (stderr, (open, stderr_open)) = (Arc::default(), watch::channel(()));
@@ -66,7 +73,7 @@ impl Process {
     pub async fn stop(&mut self) {
         let _ = timeout(GRACE, self.child.wait()).await;
         let Some(mut keeper) = self.keeper.take() else {
-            return keeper::kill_tree(&mut self.child).await;
+            return drop(self.child.kill().await);
         };
         keeper.signal().await;
         if timeout(GRACE, self.tree_ended()).await.is_err() {
@@ -112,6 +119,7 @@ async fn keep_tail(
     }
 }
 
+#[cfg(unix)]
 mod keeper {
     use std::process::Stdio;
 
@@ -122,9 +130,13 @@ mod keeper {
     pub struct Keeper(Child);
 
     impl Keeper {
-        /// `None` on a system without a shell.
-        #[cfg(unix)]
-        pub fn of(command: &mut Command) -> Option<Self> {
+        /// A system without a shell has no keeper, and there only the program itself is stopped.
+        pub fn spawn(command: &mut Command) -> std::io::Result<(Child, Option<Self>)> {
+            let keeper = Self::of(command);
+            Ok((command.kill_on_drop(keeper.is_none()).spawn()?, keeper))
+        }
+
+        fn of(command: &mut Command) -> Option<Self> {
             const SCRIPT: &str =
                 "trap '' TERM; read -r _; kill -s TERM 0; read -r _ || sleep 2; kill -s KILL 0";
             let mut shell = Command::new("/bin/sh");
@@ -136,11 +148,6 @@ mod keeper {
             Some(Self(shell))
         }
 
-        #[cfg(not(unix))]
-        pub fn of(_: &mut Command) -> Option<Self> {
-            None
-        }
-
         /// Sends the group SIGTERM the first time, and SIGKILL the second.
         pub async fn signal(&mut self) {
             if let Some(input) = &mut self.0.stdin {
@@ -148,14 +155,29 @@ mod keeper {
             }
         }
     }
+}
 
-    /// Without a keeper there is no gentler way.
-    pub async fn kill_tree(child: &mut Child) {
-        if let Some(id) = child.id().filter(|_| cfg!(windows)) {
-            let mut taskkill = Command::new("taskkill");
-            taskkill.args(["/T", "/F", "/PID", &id.to_string()]);
-            let _ = taskkill.stdout(Stdio::null()).stderr(Stdio::null()).status().await;
+#[cfg(windows)]
+mod keeper {
+    use tokio::process::{Child, Command};
+    use win32job::{ExtendedLimitInfo, Job};
+
+    /// The job that holds a program and all that it starts.
+    pub struct Keeper(Option<Job>);
+
+    impl Keeper {
+        pub fn spawn(command: &mut Command) -> std::io::Result<(Child, Option<Self>)> {
+            let job =
+                Job::create_with_limit_info(ExtendedLimitInfo::new().limit_kill_on_job_close())?;
+            let child = command.kill_on_drop(true).spawn()?;
+            let has_joined =
+                child.raw_handle().is_some_and(|it| job.assign_process(it as isize).is_ok());
+            Ok((child, has_joined.then_some(Self(Some(job)))))
         }
-        let _ = child.kill().await;
+
+        /// Ends the whole job at once, since Windows has no gentler signal for it.
+        pub async fn signal(&mut self) {
+            self.0 = None;
+        }
     }
 }

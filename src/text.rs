@@ -105,6 +105,22 @@ pub fn matches_glob(pattern: &str, text: &str) -> bool {
     })
 }
 
+/// The words of a line, quoted as for a POSIX shell. In a line that has a Windows path, a backslash
+/// is part of the path and escapes only a double quote.
+pub fn split_command(line: &str) -> Option<Vec<String>> {
+    let follows_drive = |at: usize| {
+        let mut before = line[..at].chars().rev();
+        before.next().is_some_and(|letter| letter.is_ascii_alphabetic())
+            && before.next().is_none_or(|c| " ='\"".contains(c))
+    };
+    let mut drives = line.match_indices(":\\").filter(|(at, _)| follows_drive(*at));
+    if !drives.any(|(at, _)| !line[at + 2..].starts_with(['\\', '"'])) {
+        return shell_words::split(line).ok();
+    }
+    let shielded = line.replace('\\', "\0").replace("\0\"", "\\\"");
+    Some(shell_words::split(&shielded).ok()?.iter().map(|word| word.replace('\0', "\\")).collect())
+}
+
 /// Text as editors save it, without a byte order mark or Windows line ends.
 pub fn normalized(text: String) -> String {
     if text.starts_with('\u{feff}') || text.contains('\r') {
@@ -125,6 +141,19 @@ mod tests {
         assert_eq!(visible("⚠\u{fe0f} é"), "⚠\u{fe0f} é");
         assert_eq!(visible("a\u{fe0f}"), r"a\u{fe0f}");
         assert_eq!(terminal("  ::error::x ##[y]"), r"  \::error::x ##\[y]");
+    }
+
+    #[test]
+    fn a_windows_path_keeps_its_backslashes() {
+        for (line, words) in [
+            (r"serve C:\Users\ada .\notes", r"serve|C:\Users\ada|.\notes"),
+            (r#""c:\Program Files\ed.exe" -m "a \"b\"""#, r#"c:\Program Files\ed.exe|-m|a "b""#),
+            (r"root=D:\notes other='E:\a b'", r"root=D:\notes|other=E:\a b"),
+            (r#"serve "C:\\Users\\ada" my\ notes"#, r"serve|C:\Users\ada|my notes"),
+            (r"-H Key:\ value", "-H|Key: value"),
+        ] {
+            assert_eq!(split_command(line).unwrap().join("|"), words);
+        }
     }
 
     proptest! {

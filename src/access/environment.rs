@@ -7,17 +7,22 @@ use crate::model::{MethodKey, Slug, words};
 use crate::store::MethodEntry;
 
 /// What any program needs in order to start. Nothing else is inherited unless `env` lists it.
-const BASIC_VARIABLES: [&str; 12] = [
+const BASIC_VARIABLES: [&str; 17] = [
     "PATH",
     "HOME",
     "LANG",
     "TMPDIR",
     "TEMP",
+    "TMP",
     "USERPROFILE",
     "APPDATA",
     "LOCALAPPDATA",
     "SYSTEMROOT",
     "SYSTEMDRIVE",
+    "WINDIR",
+    "PROGRAMDATA",
+    "PROGRAMFILES",
+    "PROCESSOR_ARCHITECTURE",
     "COMSPEC",
     "PATHEXT",
 ];
@@ -179,7 +184,7 @@ impl Environment {
 /// `KEY=VALUE` pairs, separated and quoted as in a shell.
 fn pairs(variable: Variable, text: &str) -> Result<BTreeMap<String, String>, Unbound> {
     let pair = |word: &String| word.split_once('=').map(|(k, v)| (k.to_owned(), v.to_owned()));
-    let pairs = shell_words::split(text).ok().and_then(|words| words.iter().map(pair).collect());
+    let pairs = crate::text::split_command(text).and_then(|words| words.iter().map(pair).collect());
     let expected = "should hold KEY=VALUE pairs, with spaces between them";
     pairs.ok_or_else(|| Unbound::Invalid(format!("{variable} {expected}")))
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::Value;
 
 use crate::sources::pasted::{self, Configured, Server, Unreadable};
@@ -67,7 +67,11 @@ fn text(path: &Path, limit: usize) -> Result<String> {
         Some("-") => store::read_stream(std::io::stdin().lock(), limit),
         _ => store::read_file(path, limit),
     };
-    bytes.and_then(store::decode).with_context(|| format!("cannot read {}", path.display()))
+    let bytes = bytes.with_context(|| format!("cannot read {}", path.display()))?;
+    // This follows a byte order mark, with which Windows PowerShell's `>` writes UTF-16.
+    let (decoded, _, is_damaged) = encoding_rs::UTF_8.decode(&bytes);
+    ensure!(!is_damaged, "cannot read {}: it is not UTF-8; save it as UTF-8", path.display());
+    Ok(text::normalized(decoded.into_owned()))
 }
 
 /// The definitions in a saved `tools/list`.

@@ -84,10 +84,10 @@ pub(super) async fn run(
 
     let mut command = Command::new(file);
     command.args(arguments).current_dir(&folder).env("NO_COLOR", "1");
-    let ours =
-        std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("CATALOG_"));
-    for (name, _) in ours {
-        command.env_remove(name);
+    for (name, _) in std::env::vars_os() {
+        if name.to_string_lossy().to_uppercase().starts_with("CATALOG_") {
+            command.env_remove(name);
+        }
     }
     let (mut process, mut stdin, stdout) = Process::start(command).map_err(failed)?;
     let mut answer = Vec::new();

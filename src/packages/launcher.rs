@@ -1,10 +1,12 @@
 //! Finds the packages among the words of a launcher's command.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
 use super::{Package, Version};
+use crate::process;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Launcher {
@@ -17,9 +19,10 @@ pub enum Launcher {
 }
 
 /// How each launcher's command starts.
-const STARTS: [(&str, Launcher); 14] = [
+const STARTS: [(&str, Launcher); 15] = [
     ("npx", Launcher::Npx),
     ("npm exec", Launcher::Npx),
+    ("npm x", Launcher::Npx),
     ("pnpm dlx", Launcher::Pnpm),
     ("pnpx", Launcher::Pnpm),
     ("bunx", Launcher::Bunx),
@@ -33,6 +36,13 @@ const STARTS: [(&str, Launcher); 14] = [
     ("docker container run", Launcher::Docker),
     ("podman run", Launcher::Docker),
 ];
+
+/// How far into a command its subcommand is looked for.
+const MAX_LEADING_WORDS: usize = 100;
+
+/// Programs that start the rest of their command.
+const WRAPPERS: [&str; 8] = ["cmd", "env", "nice", "powershell", "pwsh", "sudo", "timeout", "wsl"];
+const SHELLS: [&str; 6] = ["bash", "cmd", "powershell", "pwsh", "sh", "zsh"];
 
 const NPM_VALUE_FLAGS: &str = "-c -w --allow-build --before --cache --call --loglevel \
     --node-options --prefix --reporter --script-shell --workspace";
@@ -107,36 +117,46 @@ impl Launcher {
     }
 }
 
-/// The name of a program, without its folder and its Windows ending.
-pub(super) fn program_name(word: &str) -> &str {
-    let file = word.rsplit(['/', '\\']).next().unwrap_or(word);
-    [".exe", ".cmd"].iter().find_map(|ending| file.strip_suffix(ending)).unwrap_or(file)
+/// A launcher, at the start of some words.
+struct Start {
+    launcher: Launcher,
+    spelled: &'static str,
+    /// Where its subcommand stands among those words. Flags may come before it.
+    subcommand: Range<usize>,
 }
 
-/// The launcher that `words` start with, and how it is spelled.
-fn launcher_at(words: &[String]) -> Option<(Launcher, &'static str)> {
-    let (program, arguments) = words.split_first()?;
-    let found = STARTS.iter().find(|(start, _)| {
-        let mut expected = start.split(' ');
-        expected.next() == Some(program_name(program))
-            && expected.enumerate().all(|(at, word)| arguments.get(at).is_some_and(|a| a == word))
-    });
-    found.map(|(start, launcher)| (*launcher, *start))
+impl Start {
+    fn of(words: &[String]) -> Option<Self> {
+        let program = process::name(words.first()?);
+        let is_flag = |at: usize| words[at].starts_with('-');
+        STARTS.iter().find_map(|&(spelled, launcher)| {
+            let mut expected = spelled.split(' ');
+            expected.next().filter(|name| *name == program)?;
+            let length = expected.clone().count();
+            let is_subcommand = |at: &usize| words[*at..].iter().take(length).eq(expected.clone());
+            let may_follow_flags = |&at: &usize| at == 1 || is_flag(at - 1) || is_flag(at - 2);
+            let places = (1..words.len()).take(MAX_LEADING_WORDS);
+            let at = places.take_while(may_follow_flags).find(is_subcommand)?;
+            Some(Self { launcher, spelled, subcommand: at..at + length })
+        })
+    }
 }
 
 /// The packages that a command fetches, with the one that it runs first. Code that is on the
 /// machine already, or that a git commit names, needs no pin and is not among them.
 pub fn packages_in(command: &[String]) -> Vec<Package> {
-    let wrappers = ["cmd", "env", "nice", "sudo", "wsl"];
-    let is_wrapped = command.first().is_some_and(|word| wrappers.contains(&program_name(word)));
+    let is_wrapped = command.first().is_some_and(|word| WRAPPERS.contains(&&*process::name(word)));
     let mut starts = 0..if is_wrapped { command.len() } else { 1 };
-    let Some((start, (launcher, spelled))) =
-        starts.find_map(|at| Some((at, launcher_at(&command[at..])?)))
+    let Some((start, Start { launcher, spelled, subcommand })) =
+        starts.find_map(|at| Some((at, Start::of(&command[at..])?)))
     else {
         return in_script(command).into_iter().collect();
     };
 
-    let mut words = command.iter().enumerate().skip(start + spelled.split(' ').count());
+    // The flags before Docker's subcommand are about its daemon, and not about the image.
+    let first = if launcher == Launcher::Docker { subcommand.end } else { 1 };
+    let words = command.iter().enumerate().skip(start + first);
+    let mut words = words.filter(|(at, _)| !subcommand.contains(&(at - start)));
     let (mut named, mut companions, mut has_own_source) = (Vec::new(), Vec::new(), false);
     let mut first_plain = None;
     while let Some((at, word)) = words.next() {
@@ -182,18 +202,14 @@ pub fn packages_in(command: &[String]) -> Vec<Package> {
 
 /// A launcher inside a shell's script fetches code all the same.
 fn in_script(command: &[String]) -> Option<Package> {
-    let is_shell = ["bash", "cmd", "powershell", "pwsh", "sh", "zsh"]
-        .contains(&program_name(command.first()?));
-    let (word, script) =
-        command.iter().enumerate().find(|(_, word)| is_shell && word.contains(' '))?;
-    let words: Vec<_> = script
-        .split([' ', '\n', ';', '('])
-        .filter(|word| !word.is_empty())
-        .map(str::to_owned)
-        .collect();
-    let start = (0..words.len()).find(|at| launcher_at(&words[*at..]).is_some())?;
-    let version = Version::Unpinnable("a script starts it");
-    Some(Package { version, word, ..packages_in(&words[start..]).into_iter().next()? })
+    let shell = command.iter().position(|word| SHELLS.contains(&&*process::name(word)))?;
+    command.iter().enumerate().skip(shell + 1).find_map(|(word, script)| {
+        let words = script.split(|c: char| c.is_whitespace() || ";(&|".contains(c));
+        let words: Vec<_> = words.filter(|word| !word.is_empty()).map(str::to_owned).collect();
+        let start = (0..words.len()).find(|at| Start::of(&words[*at..]).is_some())?;
+        let version = Version::Unpinnable("a script starts it");
+        Some(Package { version, word, ..packages_in(&words[start..]).into_iter().next()? })
+    })
 }
 
 /// The name, any extras and the version in `spec`. Only a well-formed name is ever handed to a
@@ -220,7 +236,8 @@ pub(super) fn read(launcher: Launcher, spec: &str) -> Option<(&str, &str, Versio
     });
     let is_local = spec.starts_with(['.', '/', '~', '\\'])
         || spec.starts_with("file:")
-        || spec.contains(":\\");
+        || spec.contains(":\\")
+        || (launcher != Launcher::Docker && spec.get(1..3) == Some(":/"));
     if is_local || COMMIT.is_match(spec) {
         return None;
     }

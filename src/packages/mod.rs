@@ -17,6 +17,7 @@ pub use ask::{Asker, Unanswered};
 pub use launcher::{Launcher, packages_in};
 
 use crate::model::{Method, Pin};
+use crate::process;
 
 /// A package, as a command names it.
 #[derive(Clone, Debug, PartialEq)]
@@ -159,8 +160,8 @@ impl<'a> Pinned<'a> {
 /// settings still apply, and the server keeps its working directory.
 pub fn ignore_project(command: &mut Vec<String>, path: Option<&str>) {
     let depth = if cfg!(windows) { 1 } else { 2 };
-    if launcher::program_name(&command[0]) == "npx"
-        && let Some(npx) = crate::process::find(&command[0], path)
+    if process::name(&command[0]) == "npx"
+        && let Some(npx) = process::find(&command[0], path)
         && let Some(node_folder) = npx.ancestors().nth(depth).and_then(Path::to_str)
     {
         command.insert(1, format!("--prefix={node_folder}"));

@@ -18,6 +18,12 @@ fn each_launcher_is_read_and_pinned_in_its_own_spelling() {
         ("C:/node/npx.cmd --loglevel error b@^1", "C:/node/npx.cmd --loglevel error b@2.0.0"),
         ("cmd /c npx --package=a -p b@1 run", "cmd /c npx --package=a@2.0.0 -p b@2.0.0 run"),
         ("npm exec -- b", "npm exec -- b@2.0.0"),
+        ("NPX.CMD b", "NPX.CMD b@2.0.0"),
+        ("pwsh -Command npx b", "pwsh -Command npx b@2.0.0"),
+        ("npm --yes --loglevel error x b", "npm --yes --loglevel error x b@2.0.0"),
+        ("pnpm --package=b dlx run", "pnpm --package=b@2.0.0 dlx run"),
+        ("uv --directory d run --with b c.py", "uv --directory d run --with b==2.0.0 c.py"),
+        ("docker --debug --context c run -i b", "docker --debug --context c run -i b:2.0.0"),
         ("pnpm dlx b@next", "pnpm dlx b@2.0.0"),
         ("bunx --bun b", "bunx --bun b@2.0.0"),
         ("uvx -p 3.12 a.b@latest --from c", "uvx -p 3.12 a.b@2.0.0 --from c"),
@@ -58,12 +64,23 @@ fn only_one_version_or_a_digest_is_exact() {
         "npx --registry https://a.test b@1.0.0",
         "uvx --from git+https://a.test/b@main b",
         "sh -c 'cd /; npx b@1.0.0'",
+        "env A=1 sh -c 'cd /&&npx b@1.0.0'",
+        "'C:/Program Files/Git/bin/bash.exe' -c 'npx b@1.0.0'",
+        "npm --registry https://a.test exec b@1.0.0",
     ];
     for line in unpinnable {
         assert!(matches!(version(line), Some(Version::Unpinnable(_))), "{line}");
     }
     let commit = format!("uvx --from git+https://a.test/b@{} b", "a".repeat(40));
-    for line in ["node b.js npx", "npx ./b", "uv run b.py", "docker exec b", "npx", &commit] {
+    for line in [
+        "node b.js npx",
+        "npx ./b",
+        "uv run b.py",
+        "docker exec b run c",
+        "npx C:/b",
+        "npx",
+        &commit,
+    ] {
         assert_eq!(version(line), None, "{line}");
     }
 }

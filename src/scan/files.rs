@@ -93,13 +93,14 @@ fn search(folder: &Path) -> Found {
     found.and(folders.par_iter().map(|inner| search(inner)).reduce(Found::default, Found::and))
 }
 
-/// The configs whose known ending starts with the name of `path`.
+/// The configs whose known ending starts with the name of `path`. A client on macOS or Windows
+/// finds that name in any case.
 fn configs_at(path: &Path) -> impl Iterator<Item = PathBuf> {
-    let name = path.file_name().and_then(|name| name.to_str()).unwrap_or("/");
+    let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
     let endings = EXPORTED.iter().map(|(ending, _)| ending).chain(&OTHERS);
-    let candidates = endings.filter_map(move |ending| match ending.strip_prefix(name)? {
-        "" => Some(path.to_owned()),
-        rest => Some(path.join(rest.strip_prefix('/')?)),
+    let candidates = endings.filter_map(move |ending| match ending.split_once('/') {
+        Some((folder, rest)) => folder.eq_ignore_ascii_case(name).then(|| path.join(rest)),
+        None => ending.eq_ignore_ascii_case(name).then(|| path.to_owned()),
     });
     candidates.filter(|file| match file.symlink_metadata() {
         Ok(facts) => !facts.is_dir(),

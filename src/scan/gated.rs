@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use super::{Status, Verdict};
-use crate::git;
 use crate::model::Slug;
 use crate::store::{Catalog, MethodEntry, Store, paths};
+use crate::{git, process};
 
 /// The gate's flags that take no value.
 const SWITCHES: [&str; 6] =
@@ -22,7 +22,7 @@ pub struct Gate<'w> {
 impl<'w> Gate<'w> {
     pub fn started_by(command: &'w [String]) -> Option<Self> {
         let mut words = command.iter().map(String::as_str);
-        let program = words.next()?.rsplit(['/', '\\']).next()?;
+        let program = process::name(words.next()?);
         let (mut gate, mut plain) = (Self::default(), Vec::new());
         while let Some(word) = words.next() {
             let (flag, value) = match word.split_once('=') {
@@ -39,7 +39,7 @@ impl<'w> Gate<'w> {
                 _ => {}
             }
         }
-        let (["gate", slug], "catalog" | "catalog.exe") = (plain.as_slice(), program) else {
+        let (["gate", slug], "catalog") = (plain.as_slice(), &*program) else {
             return None;
         };
         Some(Self { slug: slug.parse().ok(), ..gate })

@@ -11,7 +11,7 @@ use crate::model::{UrlPattern, fill_slots};
 use crate::packages::{Pinned, Version, packages_in};
 use crate::sources::pasted::{Configured, Endpoint, Program, Server, SettingValue};
 use crate::store::MethodEntry;
-use crate::text;
+use crate::{process, text};
 
 /// Programs that say nothing of a server until their first argument.
 const INTERPRETERS: &str = "bash bun bunx cmd deno docker dotnet env go java node npm npx pipx \
@@ -183,7 +183,7 @@ fn identity(command: &[String]) -> Vec<String> {
     if let Some(package) = packages_in(command).into_iter().next() {
         return vec![package.name];
     }
-    let file = |word: &String| word.rsplit(['/', '\\']).next().unwrap_or_default().to_owned();
+    let file = |word: &String| process::name(word);
     let is_interpreter =
         command.first().is_some_and(|p| INTERPRETERS.split(' ').any(|known| file(p) == known));
     let plain = command.iter().filter(|word| !word.starts_with('-'));
@@ -195,7 +195,7 @@ fn identity(command: &[String]) -> Vec<String> {
 
 /// A command without what only spares npx its question.
 fn essential(command: &[String]) -> impl Iterator<Item = &String> {
-    let is_npx = command.first().is_some_and(|program| program == "npx");
+    let is_npx = command.first().is_some_and(|program| process::name(program) == "npx");
     let words = command.iter().enumerate();
     words
         .filter(move |(at, word)| !(is_npx && *at == 1 && matches!(word.as_str(), "-y" | "--yes")))

@@ -1,6 +1,6 @@
 //! Changes files so that a failure, or a kill, leaves each one whole.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
@@ -53,15 +53,7 @@ impl Store {
     /// Takes the lock, calling `waiting` first if another process holds it.
     pub fn lock(&self, waiting: impl FnOnce()) -> Result<Lock> {
         let cannot = || format!("cannot lock {}", self.root.display());
-        let held = lockable(&self.root).with_context(cannot)?;
-        match held.try_lock() {
-            Ok(()) => {}
-            Err(TryLockError::WouldBlock) => {
-                waiting();
-                held.lock().with_context(cannot)?;
-            }
-            Err(TryLockError::Error(error)) => return Err(error).with_context(cannot),
-        }
+        let held = hold(&self.root, waiting).with_context(cannot)?;
         for entry in fs::read_dir(&self.root).with_context(cannot)?.flatten() {
             // What a killed process staged was never part of the catalog.
             if entry.file_name().to_string_lossy().starts_with(STAGING) {
@@ -74,13 +66,42 @@ impl Store {
 }
 
 #[cfg(unix)]
-fn lockable(root: &Path) -> std::io::Result<File> {
-    File::open(root)
+fn hold(root: &Path, waiting: impl FnOnce()) -> std::io::Result<File> {
+    let folder = File::open(root)?;
+    match folder.try_lock() {
+        Err(fs::TryLockError::WouldBlock) => {
+            waiting();
+            folder.lock()?;
+        }
+        tried => tried?,
+    }
+    Ok(folder)
 }
 
-#[cfg(not(unix))]
-fn lockable(root: &Path) -> std::io::Result<File> {
-    (File::options().create(true).append(true).read(true)).open(root.join(".catalog.lock"))
+/// Windows cannot lock a folder. So the lock is a file in it that nobody else can open, and that
+/// the system deletes when its holder lets go or is killed.
+#[cfg(windows)]
+fn hold(root: &Path, waiting: impl FnOnce()) -> std::io::Result<File> {
+    use std::os::windows::fs::OpenOptionsExt;
+    const DELETE_ON_CLOSE: u32 = 0x0400_0000;
+    const SHARING_VIOLATION: i32 = 32;
+
+    let mut options = File::options();
+    options.write(true).create(true).share_mode(0).custom_flags(DELETE_ON_CLOSE);
+    let (mut waiting, mut denials) = (Some(waiting), 0);
+    loop {
+        match options.open(root.join(".catalog.lock")) {
+            Err(error) if error.raw_os_error() == Some(SHARING_VIOLATION) => {
+                waiting.take().into_iter().for_each(|waiting| waiting());
+            }
+            // Access is also denied for the moment in which the last holder's file is deleted.
+            Err(error) if error.kind() == ErrorKind::PermissionDenied && denials < 50 => {
+                denials += 1
+            }
+            opened => return opened,
+        }
+        std::thread::sleep(std::time::Duration::from_millis(20));
+    }
 }
 
 impl std::ops::Deref for Lock {
@@ -146,6 +167,7 @@ impl Lock {
 /// Makes `folder` so that only its owner can enter, and gives the options that create a file in
 /// it that only its owner can read.
 pub fn private_folder(folder: &Path) -> std::io::Result<fs::OpenOptions> {
+    #[cfg_attr(windows, expect(unused_mut))]
     let (mut folders, mut files) = (fs::DirBuilder::new(), File::options());
     #[cfg(unix)]
     {

@@ -30,6 +30,7 @@ mod records;
 mod reports;
 mod rules;
 mod site;
+mod systems;
 mod tools;
 mod watching;
 mod workflows;

@@ -4,7 +4,7 @@ use insta::assert_snapshot;
 use serde_json::{Value, json};
 
 use crate::support::provider::KEY;
-use crate::support::{DRAFT, Provider, STATEMENT, Sandbox, tool};
+use crate::support::{Provider, Sandbox, tool};
 
 /// Each tool in the published policy, as `name class mode`.
 pub fn policy(sandbox: &Sandbox) -> Vec<String> {
@@ -209,6 +209,8 @@ fn tenant_fields_are_validated_and_put_where_they_belong() {
 #[cfg(unix)]
 #[test]
 fn a_command_runs_only_when_allowed_and_sees_only_what_it_lists() {
+    use crate::support::{DRAFT, STATEMENT};
+
     let mut sandbox = Sandbox::new();
     let script = r#"touch ran
         read hello; echo 'Starting up'; echo '{"id":1,"result":{"protocolVersion":"2025-06-18"}}'

@@ -9,10 +9,10 @@ use anyhow::{Context as _, Result, ensure};
 
 use crate::cli::context::variable;
 use crate::cli::{Context, inputs};
-use crate::json;
 use crate::review::Proposal;
 use crate::review::plan::{self, Origin};
 use crate::store::{Store, private_folder};
+use crate::{json, process, text};
 
 pub struct Draft {
     path: PathBuf,
@@ -59,10 +59,11 @@ fn run_editor(file: &Path) -> Result<()> {
     let editor = variable("VISUAL").or_else(|| variable("EDITOR")).unwrap_or(fallback.to_owned());
     let words = match Path::new(&editor).is_file() {
         true => vec![editor.clone()],
-        false => shell_words::split(&editor).context("cannot make sense of `EDITOR`")?,
+        false => text::split_command(&editor).context("cannot make sense of `EDITOR`")?,
     };
     let (program, arguments) = words.split_first().context("`EDITOR` names no program")?;
-    let status = Command::new(program).args(arguments).arg(file).status();
+    let found = process::find(program, variable("PATH").as_deref()).unwrap_or(program.into());
+    let status = Command::new(found).args(arguments).arg(file).status();
     let status = status.with_context(|| {
         format!("cannot run `{editor}`; set `EDITOR`, or use `--print-plan` and `--plan`")
     })?;

@@ -3,33 +3,30 @@
 use super::suspect;
 use crate::packages::{Version, packages_in};
 use crate::secrets::{find, is_secret_name};
+use crate::{process, text};
 
 /// How the names of flags start that switch something, and so take no value.
 const SWITCHES: [&str; 8] =
     ["allow-", "disable-", "enable-", "no-", "require-", "skip-", "use-", "with-"];
 
-/// The name of a program, without its folder and its Windows ending.
-fn program_name(word: &str) -> &str {
-    let file = word.rsplit(['/', '\\']).next().unwrap_or(word);
-    file.strip_suffix(".exe").unwrap_or(file)
-}
-
 pub fn is_interpreter(program: &str) -> bool {
-    let name = program_name(program);
+    let name = process::name(program);
     is_shell(program) || name.starts_with("python") || name == "node"
 }
 
 fn is_shell(program: &str) -> bool {
-    matches!(program_name(program), "sh" | "bash" | "zsh")
+    matches!(&*process::name(program), "sh" | "bash" | "zsh")
 }
 
 /// The command that `cmd /c`, `env` or a plain `sh -c` line starts, which works on every system.
 /// The variables that it or `docker run -e` sets move to `env`, where no process list shows them.
 pub fn unwrapped(mut command: Vec<String>, env: &mut Vec<(String, String)>) -> Vec<String> {
     let is_plain = |line: &str| !line.contains(|c| "$`|&;<>()*?~\\\n".contains(c));
-    let split = |line: &str| shell_words::split(line).ok().filter(|words| !words.is_empty());
+    let split = |line: &str| text::split_command(line).filter(|words| !words.is_empty());
     let inner = match command.as_slice() {
-        [cmd, flag, rest @ ..] if program_name(cmd) == "cmd" && flag.eq_ignore_ascii_case("/c") => {
+        [cmd, flag, rest @ ..]
+            if process::name(cmd) == "cmd" && flag.eq_ignore_ascii_case("/c") =>
+        {
             let is_launcher = |word: &&String| word.starts_with("npx") || word.starts_with("uvx");
             match rest {
                 _ if rest.first().filter(is_launcher).is_none() => None,
@@ -41,7 +38,7 @@ pub fn unwrapped(mut command: Vec<String>, env: &mut Vec<(String, String)>) -> V
         [shell, flag, line] if is_shell(shell) && flag == "-c" && is_plain(line) => {
             split(line.trim_start_matches("exec "))
         }
-        [program, first, ..] if program_name(program) == "env" && !first.starts_with('-') => {
+        [program, first, ..] if process::name(program) == "env" && !first.starts_with('-') => {
             Some(command[1..].to_vec())
         }
         _ => None,
@@ -55,7 +52,7 @@ pub fn unwrapped(mut command: Vec<String>, env: &mut Vec<(String, String)>) -> V
         set(name, value);
         command.remove(0);
     }
-    if matches!(program_name(&command[0]), "docker" | "podman") {
+    if matches!(&*process::name(&command[0]), "docker" | "podman") {
         hoist_container_variables(&mut command, env);
     }
     command

@@ -9,6 +9,7 @@ use super::local::Config;
 use super::variables::Variables;
 use super::{Credential, Endpoint, Location, Program, Server, address, proxy, suspect};
 use crate::secrets::is_secret_name;
+use crate::text::split_command;
 
 /// Gemini has `httpUrl`, which wins over its `url`; Windsurf has `serverUrl`, and Goose `uri`.
 pub const URL_FIELDS: [&str; 4] = ["httpUrl", "serverUrl", "url", "uri"];
@@ -130,7 +131,7 @@ pub fn command_of(entry: &Value) -> Option<Vec<String>> {
     let mut arguments = fields(entry, &["/args", "/command/args"]).flat_map(items).peekable();
     let mut command: Vec<String> = match text(program) {
         Some(line) if is_whole_line(line, arguments.peek().is_some()) => {
-            shell_words::split(line).unwrap_or_else(|_| vec![line.to_owned()])
+            split_command(line).unwrap_or_else(|| vec![line.to_owned()])
         }
         Some(path) => vec![path.to_owned()],
         None => items(program).iter().filter_map(word).collect(),
@@ -138,7 +139,7 @@ pub fn command_of(entry: &Value) -> Option<Vec<String>> {
     if let [line] = &command[..]
         && starts_with_launcher(line)
     {
-        command = shell_words::split(line).unwrap_or(command);
+        command = split_command(line).unwrap_or(command);
     }
     command.first()?;
     command.extend(arguments.filter_map(word));

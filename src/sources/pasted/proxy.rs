@@ -3,6 +3,7 @@
 use super::address;
 use super::headers::Header;
 use super::variables::Variables;
+use crate::text::split_command;
 
 /// Whether a word names the `mcp-remote` program, at any version or path.
 pub fn is_mcp_remote(word: &str) -> bool {
@@ -14,7 +15,7 @@ pub fn is_mcp_remote(word: &str) -> bool {
 pub fn wrapped_remote(command: &[String], variables: &Variables) -> Option<(String, Vec<Header>)> {
     // `cmd /c` and `sh -c` take the whole line as one argument.
     let words = command.iter().flat_map(|word| {
-        let line = word.split(' ').any(is_mcp_remote).then(|| shell_words::split(word).ok());
+        let line = word.split(' ').any(is_mcp_remote).then(|| split_command(word));
         line.flatten().filter(|words| words.len() > 1).unwrap_or_else(|| vec![word.clone()])
     });
     let mut arguments = words.skip_while(|word| !is_mcp_remote(word));

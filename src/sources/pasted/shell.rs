@@ -6,6 +6,7 @@ use std::collections::VecDeque;
 use serde_json::{Value, json};
 
 use super::{Endpoint, Problem, Server, address, arguments, proxy, syntax, walk};
+use crate::text::split_command;
 
 /// A command that is still open after this many lines has lost a quote.
 const MAX_LINES: usize = 200;
@@ -85,13 +86,13 @@ fn words<'a>(first: &'a str, following: impl Iterator<Item = &'a str>) -> Option
         command.push_str(continued.unwrap_or(&line));
         if is_continued {
             command.push(' ');
-        } else if let Ok(words) = shell_words::split(&command) {
+        } else if let Some(words) = split_command(&command) {
             return Some(words);
         } else {
             command.push('\n');
         }
     }
-    shell_words::split(&command).ok().filter(|_| is_continued)
+    split_command(&command).filter(|_| is_continued)
 }
 
 /// The arguments of `mcp add`.

@@ -1,5 +1,6 @@
 //! A server gets its client's roots, and no other client's.
 
+#[cfg(unix)]
 use super::agent::stateless;
 use super::*;
 

@@ -39,7 +39,8 @@ pub struct Outcome {
 impl Sandbox {
     /// An empty folder.
     pub fn bare() -> Self {
-        let scratch = TempDir::new().unwrap();
+        // The usual folder is behind a link on macOS, and may have a short name on Windows.
+        let scratch = TempDir::new_in(catalog::git::resolved(&std::env::temp_dir())).unwrap();
         let inside = |name| scratch.path().join(name).display().to_string();
         let env = [
             ("PATH", std::env::var("PATH").unwrap()),
@@ -48,7 +49,11 @@ impl Sandbox {
             ("CATALOG_REVIEWER", "test suite".to_owned()),
             ("CATALOG_ALLOW_HOST", "127.0.0.1".to_owned()),
         ];
-        let env = env.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
+        let of_windows = ["COMSPEC", "PATHEXT", "SYSTEMROOT", "TEMP"].into_iter();
+        let of_windows = of_windows.filter_map(|name| Some((name, std::env::var(name).ok()?)));
+        let env = env.into_iter().chain(of_windows);
+        let env = env.chain(cfg!(windows).then(|| ("USERPROFILE", inside("home"))));
+        let env = env.map(|(name, value)| (name.to_owned(), value)).collect();
         let sandbox = Self { scratch, env };
         fs::create_dir(sandbox.root()).unwrap();
         sandbox

@@ -1,4 +1,5 @@
 //! Runs a workflow's scripts as a runner would.
+#![cfg_attr(not(target_os = "linux"), allow(dead_code))]
 
 use std::fs;
 use std::path::Path;

@@ -8,7 +8,11 @@ use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 use tokio::task::JoinHandle;
 
-pub static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
+pub static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
+    // macOS starts a process with room for only 256 sockets and pipes.
+    rlimit::increase_nofile_limit(4096).unwrap();
+    Runtime::new().unwrap()
+});
 
 #[derive(Clone, Debug)]
 pub struct Request {
