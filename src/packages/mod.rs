@@ -155,14 +155,14 @@ impl<'a> Pinned<'a> {
     }
 }
 
-/// npx reads the `.npmrc` of the project that it starts in, and prefers its `node_modules`, though
+/// npm reads the `.npmrc` of the project that it starts in, and prefers its `node_modules`, though
 /// no review covers either. With Node's own folder for a project, the machine's and the user's
 /// settings still apply, and the server keeps its working directory.
 pub fn ignore_project(command: &mut Vec<String>, path: Option<&str>) {
     let depth = if cfg!(windows) { 1 } else { 2 };
-    if process::name(&command[0]) == "npx"
-        && let Some(npx) = process::find(&command[0], path)
-        && let Some(node_folder) = npx.ancestors().nth(depth).and_then(Path::to_str)
+    if matches!(&*process::name(&command[0]), "npx" | "npm")
+        && let Some(npm) = process::find(&command[0], path)
+        && let Some(node_folder) = npm.ancestors().nth(depth).and_then(Path::to_str)
     {
         command.insert(1, format!("--prefix={node_folder}"));
     }

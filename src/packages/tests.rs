@@ -90,3 +90,17 @@ fn an_older_latest_is_no_upgrade() {
     let ascending = ["0.9.0", "0.10.0-rc.2", "0.10.0-rc.10", "0.10.0", "0.10.0.post1", "1.0.0"];
     assert!(ascending.is_sorted_by(|a, b| rank(a) < rank(b)));
 }
+
+#[cfg(unix)]
+#[test]
+fn both_of_npms_launchers_ignore_the_project_that_they_start_in() {
+    let node = tempfile::tempdir().unwrap();
+    let bin = node.path().join("bin");
+    std::fs::create_dir(&bin).unwrap();
+    for line in ["npx notes@1.0.0", "npm exec notes@1.0.0"] {
+        let mut command = shell_words::split(line).unwrap();
+        std::os::unix::fs::symlink("/bin/sh", bin.join(&command[0])).unwrap();
+        ignore_project(&mut command, bin.to_str());
+        assert_eq!(command[1], format!("--prefix={}", node.path().display()));
+    }
+}
