@@ -13,7 +13,7 @@ use crate::rules::artwork;
 use crate::store::{self, Batch, paths, toml_style};
 use crate::{json, text};
 
-/// Judge artwork, or adopt it with its provenance
+/// Check a logo, or add one to the catalog
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   catalog brand check logo.svg
@@ -25,13 +25,14 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Judge each file as the only variant, for both themes
+    /// Check that each file is safe, and can be seen on light and on dark backgrounds
     Check {
         #[arg(value_name = "FILE", required = true)]
         files: Vec<PathBuf>,
     },
     /// Copy a logo into the catalog, and record its source, date and SHA-256
     Add {
+        /// The provider whose logo it is
         slug: Slug,
         /// An SVG or a PNG, which is kept as it is, or a JPEG or a WebP, which becomes a PNG
         #[arg(value_name = "FILE|URL")]

@@ -16,7 +16,7 @@ use crate::store::{Catalog, MethodEntry, Store};
 use crate::watch::{self, Audit, Coverage, Round, Run};
 use crate::{git, json, observe, text};
 
-/// Hold the providers against their ledgers, artwork and generated files
+/// Check that every provider is valid and reviewed, and that the generated files are current
 ///
 /// Plain `check` reads only the catalog: no network and no clock, so it cannot fail overnight.
 #[derive(clap::Args)]

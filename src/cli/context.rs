@@ -84,6 +84,12 @@ pub fn environment() -> Environment {
     std::env::vars_os().filter_map(text).collect()
 }
 
+/// A project often keeps its catalog in a subfolder, while people work at its root.
+fn catalog_below(folder: &std::path::Path) -> Option<PathBuf> {
+    let subfolders = std::fs::read_dir(folder).ok()?.flatten().map(|entry| entry.path());
+    subfolders.filter(|subfolder| Store::at(subfolder).has(paths::CONFIG)).min()
+}
+
 pub struct Context {
     pub out: Console,
     globals: Globals,
@@ -107,10 +113,11 @@ impl Context {
             None => Store::find(&folder),
         };
         found.with_context(|| {
-            format!(
-                "no catalog.toml in {}; run `catalog init`, or name a catalog with `-C DIR`",
-                folder.display()
-            )
+            let advice = match catalog_below(&folder) {
+                Some(below) => format!("did you mean `-C {}`?", below.display()),
+                None => "run `catalog init`, or name a catalog with `-C DIR`".to_owned(),
+            };
+            format!("no catalog.toml in {}; {advice}", folder.display())
         })
     }
 

@@ -14,6 +14,7 @@ use crate::text;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  catalog diff origin/main --format markdown")]
 pub struct Args {
+    /// The branch, tag or commit to compare with
     #[arg(value_name = "REV")]
     revision: String,
     /// Unfold every change, as when the output is not a terminal
@@ -43,7 +44,7 @@ impl Args {
             outline.summary = Outline::NO_WIDENING.to_owned();
         }
         let copied: Vec<_> = copy.iter().map(Slug::to_string).collect();
-        let notes = [("Awaiting review", &unreviewed), ("Copy or artwork changed", &copied)];
+        let notes = [("Awaiting review", &unreviewed), ("Text or artwork changed", &copied)];
         let notes = notes.into_iter().filter(|(_, names)| !names.is_empty());
         if is_markdown {
             let notes = notes.map(|(what, names)| {

@@ -12,7 +12,7 @@ use crate::rules::exemptions::unused_index;
 use crate::store::{Batch, Entry, Store, toml_style};
 use crate::{json, text};
 
-/// Accept today's exact errors, with a reason
+/// Accept a finding for now, and record why
 ///
 /// An exemption matches one finding's values, so a new or different violation still fails.
 /// Unreviewed access cannot be exempted.
@@ -22,8 +22,10 @@ use crate::{json, text};
   catalog exempt --all --reason 'Present when the catalog was adopted.'
   catalog exempt tier-differs sentry --reason 'The tier is being reassessed.'")]
 pub struct Args {
+    /// The code of the finding, such as tier-differs
     #[arg(requires = "slug")]
     code: Option<Code>,
+    /// The provider that has the finding
     slug: Option<Slug>,
     /// Exempt every error that can be exempted
     #[arg(long)]

@@ -13,9 +13,9 @@ use crate::store::{Catalog, Store};
 use crate::targets::{self, Audience, Target};
 use crate::text;
 
-/// Write the catalog in a consumer's layout, or compare the consumer's copy with it
+/// Write the files that Paperclip, an agent client or an MCP registry reads
 ///
-/// It refuses while `check` fails. With no DIR, it goes by `export` under `[targets]` in
+/// It refuses while `check` fails. With no DIR, it uses the `export` settings in
 /// catalog.toml.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -26,11 +26,13 @@ use crate::text;
   catalog export registry ../out --namespace com.example
   catalog export --check")]
 pub struct Args {
+    /// What to export to [default: every target that has an `export` setting]
     #[arg(value_parser = target())]
     target: Option<&'static dyn Target>,
+    /// The folder to write to
     #[arg(value_name = "DIR")]
     destination: Option<PathBuf>,
-    /// Write nothing, and exit 1 if the copy differs
+    /// Write nothing, and exit 1 if the exported files are out of date
     #[arg(long)]
     check: bool,
     /// What precedes each slug in a registry's server names [default: local.catalog]
@@ -42,7 +44,7 @@ pub struct Args {
     /// Write a client's allow-list for administrators, instead of a project's files
     #[arg(long, requires = "destination")]
     managed: bool,
-    /// Where a client's gates find the catalog [default: the way from DIR to it]
+    /// Where a client's gates find the catalog [default: the path from DIR to it]
     #[arg(long, value_name = "PATH", requires = "destination", conflicts_with = "direct")]
     catalog_path: Option<String>,
 }
@@ -85,7 +87,7 @@ impl Args {
             out.json(|| &report);
             let errors = text::count(report.findings.len(), "error");
             return Err(Exit::Findings
-                .because(format!("nothing was exported, since `catalog check` finds {errors}")));
+                .because(format!("nothing was exported, because of the {errors} above")));
         }
         let unset = "name a target and a folder, or set `export` under `[targets.NAME]`";
         ensure!(!copies.is_empty(), "there is nothing to export: {unset} in catalog.toml");
@@ -136,8 +138,10 @@ fn compare(
     finding::sort(&mut findings);
     context.out.findings(&findings, false);
     context.out.line(match findings.len() {
-        0 => format!("The copy in {} is up to date.", copy.shown),
-        files => format!("The copy in {} differs in {}.", copy.shown, text::count(files, "file")),
+        0 => format!("The export in `{}` is up to date.", copy.shown),
+        files => {
+            format!("The export in `{}` differs in {}.", copy.shown, text::count(files, "file"))
+        }
     });
     report.findings.extend(findings);
     Ok(())
@@ -161,7 +165,7 @@ fn write(
     let (written, removed) = (batch.paths(), batch.removals.clone());
     folder.commit(batch)?;
     out.line(format!(
-        "Exported {} to {}.",
+        "Exported {} to `{}`.",
         text::count(compared.providers, "provider"),
         copy.shown
     ));

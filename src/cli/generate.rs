@@ -29,7 +29,9 @@ impl Args {
             out.line(format!("Not published until reviewed: {}.", text::listed(&unpublished, 10)));
         }
         if !errors.is_empty() {
-            out.line("What did not load keeps its own files, and is not published.");
+            out.line(
+                "A provider that did not load keeps its old generated files, and is not published.",
+            );
         }
         out.json(|| json!({"written": written, "removed": removed, "unpublished": unpublished, "findings": errors}));
         Ok(Exit::failing_if(!errors.is_empty()))

@@ -18,7 +18,7 @@ words!(Layout {
     Docker = "docker",
 });
 
-/// Adopt another catalog into this one
+/// Copy the providers of another catalog into this one
 ///
 /// Nothing is overwritten, and whatever disagrees is kept as it is, for `check` to report.
 /// From a registry, remote servers become unreviewed drafts; no server is contacted.
@@ -27,7 +27,9 @@ words!(Layout {
     after_help = "Examples:\n  catalog import paperclip ../paperclip\n  catalog import registry servers.json\n  catalog import docker ../mcp-registry"
 )]
 pub struct Args {
+    /// The kind of catalog to read
     layout: Layout,
+    /// Its file or folder
     path: PathBuf,
 }
 
@@ -82,10 +84,10 @@ impl Args {
         out.line(format!("Imported {}.", text::listed(parts, usize::MAX)));
         skipped.iter().for_each(|what| out.line(format!("Skipped {what}.")));
         match self.layout {
-            Layout::Paperclip => out.line("Next: `catalog check`. To start green, `catalog exempt --all --reason TEXT` accepts today's errors."),
+            Layout::Paperclip => out.line("Next: `catalog check`. If it fails, `catalog exempt --all --reason TEXT` accepts its errors for now."),
             _ if providers.is_empty() => {}
             _ => {
-                out.line("The drafts are unreviewed. Their tier is a default, and their sign-in a guess.");
+                out.line("The drafts are unreviewed. Their tier is a default, and their kind of sign-in is a guess.");
                 out.line("Next: `catalog refresh SLUG` observes the sign-in, and `catalog review` lists the drafts.");
             }
         }

@@ -24,8 +24,8 @@ words!(Ci {
     after_help = "Examples:\n  catalog init --target claude --target codex\n  catalog init --product Paperclip\n  catalog init --ci github"
 )]
 pub struct Args {
-    /// A consumer to keep the catalog for; repeat for more. Without `paperclip`, providers need no
-    /// logos, categories or store copy [default: paperclip]
+    /// What the catalog will be exported to; repeat for more. Without `paperclip`, providers need no
+    /// logos, categories or store text [default: paperclip]
     #[arg(long = "target", value_name = "NAME", value_parser = super::export::target())]
     targets: Vec<&'static dyn Target>,
     /// The product that offers the providers, as drafts and pages name it [default: Paperclip]
@@ -112,7 +112,7 @@ fn add_workflows(context: &Context, store: &Store) -> Result<(Vec<String>, Vec<S
     written.iter().for_each(|path| out.line(format!("Wrote {path}")));
     kept.iter().for_each(|path| out.line(format!("Kept {path}, which exists already")));
     if !repository.has(".git") {
-        out.warn("this is no git repository yet, so the workflows take the catalog for its root");
+        out.warn("this is not a git repository yet, so the workflows assume that the catalog is at its root");
     }
     out.line("On GitHub:");
     out.line("  1. Set the repository variables CATALOG_BINARY_URL and CATALOG_BINARY_SHA256 as a");

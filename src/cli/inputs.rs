@@ -14,7 +14,7 @@ pub struct Connecting {
     /// Fill one of the method's tenant fields [env: CATALOG_FIELDS]
     #[arg(long = "field", value_name = "KEY=VALUE", value_parser = pair)]
     pub fields: Vec<(String, String)>,
-    /// Run a stdio method's command, which the provider file chooses
+    /// Start local servers, with the commands that their provider files name
     #[arg(long)]
     pub allow_command: bool,
 }

@@ -74,7 +74,7 @@ impl Args {
         unknown(out, &answer.unscoped, "whose provider chooses the scopes");
         if !errors.is_empty() {
             out.line("");
-            out.styled(BOLD, "The answer leaves out what could not be read:");
+            out.styled(BOLD, "The answer leaves out the providers that could not be read:");
             out.findings(&errors, true);
         }
         out.json(|| &answer);

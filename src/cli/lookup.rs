@@ -10,10 +10,11 @@ use crate::text;
 
 /// Say which provider a URL belongs to
 ///
-/// Exits 1 for none: an unverified server.
+/// It exits 1 if the URL belongs to no provider.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  catalog lookup https://mcp.example.com/mcp")]
 pub struct Args {
+    /// The URL of an MCP server
     url: String,
 }
 

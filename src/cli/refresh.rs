@@ -17,7 +17,7 @@ use crate::{diff, text};
 
 /// Observe the servers again, and record what changed
 ///
-/// A change is no failure here; `check` judges it. An outage records nothing, and exits 3. An
+/// A change does not fail this command, but may fail `check`. An outage records nothing, and exits 3. An
 /// endpoint that is gone, or a credential that is refused, exits 1.
 #[derive(clap::Args)]
 #[command(

@@ -9,7 +9,7 @@ use crate::finding::{Code, Finding, github, sarif};
 use crate::scan::{self, Scan, Status};
 use crate::{git, json, text};
 
-/// Find the configs of agent clients, and hold each server in them against the catalog
+/// Find the configs of agent clients, and compare each server in them with the catalog
 ///
 /// A server is gated, direct (reviewed, and not behind the gate), differs or unknown. The last two
 /// exit 1, as does a config that cannot be read. Nothing is run or contacted.

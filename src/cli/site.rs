@@ -10,13 +10,14 @@ use crate::site::{self, Site};
 use crate::store::Store;
 use crate::text;
 
-/// Write static pages for reviewers: a gallery, a page a provider, and the review queue
+/// Write static pages for reviewers: a gallery, a review queue and a page for each provider
 ///
 /// The pages work from disk with no network, and show what `check` finds. In a folder that is
 /// used again, only the site's own files are replaced or deleted.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  catalog site ../catalog-site")]
 pub struct Args {
+    /// The folder to write the site to
     #[arg(value_name = "DIR")]
     target: PathBuf,
 }
@@ -41,12 +42,12 @@ impl Args {
 
         if !catalog.broken.is_empty() {
             let broken = text::listed(&catalog.broken, 10);
-            out.warn(format!("what does not load has no page: {broken}"));
+            out.warn(format!("these providers do not load, so they have no page: {broken}"));
         }
         let home = self.target.join(site::HOME).display().to_string();
         out.line(format!(
-            "Wrote a site of {}, {awaiting} awaiting review. Open {home}",
-            text::count(providers, "provider")
+            "Wrote a site with {}, {awaiting} awaiting review. Open {home}",
+            text::count(providers, "provider page")
         ));
         if findings.iter().any(Finding::fails) {
             out.line("`catalog check` fails; the pages show why.");

@@ -135,11 +135,11 @@ codes! {
             "revoke the credential, then remove it from the file and its history";
         GeneratedStale "generated-stale" Error
             "A generated file is missing, edited or left over."
-            "Consumers read `generated/`, so it must say what the sources say."
+            "Other programs read `generated/`, so it must agree with the providers and the ledger."
             "catalog generate";
         ExportStale "export-stale" Error
-            "A file of a consumer's copy is missing, edited or left over."
-            "The copy is what the consumer ships, so it must say what was reviewed."
+            "An exported file is missing, edited or left over."
+            "The target uses the exported files, so they must say what was reviewed."
             "catalog export";
         NameReserved "name-reserved" Error
             "A slug, a method's key or an artwork file has a name that Windows keeps for a device, such as `aux`."
@@ -164,7 +164,7 @@ codes! {
             "The scopes decide what a token can do."
             "restore the scopes, or run `catalog review SLUG`";
         SafetyUnreviewed "safety-unreviewed" Error
-            "A field's help or a warning has changed since the review, or the copy links to a new host."
+            "A field's help or a warning has changed since the review, or text that users read links to a new host."
             "That text is all that keeps a user from pasting too broad a key, or pasting it in the wrong place."
             "undo the change, or run `catalog review SLUG`";
         SafetyUnrecorded "safety-unrecorded" Note
@@ -176,11 +176,11 @@ codes! {
             "Usually a key or slug was renamed, which breaks the connections that use it."
             "restore the method, or delete the review";
         ReviewIncomplete "review-incomplete" Error
-            "A review lacks its actions, evidence or reason, or its policy does not fit the method."
+            "A review's statement lacks its actions, evidence or reason, or its `policy` does not fit the method's sign-in."
             "Nobody could tell later what was approved, or on what grounds."
             "run `catalog review SLUG` with the missing value";
         BaselinePending "baseline-pending" Warning
-            "A method was first observed after its review, and nobody has accepted what was seen."
+            "A server was first observed after its review, and nobody has accepted the observation."
             "`login` and the gate send credentials only to an issuer that a review covers."
             "catalog review --baseline";
         EvidenceGeneric "evidence-generic" Warning
@@ -192,19 +192,19 @@ codes! {
             "Third-party pages go out of date, and promise nothing."
             "run `catalog review SLUG --evidence URL` with the provider's own documentation";
         AccessUnderstated "access-understated" Warning
-            "The tier or capability says read-only while the review allows writes, or the tier is below S4 while a tool can run that is destructive or marked `billable`, `money`, `outbound` or `executes`."
+            "The tier or the capability understates what can run. A tool that writes is not read-only, and one that is destructive or marked `billable`, `money`, `outbound` or `executes` needs the tier S4."
             "Administrators choose providers by these labels."
             "raise the tier or the capability, or deny the tools that write";
         ProofFailed "proof-failed" Error
             "A step of the live proof failed."
             "The method did not do what its review says when it was tried with a real account."
-            "mend the cause, run the step again, and record it with `catalog review SLUG --proof STEP=NOTE`";
+            "fix the cause, run the step again, and record it with `catalog review SLUG --proof STEP=NOTE`";
         ScopeLacking "scope-lacking" Warning
             "A tool that can run needs a scope that is not requested."
             "Agents are offered a tool whose calls the server will refuse."
             "request the scope, deny the tools, or say in `scope_includes` which scope includes it";
         ScopeUnneeded "scope-unneeded" Warning
-            "No tool that can run needs a requested scope, and the needs of all of them are known."
+            "A requested scope is needed by none of the tools that can run."
             "A stolen token can do whatever its scopes allow, whichever tools are denied."
             "remove the scope, then run `catalog review SLUG`";
         ReviewExpired "review-expired" Warning
@@ -231,7 +231,7 @@ codes! {
             "tell the provider; the catalog already disregards the hint";
         ToolMalformed "tool-malformed" Warning
             "A tool shares its name with another, has a definition that clients reject, or runs only as a task."
-            "It could not work, or would make clients drop the whole list, so the gate withholds it."
+            "It could not work, or would make clients drop the whole list, so the gate does not offer it."
             "tell the provider, and deny the tool";
         ToolGone "tool-gone" Note
             "A reviewed tool was not in the last list."
@@ -241,11 +241,11 @@ codes! {
     "Definitions" {
         DefinitionInvalid "definition-invalid" Error
             "The generated definition does not satisfy the AppDefinition JSON Schema."
-            "The consumer would refuse it."
+            "Paperclip would refuse it."
             "correct the value";
         MethodInvalid "method-invalid" Error
-            "A method's keys contradict each other, its key is used twice, or it lacks an endpoint."
-            "The consumer would refuse it, or could not connect."
+            "A method's settings contradict each other, another method has the same `key`, or it lacks an endpoint."
+            "The target would refuse it, or could not connect."
             "correct the method";
         PackageUnpinned "package-unpinned" Error
             "A command names a package without an exact version, or an image without a digest."
@@ -253,18 +253,18 @@ codes! {
             "run `catalog upgrade SLUG --allow-command`, or exempt it with a reason";
         PackageUnverified "package-unverified" Warning
             "A command names an exact version, and no integrity hash is recorded for it."
-            "Other bytes under that version would go unnoticed, and its dependencies may float."
+            "Nobody would notice if that version were replaced, and its dependencies can change."
             "run `catalog upgrade SLUG --to VERSION`";
         TargetWithheld "target-withheld" Warning
-            "A method needs something that a target's format cannot say, such as a second key."
-            "The target would connect without it, so its copy marks the provider as unavailable. The gate still serves it."
+            "A method needs something that a target's format cannot express, such as a second API key."
+            "The target would connect without it, so the export marks the provider as unavailable. The gate still serves it."
             "remove the target from `catalog.toml` if you do not use it, or exempt this finding";
         FieldInvalid "field-invalid" Error
             "A form field lacks what its kind needs, is declared twice, or has a pattern that does not compile."
             "Users could not complete the form."
             "correct the field";
         CredentialInvalid "credential-invalid" Error
-            "A key has no field or no placement, or a secret would be stored or shown as plain configuration."
+            "An API key has no field or no placement, or a secret would be stored or shown as plain configuration."
             "The key could not be sent, or would leak."
             "declare the key in `credential_fields` and `key_placement`, with no default";
         ScopeInvalid "scope-invalid" Error
@@ -272,12 +272,12 @@ codes! {
             "What is sent to the issuer would differ from the list that was reviewed."
             "list each scope once, as its own item";
         UrlUnsafe "url-unsafe" Error
-            "A URL, or a link in copy, is not public HTTPS, or carries a user name or password."
+            "A URL, or a link in text that users read, is not public HTTPS, or carries a user name or password."
             "Credentials would travel in the clear, or reach a private network."
             "use the provider's public https:// address";
         FeatureUnknown "feature-unknown" Error
             "A feature key is not among the `features` in catalog.toml."
-            "No instance could turn the provider on."
+            "Nobody could turn the provider on."
             "correct the key, or add it to `features`";
         PassedThrough "passed-through" Warning
             "A `pass_through` table holds keys or values of Paperclip's that this program does not know."
@@ -310,8 +310,8 @@ codes! {
             "Which provider the URL belongs to would depend on their order."
             "narrow one of the patterns";
         PatternWildcardHost "pattern-wildcard-host" Warning
-            "A pattern has a wildcard in its host, which Paperclip's matcher lets run into the path."
-            "There, any host can pose as the provider by repeating the domain in its path."
+            "A pattern has a wildcard in its host, and Paperclip's matcher lets that wildcard match slashes too."
+            "In Paperclip, any host can then pose as the provider by repeating the domain in its path."
             "list the exact hosts, or match parsed URLs as `catalog lookup` does";
     }
     "Research" {
@@ -336,9 +336,9 @@ codes! {
             "One of the two links is usually out of date."
             "use the same `docs_url` in both";
     }
-    "Copy" {
+    "Store text" {
         CopyPromisesApproval "copy-promises-approval" Warning
-            "Copy says that actions need approval, and no reviewed tool policy asks for it."
+            "The store text says that actions need approval, but no review requires that for every tool that writes."
             "Paperclip starts every action allowed, so users would trust a safeguard that is not there."
             "tell users to turn approval on, instead of saying that it is";
         CopyReviewerNote "copy-reviewer-note" Warning
@@ -346,7 +346,7 @@ codes! {
             "Users see it on the form where they paste their key."
             "say which key to create and what it permits";
         AdviceHidden "advice-hidden" Warning
-            "Safety advice stands only in a key method's `warnings`."
+            "Safety advice is given only in the `warnings` of a method that takes an API key."
             "Paperclip's key form shows field help and never warnings."
             "repeat the advice in the credential field's `help`";
         KeyHelpMissing "key-help-missing" Warning
@@ -373,15 +373,15 @@ codes! {
             "run `catalog brand add SLUG FILE`";
         LogoInvalid "logo-invalid" Error
             "Artwork is broken, blank, too small or too wide, or holds active or external content."
-            "It is served from the consumer's own origin, to every user."
+            "The store serves it from its own origin, to every user."
             "use the vendor's plain SVG, or a PNG of at least 128 pixels a side";
         LogoModified "logo-modified" Error
             "Artwork does not have its recorded SHA-256."
-            "Its recorded source no longer vouches for it."
+            "It is no longer the file that came from its recorded source."
             "restore the file, or run `catalog brand add SLUG FILE --source URL`";
         BrandCollision "brand-collision" Error
             "Two brands share a name or alias, or use one file name for different artwork."
-            "Lookups by name, and the exported artwork folder, could hold only one of them."
+            "Lookups by name, and the exported artwork folder, would have room for only one of them."
             "rename one of them";
         LogoInvisible "logo-invisible" Warning
             "Artwork cannot be seen on the background that it is meant for."
@@ -435,10 +435,10 @@ codes! {
             "run `catalog refresh SLUG`";
         CommandFailed "command-failed" Error
             "A local server's command cannot be started, ends before it answers, or never answers."
-            "The gate could not serve it either, and waiting will not mend it."
-            "mend what the command reports";
+            "The gate could not serve it either, and waiting will not help."
+            "fix what the command reports";
         PackageChanged "package-changed" Error
-            "A pinned version has other bytes than were recorded, or was withdrawn."
+            "A pinned version no longer has the recorded hash, or was withdrawn."
             "A machine that installs it now gets code that nobody reviewed, or none."
             "find out why from its publisher, then run `catalog upgrade SLUG --to VERSION --allow-command`";
         PackageOutdated "package-outdated" Note
@@ -446,12 +446,12 @@ codes! {
             "It does not run until it is pinned and reviewed."
             "run `catalog upgrade SLUG --allow-command`";
         ServerUnreachable "server-unreachable" Warning
-            "A server gave no usable answer: an outage, a bot wall, a web page, a rate limit or an overlong reply."
+            "A server gave no usable answer: an outage, a page that blocks bots, a web page, a rate limit or an overlong reply."
             "Nothing was learned, so nothing is recorded and the command exits 3."
             "try again; if the server always blocks probes, set `unprobeable = \"REASON\"` on the method";
         EndpointGone "endpoint-gone" Error
             "The endpoint answers 404 or 410, or its host name no longer exists."
-            "That is a definite answer, and will not pass by itself."
+            "Unlike an outage, this is unlikely to end by itself."
             "move `server_url` to the new address, or withhold the provider";
         CredentialRefused "credential-refused" Error
             "A credential that this run was given is empty, or was refused."
@@ -462,8 +462,8 @@ codes! {
             "A server that is never seen can change unnoticed."
             "find out what became of the server; if it blocks probes, set `unprobeable = \"REASON\"` on the method";
         ToolsUnwatched "tools-unwatched" Warning
-            "Reviewed tools could not be listed, or a reviewed server could not be asked at all, for want of a credential, a field or `--allow-command`. With `--scheduled` it is an error."
-            "They can change unnoticed."
+            "Reviewed tools could not be listed, or a reviewed server could not be asked at all, because the run lacks a credential, a field or `--allow-command`. With `--scheduled` this is an error."
+            "The tools can change unnoticed."
             "give the run what it lacks, or set `unwatched = \"REASON\"` on the method";
         VariableUnmatched "variable-unmatched" Warning
             "A variable is named like a method's own, such as `CATALOG_TOKEN_…`, and matches no method."
@@ -484,12 +484,12 @@ codes! {
             "Agents can use tools that nobody has reviewed."
             "remove the entry, or draft it with `catalog ingest FILE --server NAME`";
         ServerDiffers "server-differs" Error
-            "`scan` found a known provider with another version, endpoint or arguments, or one that the catalog does not let be served."
+            "`scan` found a known provider with another version, endpoint or arguments, or one that is withheld or awaits review."
             "The review does not cover what runs."
             "remove the entry, and run `catalog export CLIENT DIR`";
         ConfigUnreadable "config-unreadable" Error
             "`scan` could not read a client's config. For a folder that it could not search, this is a warning."
-            "The servers in it were not held against the catalog."
+            "The servers in it were not compared with the catalog."
             "correct the file, or its permissions";
         ServerUngated "server-ungated" Note
             "`scan` found a reviewed server that a client reaches without the gate."
@@ -522,7 +522,7 @@ codes! {
             "Clients start a sign-in only on 401."
             "the provider should answer 401 with a `WWW-Authenticate` header";
         ChallengeMalformed "challenge-malformed" Warning
-            "The challenge is renamed, unquoted, relative, repeated, or points at nothing."
+            "The `WWW-Authenticate` header is renamed or repeated, or its URL is unquoted, relative or dead."
             "Strict clients do not find the metadata."
             "the provider should send `WWW-Authenticate: Bearer resource_metadata=\"URL\"`";
         MetadataMalformed "metadata-malformed" Warning
@@ -535,7 +535,7 @@ codes! {
             "the provider should publish RFC 9728 resource metadata";
         ToolsIncomplete "tools-incomplete" Warning
             "The tool list could not be read to its end."
-            "Part of a list is never recorded, since the rest would pass for removed."
+            "Part of a list is never recorded, since the missing tools would look removed."
             "try again, or supply a saved list with `--tools FILE`";
         TransportDeprecated "transport-deprecated" Warning
             "The server speaks only the HTTP+SSE transport of 2024-11-05."

@@ -59,7 +59,7 @@ impl Logo {
     }
 }
 
-/// How the brand appears in Paperclip's manifest, where that is not the usual way.
+/// How the brand appears in the exported brand manifest, where that is not the usual way.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct ManifestRow {

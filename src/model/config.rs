@@ -22,11 +22,11 @@ pub struct Config {
     pub max_review_age_days: u32,
     /// `check --online` fails for a server that has not been seen for more days than this.
     pub max_unseen_days: u32,
-    /// The feature keys that a provider may stand behind.
+    /// The feature keys that a provider's `experimental_feature_key` may name.
     pub features: Vec<String>,
     /// Levels that differ from a rule's default.
     pub rules: BTreeMap<Code, RuleLevel>,
-    /// The consumers that the catalog is kept for, by name. Without any table, that is `paperclip`.
+    /// What the catalog is exported to, by name.
     pub targets: Option<BTreeMap<String, TargetSettings>>,
     pub paperclip: LedgerHeaders,
 }
@@ -76,7 +76,7 @@ words!(RuleLevel { Error = "error", Warning = "warning", Note = "note", Off = "o
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TargetSettings {
-    /// Where the consumer's copy is, from the catalog's folder and inside its git repository.
+    /// Where the export goes, as a path from the catalog's folder and inside its git repository.
     pub export: Option<String>,
     /// What precedes each slug in a registry's server names.
     pub namespace: Option<String>,

@@ -49,7 +49,7 @@ pub struct Method {
     /// The server speaks HTTP+SSE, and not Streamable HTTP. An observation overrules this.
     #[serde(default, skip_serializing_if = "is_default")]
     pub sse: bool,
-    /// The program and arguments of a stdio server. It runs only under `--allow-command`. Fields
+    /// The program and arguments of a local server. It runs only under `--allow-command`. Fields
     /// and keys fill its `{slots}`.
     pub command: Option<Vec<String>>,
     /// What `ingest` and `upgrade` learned of the packages that the command names.
@@ -70,7 +70,7 @@ pub struct Method {
     pub metadata_url: Option<String>,
     /// Exactly the OAuth scopes to request.
     pub scopes: Option<Vec<String>>,
-    /// The scopes that each scope includes. Without this table, their names are taken as the sign.
+    /// The scopes that each scope includes. Without this table, that is guessed from their names.
     pub scope_includes: Option<BTreeMap<String, Vec<String>>>,
     pub oauth_authorization_params: Option<AuthorizationParams>,
     /// Leaves `resource` out of OAuth requests, for an issuer that refuses it.
@@ -93,7 +93,7 @@ pub struct Method {
     /// Keys to leave out of the definition, where they would otherwise get their default.
     #[serde(default, skip_serializing_if = "is_default")]
     pub omit: Vec<Omitted>,
-    /// What Paperclip's format has and this program does not know, by its place in the method.
+    /// Imported values that this program does not know, by their place in the method.
     #[serde(default, skip_serializing_if = "is_default")]
     pub pass_through: PassThrough,
     pub credential_sources: Option<CredentialSources>,

@@ -40,7 +40,7 @@ pub struct Provider {
     /// Keys to leave out of the definition, where they would otherwise get their default.
     #[serde(default, skip_serializing_if = "is_default")]
     pub omit: Vec<Omitted>,
-    /// What Paperclip's format has and this program does not know, by its place in the definition.
+    /// Imported values that this program does not know, by their place in the definition.
     #[serde(default, skip_serializing_if = "is_default")]
     pub pass_through: PassThrough,
     /// The ways to connect.

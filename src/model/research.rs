@@ -11,7 +11,7 @@ use super::{Auth, Method, Nullable, Ownership, PassThrough, Tier, is_default, wo
 pub struct Research {
     /// Defaults to the provider's name.
     pub name: Option<String>,
-    /// Paperclip's roll-out wave.
+    /// The wave in which the provider is rolled out.
     pub wave: Option<Wave>,
     pub status: Status,
     pub docs_url: String,
@@ -28,7 +28,7 @@ pub struct Research {
     pub live_write: Option<String>,
     pub blocker: Option<Nullable>,
     pub evidence_limit: Option<String>,
-    /// What Paperclip's row has that this program does not know.
+    /// Imported values of the row that this program does not know.
     #[serde(default, skip_serializing_if = "is_default")]
     pub pass_through: PassThrough,
 }

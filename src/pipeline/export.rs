@@ -99,7 +99,7 @@ impl Copy {
         let comparison = match self.compare(store, catalog) {
             Ok(compared) => compared.comparison,
             Err(why) => {
-                let message = format!("cannot compare the copy in {}: {why:#}", self.shown);
+                let message = format!("cannot compare the export in {}: {why:#}", self.shown);
                 return vec![Finding::new(Code::ExportStale, message)];
             }
         };

@@ -91,7 +91,7 @@ impl Renderer<'_> {
     /// The files that span the catalog.
     pub fn indexes(&self, listings: &[Listing]) -> Result<Vec<File>, Box<Finding>> {
         let mut files = self.lists(listings)?;
-        files.extend(schemas::files());
+        files.extend(schemas::files(&self.targets));
         Ok(files)
     }
 

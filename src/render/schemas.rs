@@ -2,23 +2,35 @@
 
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::model::{Brand, Config, Exemptions, Provider, Research};
+use crate::model::{Brand, Config, Exemptions, Provider, Research, STORE_TARGET};
 use crate::store::Stored;
 use crate::store::output::File;
 
-pub fn files() -> [File; 5] {
+/// What only Paperclip understands, as a table of a schema and a key in it. The editors of other
+/// catalogs should not offer these.
+const STORE_ONLY: [(&str, &str); 6] = [
+    ("/properties", "paperclip"),
+    ("/properties/product", "default"),
+    ("/definitions", "LedgerHeaders"),
+    ("/definitions", "OauthStrategy"),
+    ("/definitions/Method/properties", "oauth_strategy"),
+    ("/definitions/Method/properties", "connector_profile"),
+];
+
+pub fn files(targets: &[&str]) -> [File; 5] {
+    let left_out = if targets.contains(&STORE_TARGET) { &[][..] } else { &STORE_ONLY };
     [
-        file::<Config>("catalog"),
-        file::<Provider>("provider"),
-        file::<Research>("research"),
-        file::<Brand>("brand"),
-        file::<Exemptions>("exemptions"),
+        file::<Config>("catalog", left_out),
+        file::<Provider>("provider", left_out),
+        file::<Research>("research", left_out),
+        file::<Brand>("brand", left_out),
+        file::<Exemptions>("exemptions", left_out),
     ]
 }
 
-fn file<T: JsonSchema + Stored>(kind: &str) -> File {
+fn file<T: JsonSchema + Stored>(kind: &str, left_out: &[(&str, &str)]) -> File {
     // Draft 7 is the newest that TOML editors read.
     let generator = SchemaSettings::draft07().into_generator();
     let mut schema = crate::json::compact(&generator.into_root_schema_for::<T>());
@@ -26,6 +38,11 @@ fn file<T: JsonSchema + Stored>(kind: &str) -> File {
         "description": "The version of this file's format.",
         "const": T::VERSION,
     });
+    for (table, key) in left_out {
+        if let Some(Value::Object(table)) = schema.pointer_mut(table) {
+            table.shift_remove(*key);
+        }
+    }
     File::data(path(kind), crate::json::pretty(&schema))
 }
 

@@ -34,7 +34,7 @@ pub fn config(batch: &mut Batch, product: Option<&str>, targets: &BTreeSet<&str>
         "max_review_age_days": Config::default().max_review_age_days,
     });
     let text = toml_file::<Config>(&directive("catalog", paths::CONFIG), &settings);
-    let hint = "# With `export = \"DIR\"`, `catalog export` writes a copy there and `catalog check` holds it.";
+    let hint = "# With `export = \"DIR\"`, `catalog export` writes there, and `catalog check` fails if that is out of date.";
     let tables: String =
         targets.iter().map(|name| format!("\n[targets.{name}]\n{hint}\n")).collect();
     let rules = "\n# Levels other than the default, such as `copy-stock = \"off\"`. See `catalog explain`.\n[rules]\n";

@@ -11,7 +11,7 @@ pub fn pins(method: MethodEntry, found: &mut Found) {
         let (code, message, help) = match &package.version {
             Version::Floating(version) => (
                 Code::PackageUnpinned,
-                format!("`{}` may be other code tomorrow", package.at(version)),
+                format!("`{}` has no exact version, so its code can change without a review", package.at(version)),
                 format!("{upgrade} --allow-command"),
             ),
             Version::Unpinnable(why) => (

@@ -62,7 +62,10 @@ pub fn safety_text(status: &MethodStatus, found: &mut Found) {
         && status.holds()
         && review.safety.is_none()
     {
-        let finding = Finding::new(Code::SafetyUnrecorded, "the review covers no safety text");
+        let finding = Finding::new(
+            Code::SafetyUnrecorded,
+            "the review is older than the rule that covers safety text",
+        );
         found.push(method.claim(finding.file(&review.path)));
     }
 }
@@ -183,7 +186,7 @@ pub fn failed_proof(status: &MethodStatus, found: &mut Found) {
         let finding = review.flag(Code::ProofFailed, &format!("/live_proof/{step}/note"), message);
         let review = method.command("review");
         let help =
-            format!("mend the cause, run the step again, then `{review} --proof {step}=NOTE`");
+            format!("fix the cause, run the step again, then `{review} --proof {step}=NOTE`");
         found.push(method.claim(finding.about(format!("{step} on {}", proof.date))).help(help));
     }
 }

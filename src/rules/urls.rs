@@ -87,7 +87,7 @@ fn copy<'a>(
     texts.filter(move |(pointer, _)| !is_judged_whole(pointer)).filter_map(|(pointer, text)| {
         let targets = links::targets(text).into_iter().filter(|link| !link.starts_with("mailto:"));
         let refusal = targets.filter_map(|link| subject.guard.parse(&link).err()).next()?;
-        let message = format!("a link in the copy is refused: {refusal}");
+        let message = format!("a link in this text is refused: {refusal}");
         let help = "link to a public https:// address; an example address can stand in backticks";
         Some(file.flag(Code::UrlUnsafe, &pointer, message).help(help))
     })

@@ -32,6 +32,8 @@ pub struct Card<'a> {
     tools: BTreeSet<&'a str>,
     /// What a search finds besides the card's own text.
     keywords: BTreeSet<&'a str>,
+    /// Whether it has a logo or needs one. Outside a store, most providers have none.
+    shows_logo: bool,
     /// The paths of the logos for a light and for a dark background.
     light: Option<String>,
     dark: Option<String>,
@@ -89,6 +91,7 @@ impl<'a> Card<'a> {
             scopes: scopes.map(String::as_str).collect(),
             tools: methods().flat_map(|m| &m.tools).map(|tool| tool.name).collect(),
             keywords: keywords.chain([&**view.slug]).collect(),
+            shows_logo: entry.is_for_store || view.brand.is_some(),
             light,
             dark,
         }

@@ -119,7 +119,7 @@ fn refuse_namespace(target: &str, settings: &TargetSettings) -> Result<(), Strin
 fn refuse_client_settings(target: &str, settings: &TargetSettings) -> Result<(), String> {
     match settings.direct || settings.managed.is_some() || settings.catalog_path.is_some() {
         true => Err(format!(
-            "`direct`, `managed` and the catalog's path are for clients, and `{target}` is none"
+            "`direct`, `managed` and the catalog's path are for clients, and `{target}` is not a client"
         )),
         false => Ok(()),
     }

@@ -52,7 +52,7 @@ fn crash(method: MethodEntry, why: &str) -> Finding {
         Access::of(method).ok().into_iter().flat_map(|a| a.key_placements().collect::<Vec<_>>());
     match text::listed(keys.filter_map(Placement::own_variable), 10).as_str() {
         "" => finding,
-        keys => finding.help(format!("mend what it reports; it takes its keys from {keys}")),
+        keys => finding.help(format!("fix what it reports; it takes its keys from {keys}")),
     }
 }
 

@@ -9,7 +9,7 @@ fn a_page_shows_the_trace_the_scopes_and_the_review() {
     let provider = Provider::oauth();
     let sandbox = Sandbox::reviewed(&provider);
     let requests = provider.server.requests().len();
-    sandbox.ok("site out").says("1 provider, 0 awaiting review");
+    sandbox.ok("site out").says("1 provider page, 0 awaiting review");
 
     let page = sandbox.read("out/pages/notes.html");
     for fact in ["oauth-protected-resource", "notes:write", "Reviewer: test suite", "Not run."] {
@@ -52,7 +52,7 @@ fn the_queue_tells_a_new_tool_from_a_stale_review() {
 fn a_provider_that_does_not_load_is_named_and_hides_no_other() {
     let sandbox = Sandbox::reviewed(&Provider::open());
     sandbox.write("providers/broken.toml", "name = [");
-    sandbox.ok("site out").says("has no page: broken");
+    sandbox.ok("site out").says("have no page: broken");
     assert!(sandbox.read("out/index.html").contains("1 provider did not load"));
     assert!(sandbox.read("out/queue.html").contains("broken.toml:1"));
     assert!(sandbox.read("out/pages/notes.html").contains("get_note"));
@@ -135,7 +135,7 @@ fn a_gallery_of_megabytes_is_not_taken_for_a_loop() {
     for slug in ["a", "b", "c", "d"] {
         sandbox.write(&format!("providers/{slug}.toml"), &text);
     }
-    sandbox.ok("site out").says("4 providers");
+    sandbox.ok("site out").says("4 provider pages");
 }
 
 #[test]

@@ -23,7 +23,7 @@ use crate::sources::pasted::{Endpoint, Server};
 use crate::store::{Batch, Store};
 use crate::watch::{self, Wanted};
 
-/// Probe a server, and draft its provider, research row and brand
+/// Probe a server, and draft a provider for it
 ///
 /// It records what it saw as evidence, and never reviews. With CATALOG_TOKEN it also lists the
 /// tools that need a credential.
@@ -57,7 +57,7 @@ pub struct Args {
     /// Draft a private pilot, which is off until this feature is on and needs no --docs
     #[arg(long, value_name = "KEY", conflicts_with_all = ["add_method", "all"], value_parser = inputs::words)]
     feature: Option<String>,
-    /// An SVG or PNG logo [default: a placeholder monogram]
+    /// An SVG, PNG, JPEG or WebP logo [default: a placeholder monogram]
     #[arg(long, value_name = "FILE|URL")]
     logo: Option<String>,
     /// Where the vendor publishes that logo
@@ -323,7 +323,7 @@ impl Args {
             Auth::ApiKey => format!("CATALOG_TOKEN=… catalog refresh {target}"),
             Auth::None => format!("catalog refresh {target}"),
         } + &fields;
-        let copy = if config.has_store() { "write the copy, and " } else { "" };
+        let copy = if config.has_store() { "write the store text, and " } else { "" };
         let statement = match config.has_store() || !has_tools {
             true => format!(" --actions TEXT --evidence URL{reason}"),
             false => String::new(),

@@ -23,9 +23,10 @@ use crate::review::{Input, Selector, Statement, ToolChoices, Trial};
   catalog review notes --deny-when 'manage_note={ method = [\"delete\"] }'
   catalog review notes --print-plan > notes.plan; catalog review notes --plan notes.plan")]
 pub struct Args {
+    /// The provider to review
     #[arg(group = "subject")]
     pub slug: Option<Slug>,
-    /// Review everything that waits. A statement goes only to the reviews that lack one
+    /// Review every method that awaits it. --actions and --evidence fill only what a review lacks
     #[arg(long, group = "subject", conflicts_with_all = [
         "baseline", "edit", "plan", "print_plan", "proofs", "renew",
     ])]

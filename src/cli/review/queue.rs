@@ -76,7 +76,7 @@ pub fn accept_baselines(context: &Context, args: &Args) -> Result<Exit> {
     if !contradicted.is_empty() {
         let names = text::listed(contradicted.iter().map(|status| status.method), 20);
         out.line(format!(
-            "Left for a review of their own, since `catalog check` finds them in error: {names}."
+            "Not accepted, since `catalog check` finds errors in them; review each one: {names}."
         ));
     }
     if !clean.is_empty() {

@@ -178,7 +178,10 @@ fn whole_access(out: &Console, review: &Review) {
     if !review.scopes.is_empty() {
         out.line(format!("  scopes: {}", review.scopes.join(" ")));
     }
-    observed(out, review);
+    // A local server has no sign-in to observe.
+    if review.covers["method"].get("command").is_none() {
+        observed(out, review);
+    }
 }
 
 fn observed(out: &Console, review: &Review) {

@@ -78,10 +78,13 @@ fn only_the_gate_can(
     let mut limits = access.parameters.iter().filter(|field| field.placement.is_some());
     let needs_limit = limits.any(|field| field.is_required() && field.default().is_none());
     let reasons = [
-        (access.address == Address::PerUser, "hold each user's own URL to the provider's patterns"),
+        (
+            access.address == Address::PerUser,
+            "compare each user's own URL with the provider's patterns",
+        ),
         (
             status.method.tool_argument_defaults.as_ref().is_some_and(|fixed| !fixed.is_empty()),
-            "lay its fixed arguments over each call",
+            "add its fixed arguments to each call",
         ),
         (
             status.review.is_some_and(|review| review.instructions_denied),

@@ -16,7 +16,7 @@ const OFFERED: &[Mode] = &[Allow, Ask];
 
 const MATCHES_NAMES: Rule = Note(
     "Without the gate, a tool that changes keeps its mode, a server's instructions and sign-in are \
-     not held to the review, and a command sees the client's environment.",
+     not compared with the review, and a command sees the client's environment.",
 );
 const CANNOT_ASK: Rule = Note(
     "This client cannot show the gate's question, so a call that asks waits for `catalog approvals`.",
@@ -101,7 +101,7 @@ pub const CLAUDE: Client = Client {
             Items(Place(CLAUDE_MANAGED, "permissions.deny"), Tools(&[Deny], "{}")),
             Item(Place(CLAUDE_MANAGED, "hooks.PreToolUse"), hook_against_other_tools),
             MATCHES_NAMES,
-            Note("The allow-list does not hold headers, variables, scopes or a server's name."),
+            Note("The allow-list does not restrict headers, variables, scopes or a server's name."),
         ],
     }),
 };
@@ -147,7 +147,9 @@ pub const CODEX: Client = Client {
         servers: None,
         always: &[Table(CODEX_REQUIREMENTS), Member(CODEX_REQUIREMENTS, codex_identity)],
         gated: &[],
-        direct: &[Note("Codex's requirements hold each server's address, and none of its tools.")],
+        direct: &[Note(
+            "Codex's requirements restrict each server's address, and none of its tools.",
+        )],
     }),
 };
 

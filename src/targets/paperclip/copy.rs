@@ -54,7 +54,7 @@ pub fn promises(status: &MethodStatus, found: &mut Found) {
         ("when_to_use".to_owned(), &method.when_to_use),
     ]);
     if let Some((key, _)) = texts.find(|(_, text)| promises_approval(text)) {
-        let message = "the copy promises approval, and every action starts allowed";
+        let message = "this text promises approval, but Paperclip starts every action allowed";
         found.push(status.method.flag(Code::CopyPromisesApproval, &key, message));
     }
 }

@@ -199,7 +199,7 @@ fn still_by_hand(providers: &[ProviderStatus]) -> Vec<String> {
             && status.entry.brand.as_ref().is_none_or(|b| !b.manifest.unlisted)
     };
     vec![
-        "Paperclip keeps visibility by hand, in packages/shared/src/app-definitions.ts. There:".to_owned(),
+        "Two lists in packages/shared/src/app-definitions.ts are kept by hand. In that file:".to_owned(),
         format!("- list as connectable, since they have no research row: {}", slugs(&|d| offered(d) && d.entry.research.is_none())),
         format!("- list as hidden from the store: {}", slugs(&|d| offered(d) && d.provider.hidden)),
         "Definitions carry no tool modes, and Paperclip starts every action allowed. Modes are enforced by \

@@ -50,7 +50,7 @@ fn three_commands_give_a_green_catalog_with_nothing_of_a_store() {
     sandbox.ok("site ../site");
     let files =
         sandbox.contents().into_iter().chain(crate::support::contents(&sandbox.beside("site")));
-    for (path, content) in files.filter(|(path, _)| !path.starts_with("generated/schemas")) {
+    for (path, content) in files {
         let text =
             format!("{} {}", path.display(), String::from_utf8_lossy(&content)).to_lowercase();
         let words = [
@@ -60,10 +60,21 @@ fn three_commands_give_a_green_catalog_with_nothing_of_a_store() {
             "registry.ts",
             "app-definitions",
             "categories",
+            "class=\"logos\"",
         ];
+        // An editor's schema lists every key that a file may have.
+        let words = if path.starts_with("generated/schemas") { &words[..1] } else { &words };
         assert_eq!(words.iter().find(|word| text.contains(*word)), None, "{}", path.display());
     }
     sandbox.exits(1, "export paperclip ../out").says("for Paperclip, the review must give");
+}
+
+#[test]
+fn a_command_at_the_projects_root_names_the_catalog_below_it() {
+    let sandbox = Sandbox::bare();
+    sandbox.exits(2, "check").says("run `catalog init`");
+    sandbox.ok("-C tools init --target claude");
+    sandbox.exits(2, "check").says("did you mean `-C ").says("tools`?");
 }
 
 #[test]
