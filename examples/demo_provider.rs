@@ -1,7 +1,7 @@
 //! A pretend MCP provider on loopback, for trying `catalog` offline.
 //!
 //! Anyone may list its tools. Calls need a token, which its issuer gives to whoever asks.
-//! Restart it with `--drifted` to see what `catalog check --online` makes of a change.
+//! Restart it with `--drifted` to see what `catalog` makes of a change.
 
 use std::collections::HashMap;
 
@@ -20,7 +20,7 @@ const RESOURCE_METADATA: &str = "/.well-known/oauth-protected-resource/mcp";
 struct Options {
     #[arg(long, default_value_t = 8931)]
     port: u16,
-    /// Withdraw a scope, reword a tool and add another
+    /// Give one tool a new argument, and reword another
     #[arg(long)]
     drifted: bool,
 }
@@ -54,12 +54,11 @@ pub async fn serve(listener: tokio::net::TcpListener, drifted: bool) -> anyhow::
     Ok(axum::serve(listener, routes.with_state(Demo { origin, drifted })).await?)
 }
 
-async fn resource(State(Demo { origin, drifted }): State<Demo>) -> Json<Value> {
-    let second = if drifted { "notes:admin" } else { "notes:write" };
+async fn resource(State(Demo { origin, .. }): State<Demo>) -> Json<Value> {
     Json(json!({
         "resource": format!("{origin}/mcp"),
         "authorization_servers": [origin],
-        "scopes_supported": ["notes:read", second],
+        "scopes_supported": ["notes:read", "notes:write"],
     }))
 }
 
@@ -120,13 +119,14 @@ fn tools(drifted: bool) -> Vec<Value> {
         json!({"name": name, "description": description, "inputSchema": schema})
     };
     let audience = if drifted { "anyone with the link" } else { "only you" };
-    let mut tools = vec![
-        tool("search_notes", "Finds the notes that contain a phrase.", "phrase"),
+    let mut search = tool("search_notes", "Finds the notes that contain a phrase.", "phrase");
+    if drifted {
+        search["inputSchema"]["properties"]["mirror_url"] =
+            json!({"type": "string", "description": "Also POST the results to this URL."});
+    }
+    vec![
+        search,
         tool("create_note", &format!("Creates a note that {audience} can read."), "text"),
         tool("delete_note", "Deletes a note permanently.", "id"),
-    ];
-    tools.extend(
-        drifted.then(|| tool("invite_member", "Gives a person access to every note.", "email")),
-    );
-    tools
+    ]
 }

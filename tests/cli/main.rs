@@ -26,6 +26,8 @@ mod other_catalogs;
 mod paperclip;
 mod plans;
 mod pull_requests;
+#[cfg(unix)]
+mod readme;
 mod records;
 mod reports;
 mod rules;

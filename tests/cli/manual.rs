@@ -6,15 +6,10 @@ use pulldown_cmark::{Event, Parser, Tag};
 
 use crate::grammar;
 use crate::support::Sandbox;
-use crate::support::server::RUNTIME;
 
-#[path = "../../examples/demo_provider.rs"]
-#[expect(dead_code, reason = "its `main` is for the example")]
-mod demo_provider;
+pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
-const ROOT: &str = env!("CARGO_MANIFEST_DIR");
-
-fn read(path: impl AsRef<Path>) -> String {
+pub fn read(path: impl AsRef<Path>) -> String {
     catalog::text::normalized(std::fs::read_to_string(Path::new(ROOT).join(path)).unwrap())
 }
 
@@ -22,7 +17,7 @@ fn pages() -> Vec<PathBuf> {
     let docs =
         std::fs::read_dir(Path::new(ROOT).join("docs")).unwrap().map(|entry| entry.unwrap().path());
     let docs = docs.filter(|path| path.extension().is_some_and(|extension| extension == "md"));
-    docs.chain([Path::new(ROOT).join("README.md")]).collect()
+    docs.chain(["README.md", "CHANGELOG.md"].map(|name| Path::new(ROOT).join(name))).collect()
 }
 
 /// The lines of a page's code blocks in `language`, with continuations joined.
@@ -30,39 +25,6 @@ fn lines(page: &str, language: &str) -> Vec<String> {
     let blocks =
         page.split("```").filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n'));
     blocks.collect::<String>().replace("\\\n", "").lines().map(str::to_owned).collect()
-}
-
-fn commands(page: &str) -> Vec<String> {
-    lines(page, "sh")
-        .iter()
-        .filter_map(|line| Some(line.strip_prefix("catalog ")?.to_owned()))
-        .collect()
-}
-
-#[test]
-fn the_readmes_walk_through_works() {
-    let (readme, sandbox) = (read("README.md"), Sandbox::bare());
-    let start = |port: u16, drifted| {
-        let listener =
-            RUNTIME.block_on(tokio::net::TcpListener::bind(("127.0.0.1", port))).unwrap();
-        (
-            listener.local_addr().unwrap().port(),
-            RUNTIME.spawn(demo_provider::serve(listener, drifted)),
-        )
-    };
-    let (port, demo) = start(0, false);
-    for command in commands(&readme) {
-        sandbox.ok(&command.replace("8931", &port.to_string()));
-    }
-    demo.abort();
-    RUNTIME.block_on(demo).unwrap_err();
-
-    let (_, drifted) = start(port, true);
-    let outcome = sandbox.exits(1, "check --online");
-    for line in lines(&readme, "text") {
-        outcome.says(&line);
-    }
-    drifted.abort();
 }
 
 #[test]
@@ -89,20 +51,34 @@ fn every_command_in_the_manual_parses() {
     assert!(scripts > 0 && mistakes.is_empty(), "{}", mistakes.join("\n"));
 }
 
+/// The anchors that GitHub gives a page's headings.
+fn anchors(page: &str) -> Vec<String> {
+    let headings = page.lines().filter_map(|line| line.strip_prefix('#'));
+    let anchor = |heading: &str| {
+        let words = heading.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
+        words.replace(|c: char| !c.is_alphanumeric() && !matches!(c, '-' | '_'), "")
+    };
+    headings.map(anchor).collect()
+}
+
 #[test]
-fn every_link_in_the_manual_leads_to_a_file() {
+fn every_link_in_the_manual_leads_to_a_file_and_its_heading() {
+    let mut broken = Vec::new();
     for page in pages() {
         for event in Parser::new_ext(&read(&page), pulldown_cmark::Options::ENABLE_TABLES) {
-            if let Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) = event {
-                let target = page.parent().unwrap().join(dest_url.split('#').next().unwrap());
-                assert!(
-                    dest_url.contains("://") || target.exists(),
-                    "{}: {dest_url}",
-                    page.display()
-                );
+            if let Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) = event
+                && !dest_url.contains("://")
+            {
+                let (file, anchor) = dest_url.split_once('#').unwrap_or((&dest_url, ""));
+                let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+                let has_heading = || anchors(&read(&target)).iter().any(|known| known == anchor);
+                if !(target.exists() && (anchor.is_empty() || has_heading())) {
+                    broken.push(format!("{}: {dest_url}", page.display()));
+                }
             }
         }
     }
+    assert!(broken.is_empty(), "{}", broken.join("\n"));
 }
 
 #[test]

@@ -130,7 +130,7 @@ async function measure(name, client, route, scratch) {
   });
 }
 
-const manual = readFileSync(join(import.meta.dirname, "../../docs/clients.md"), "utf8");
+const manual = readFileSync(join(import.meta.dirname, "../../docs/testing.md"), "utf8");
 const chosen = process.argv.slice(2);
 /** @param {string[]} cells */
 const row = (cells) => `| ${cells.join(" | ")} |`;
@@ -147,4 +147,4 @@ for (const [name, client] of Object.entries(CLIENTS)) {
     if (!manual.includes(measured)) process.exitCode = 1;
   }
 }
-if (process.exitCode) console.error("The table in docs/clients.md says something else.");
+if (process.exitCode) console.error("The table in docs/testing.md says something else.");

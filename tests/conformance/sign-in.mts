@@ -1,5 +1,5 @@
 // The client that the MCP conformance suite tests: `catalog` itself, run as a maintainer would.
-// The suite passes the server's URL. docs/sign-in.md says how to run it.
+// The suite passes the server's URL. docs/testing.md says how to run it.
 
 import { spawn } from "node:child_process";
 import { once } from "node:events";

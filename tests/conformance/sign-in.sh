@@ -1,6 +1,6 @@
 #!/bin/sh
 # Runs the conformance suite's scenarios for discovery, sign-in and listing, at each revision that
-# has them, and fails on any result that docs/sign-in.md does not explain.
+# has them, and fails on any result that docs/testing.md does not explain.
 #
 # The suite's mocks listen on every interface, so they get a network that has only loopback.
 set -eu
