@@ -53,6 +53,21 @@ pub fn registrable_domain(host: &str) -> &str {
     psl::domain_str(host).unwrap_or(host)
 }
 
+/// Whether the names under `domain` belong to different owners, as under `co.uk` and `github.io`.
+pub fn is_public_suffix(domain: &str) -> bool {
+    let domain = domain.trim_end_matches('.');
+    psl::suffix_str(&format!("any.{domain}")).is_some_and(|suffix| suffix.len() >= domain.len())
+}
+
+/// The domain under which a company hands names out to its customers, such as `github.io`, if
+/// `host` is that domain or lies under it.
+pub fn hosting_suffix(host: &str) -> Option<&str> {
+    let host = host.trim_end_matches('.');
+    let below = format!("any.{host}");
+    let suffix = psl::suffix(below.as_bytes()).filter(|it| it.typ() == Some(psl::Type::Private))?;
+    host.get(host.len().saturating_sub(suffix.as_bytes().len())..)
+}
+
 fn resolved(target: &str) -> Option<String> {
     match Url::parse(OWN_PAGE).ok()?.join(target) {
         Ok(url) if url.as_str().starts_with(OWN_PAGE) => None,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Access, Address, Command, Credential, Placement, Supplied, Unbound, is_variable_name};
+use super::{Access, Address, Command, Credential, Placement, Supplied, Unbound};
 use crate::model::{MethodKey, Slug, words};
 use crate::store::MethodEntry;
 
@@ -169,9 +169,7 @@ impl Environment {
         });
         supplied.variables = self.pick(listed.map(String::as_str));
 
-        let open = access.parameters.iter().filter(|field| field.fills_slot && !field.is_fixed());
-        let names = open.map(|field| field.key()).filter(|key| is_variable_name(key));
-        for (key, value) in self.pick(names.filter(|name| !Self::is_ours(name))) {
+        for (key, value) in self.pick(access.parameters.iter().filter_map(|p| p.own_variable)) {
             supplied.fields.entry(key).or_insert(value);
         }
     }

@@ -1,6 +1,6 @@
 //! A setting of a connection, such as the one project that it is limited to.
 
-use super::{Address, Carrier, Placement};
+use super::{Address, Carrier, Environment, Placement, is_variable_name};
 use crate::model::{Field, FieldFormat, FieldKind, FieldLocation};
 use crate::text;
 
@@ -9,6 +9,8 @@ pub struct Parameter<'a> {
     pub field: &'a Field,
     /// It fills a slot of the address.
     pub fills_slot: bool,
+    /// The variable that also fills it: a command's slot that is spelled like one.
+    pub own_variable: Option<&'a str>,
     /// The header or query parameter that carries it.
     pub placement: Option<Placement<'a>>,
 }
@@ -23,7 +25,11 @@ impl<'a> Parameter<'a> {
             name: &transport.name,
             prefix: "",
         });
-        Self { field, fills_slot: address.has_slot(&field.key), placement }
+        let (key, fills_slot) = (field.key.as_str(), address.has_slot(&field.key));
+        let is_open = address.is_command() && fills_slot && field.hidden != Some(true);
+        let own_variable =
+            (is_open && is_variable_name(key) && !Environment::is_ours(key)).then_some(key);
+        Self { field, fills_slot, own_variable, placement }
     }
 
     pub fn key(&self) -> &'a str {
@@ -32,6 +38,11 @@ impl<'a> Parameter<'a> {
 
     pub fn is_required(&self) -> bool {
         self.fills_slot || self.field.required == Some(true)
+    }
+
+    /// Whether nothing connects until a user gives it a value.
+    pub fn must_be_given(&self) -> bool {
+        self.is_required() && self.default().is_none()
     }
 
     /// Whether the provider file sets the value, and no user can.

@@ -27,7 +27,7 @@ impl Notes<'_> {
                 self.list(Effect::Narrows, "URL patterns lost", lost.into_iter().map(plain));
             }
             ("risk_tier", _) => self.add(Effect::Widens, "tier changed", [sides(change)]),
-            ("server_url" | "server_url_template" | "command", _) => {
+            (key, _) if Method::ADDRESS_KEYS.contains(&key) => {
                 self.add(Effect::Widens, "endpoint changed", [sides(change)]);
             }
             _ => self.value(Effect::Widens, "changed", change),
@@ -55,9 +55,9 @@ impl Notes<'_> {
             json::compact(&facts)
         };
         for change in json::changes(&facts(before), &facts(after)) {
-            let is_drift =
-                drift.iter().any(|d| (&d.before, &d.after) == (&change.before, &change.after));
-            (!is_drift).then(|| self.value(Effect::Neutral, "observed", &change));
+            if drift.iter().all(|d| (&d.before, &d.after) != (&change.before, &change.after)) {
+                self.value(Effect::Neutral, "observed", &change);
+            }
         }
     }
 

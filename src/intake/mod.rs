@@ -12,7 +12,7 @@ use crate::model::{
     Auth, Category, Config, Date, Inventory, Method, Observation, Provider, Slug, Tier, ToolSource,
     fill_slots, is_reserved_name,
 };
-use crate::net::{Client, Guard};
+use crate::net::Client;
 use crate::oauth::Documents;
 use crate::observe::{self, Probe, Tools, merge};
 use crate::packages::{Asker, Package};
@@ -30,7 +30,6 @@ const AT_ONCE: usize = 4;
 pub struct Intake<'a> {
     pub catalog: &'a Catalog,
     pub client: Client,
-    pub guard: Guard,
     pub asker: Asker,
     pub environment: Environment,
     pub today: Date,
@@ -128,10 +127,7 @@ impl Intake<'_> {
             Reach::Offline => Vec::new(),
             _ => watch::pin(&self.asker, &mut method, Wanted::AsWritten).await,
         };
-        let observation = probed.as_ref().zip(sign_in).and_then(|(probed, sign_in)| {
-            let url = method.server_url.as_ref()?;
-            merge::observation(None, false, url, (&probed.pinned(), sign_in), &self.today)
-        });
+        let observation = probed.as_ref().and_then(|it| it.first_observation(&method, &self.today));
         let inventory = match (&server.endpoint, probed) {
             (Endpoint::Stdio(_), _) if self.reach == Reach::Commands => {
                 self.start(&slug, &method).await
@@ -159,7 +155,7 @@ impl Intake<'_> {
     async fn probe(&self, server: &mut Server) -> Result<Option<Probe>, Outcome> {
         let Endpoint::Url(url) = &mut server.endpoint else { return Ok(None) };
         let refused = |why| Outcome::Failed(format!("refused to contact it: {why}"));
-        self.guard.check(url).map_err(refused)?;
+        self.client.guard().check(url).map_err(refused)?;
         if self.reach == Reach::Offline {
             return Ok(None);
         }
@@ -229,6 +225,12 @@ fn identity(method: &Method) -> Option<Vec<String>> {
 
 /// A config may leave open the version that an earlier run pinned.
 fn is_same_but_for_version(old: &Method, new: &Method) -> bool {
-    let package = |method| Package::all_of(method).into_iter().next().map(|package| package.name);
-    identity(old) == identity(new) || package(old).is_some_and(|name| Some(name) == package(new))
+    let unversioned = |method: &Method| {
+        let mut command = method.command.clone();
+        for Package { word, name, .. } in Package::all_of(method) {
+            command.as_mut()?[word] = name;
+        }
+        identity(&Method { command, ..method.clone() })
+    };
+    unversioned(old) == unversioned(new)
 }

@@ -147,7 +147,7 @@ impl Http {
                 }
                 Err(failure) => failure.to_string(),
             };
-            self.trace.step(format!("{verb} {url} {purpose}").trim_end(), status, &said, None);
+            self.trace.step((verb.as_str(), &url, purpose), status, &said, None);
             // A redirect to a sign-in page or an error is not the server's address.
             if outcome.as_ref().err().is_none_or(Failure::wants_credentials) {
                 self.route().url = url;

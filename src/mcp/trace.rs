@@ -3,8 +3,9 @@
 use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
+use url::Url;
 
-use crate::model::Step;
+use crate::model::{RequestLine, Step};
 use crate::net::Hop;
 use crate::secrets::redact;
 
@@ -25,15 +26,22 @@ impl Trace {
         Some(act(&mut self.0.as_ref()?.lock().expect("nothing panics under this lock")))
     }
 
-    pub fn step(&self, request: &str, status: Option<u16>, outcome: &str, document: Option<Value>) {
-        let (request, outcome) = (redact(request).into_owned(), redact(outcome).into_owned());
+    pub fn step(
+        &self,
+        (verb, url, purpose): (&str, &Url, &str),
+        status: Option<u16>,
+        outcome: &str,
+        document: Option<Value>,
+    ) {
+        let [verb, url, purpose, outcome] =
+            [verb, url.as_str(), purpose, outcome].map(|text| redact(text).into_owned());
+        let request = RequestLine { verb, url, purpose };
         self.with_steps(|steps| steps.push(Step { request, status, outcome, document }));
     }
 
     pub fn hops(&self, verb: &str, hops: &[Hop]) {
         for hop in hops {
-            let request = format!("{verb} {}", hop.url);
-            self.step(&request, Some(hop.status.as_u16()), &hop.outcome, None);
+            self.step((verb, &hop.url, ""), Some(hop.status.as_u16()), &hop.outcome, None);
         }
     }
 

@@ -166,6 +166,9 @@ classes!(Method {
 pub type PassThrough = Map<String, Value>;
 
 impl Method {
+    /// The keys that say where a server is, for those who read a method as a review recorded it.
+    pub const ADDRESS_KEYS: [&str; 3] = ["server_url", "server_url_template", "command"];
+
     /// Whether agents get tools through it, so that it needs a review. Calling an MCP method a
     /// channel does not spare it one.
     pub fn gives_tools(&self) -> bool {

@@ -1,5 +1,7 @@
 //! What a server was seen to need and to offer.
 
+use std::fmt::{self, Display};
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::Url;
@@ -22,6 +24,14 @@ pub struct Observation {
     pub first_sign_in: Option<SignIn>,
     pub deviations: Vec<Deviation>,
     pub trace: Vec<Step>,
+}
+
+impl Observation {
+    /// The URLs at which the probe found a metadata document.
+    pub fn document_urls(&self) -> impl Iterator<Item = &str> {
+        let steps = self.trace.iter().filter(|step| step.document.is_some());
+        steps.map(|step| step.request.url.as_str())
+    }
 }
 
 /// How a server wants its clients to sign in.
@@ -136,7 +146,7 @@ pub struct Deviation {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Step {
-    pub request: String,
+    pub request: RequestLine,
     /// Absent when no answer came.
     pub status: Option<u16>,
     pub outcome: String,
@@ -145,10 +155,33 @@ pub struct Step {
     pub document: Option<Value>,
 }
 
-impl Step {
-    /// Where its document came from. A `request` is stored as its verb, a space and its URL.
-    pub fn document_url(&self) -> Option<&str> {
-        self.document.as_ref().and(self.request.strip_prefix("GET "))
+/// The request of a step. Files and reports have it as one line, such as `POST URL initialize`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(from = "String", into = "String")]
+pub struct RequestLine {
+    pub verb: String,
+    pub url: String,
+    /// The MCP method that it carried; empty for a document.
+    pub purpose: String,
+}
+
+impl Display for RequestLine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(format!("{} {} {}", self.verb, self.url, self.purpose).trim_end())
+    }
+}
+
+impl From<RequestLine> for String {
+    fn from(request: RequestLine) -> Self {
+        request.to_string()
+    }
+}
+
+impl From<String> for RequestLine {
+    fn from(line: String) -> Self {
+        let mut parts = line.splitn(3, ' ').map(str::to_owned);
+        let [verb, url, purpose] = std::array::from_fn(|_| parts.next().unwrap_or_default());
+        Self { verb, url, purpose }
     }
 }
 

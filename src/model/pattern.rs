@@ -4,6 +4,7 @@ use std::str::FromStr;
 
 use url::Url;
 
+use crate::links::{hosting_suffix, is_public_suffix};
 use crate::text::matches_glob;
 
 /// `https://HOST/PATH`. The host may start with `*.`; a `*` in the path matches anything.
@@ -37,31 +38,13 @@ impl FromStr for UrlPattern {
             return Err("its host is not a domain name");
         }
         let any_subdomain = host != authority;
-        if any_subdomain
-            && origin.domain().is_none_or(|d| suffix_kind(d) == Some(SuffixKind::Registry))
-        {
+        let is_sold = |domain| is_public_suffix(domain) && hosting_suffix(domain).is_none();
+        if any_subdomain && origin.domain().is_none_or(is_sold) {
             return Err("the `*` in its host also matches other people's domains");
         }
         let path = path_of(&url);
         Ok(Self { origin, any_subdomain, path })
     }
-}
-
-#[derive(PartialEq)]
-enum SuffixKind {
-    /// Names under it are sold to anyone, as under `co.uk`.
-    Registry,
-    /// A company hands them out to its customers, as under `github.io`.
-    Hosting,
-}
-
-/// Who gives out the names under `domain`, unless they are all its owner's.
-fn suffix_kind(domain: &str) -> Option<SuffixKind> {
-    let name = format!("any.{}", domain.trim_end_matches('.'));
-    let suffix = psl::suffix(name.as_bytes())?;
-    let is_public = suffix.as_bytes().len() + "any.".len() >= name.len();
-    let is_hosting = suffix.typ() == Some(psl::Type::Private);
-    is_public.then_some(if is_hosting { SuffixKind::Hosting } else { SuffixKind::Registry })
 }
 
 fn path_of(url: &Url) -> String {
@@ -82,7 +65,7 @@ impl UrlPattern {
 
     /// Whether its wildcard takes in the hosts of a hosting company's customers.
     pub fn spans_customers(&self) -> bool {
-        self.any_subdomain && suffix_kind(self.host()).is_some()
+        self.any_subdomain && is_public_suffix(self.host())
     }
 
     /// Whether it leaves the start of the path open.

@@ -265,8 +265,7 @@ impl<'a> Discovery<'a> {
                 (None, why.clone())
             }
         };
-        let request = format!("GET {}", fetched.url);
-        self.trace.step(&request, fetched.status, &outcome, fetched.content.ok());
+        self.trace.step(("GET", &fetched.url, ""), fetched.status, &outcome, fetched.content.ok());
         found
     }
 

@@ -6,7 +6,7 @@ use url::Url;
 use crate::access::Endpoint;
 use crate::finding::{Code, Finding};
 use crate::mcp::{Era, Failure, Incomplete, Rejection, Session, Trace};
-use crate::model::{Auth, Deviation, SignIn, Step, ToolList};
+use crate::model::{Auth, Date, Deviation, Method, Observation, SignIn, Step, ToolList};
 use crate::net::{self, Client, Refusal};
 use crate::oauth::{Abilities, Discovery, Documents, challenge};
 use crate::tools;
@@ -167,9 +167,17 @@ impl Probe {
         seen.iter().map(tools::name).filter(|name| !is_dropped(name)).collect()
     }
 
-    /// The same probe, as if it had started at the address that it was redirected to.
-    pub fn pinned(&self) -> Self {
-        Self { asked: self.url.clone(), ..self.clone() }
+    /// What to record for a draft, which has the address that the probe was redirected to.
+    pub fn first_observation(&self, method: &Method, today: &Date) -> Option<Observation> {
+        Some(Observation {
+            observed_on: today.clone(),
+            server_url: method.server_url.clone()?,
+            redirects_to: None,
+            sign_in: self.sign_in.clone().ok()?,
+            first_sign_in: None,
+            deviations: self.deviations.clone(),
+            trace: self.trace.clone(),
+        })
     }
 
     pub fn redirect(&self) -> Option<String> {

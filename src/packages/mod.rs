@@ -120,8 +120,17 @@ impl Package {
     }
 }
 
-/// Orders versions by their numbers, and a prerelease before its release.
-fn rank(version: &str) -> (Vec<u64>, bool, Vec<u64>) {
+/// Where a version stands among others. The fields are compared in this order.
+#[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Rank {
+    release: Vec<u64>,
+    is_final: bool,
+    /// Such as `alpha` or `rc`.
+    stage: String,
+    build: Vec<u64>,
+}
+
+pub fn rank(version: &str) -> Rank {
     static PARTS: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"^v?([0-9]+(?:\.[0-9]+)*)([^+]*)").expect("the pattern is valid")
     });
@@ -129,9 +138,18 @@ fn rank(version: &str) -> (Vec<u64>, bool, Vec<u64>) {
         text.split(|c: char| !c.is_ascii_digit()).filter_map(|number| number.parse().ok()).collect()
     };
     let Some((_, [release, rest])) = PARTS.captures(version).map(|parts| parts.extract()) else {
-        return Default::default();
+        return Rank::default();
     };
-    (numbers(release), rest.is_empty() || rest.starts_with(".post"), numbers(rest))
+    Rank {
+        release: numbers(release),
+        is_final: rest.is_empty() || rest.starts_with(".post"),
+        stage: rest
+            .split(|c: char| !c.is_alphabetic())
+            .find(|word| !word.is_empty())
+            .unwrap_or_default()
+            .to_owned(),
+        build: numbers(rest),
+    }
 }
 
 /// A command whose packages all have a pin.

@@ -87,7 +87,16 @@ fn only_one_version_or_a_digest_is_exact() {
 
 #[test]
 fn an_older_latest_is_no_upgrade() {
-    let ascending = ["0.9.0", "0.10.0-rc.2", "0.10.0-rc.10", "0.10.0", "0.10.0.post1", "1.0.0"];
+    let ascending = [
+        "0.9.0",
+        "0.10.0-alpha.5",
+        "0.10.0-beta.1",
+        "0.10.0-rc.2",
+        "0.10.0-rc.10",
+        "0.10.0",
+        "0.10.0.post1",
+        "1.0.0",
+    ];
     assert!(ascending.is_sorted_by(|a, b| rank(a) < rank(b)));
 }
 

@@ -75,7 +75,7 @@ pub struct ObservationView<'a> {
     pub redirected_from: Option<&'a str>,
     pub deviations: Vec<&'a str>,
     /// Each request, its status and what followed.
-    pub trace: Vec<(&'a str, Option<u16>, &'a str)>,
+    pub trace: Vec<(String, Option<u16>, &'a str)>,
 }
 
 #[derive(Serialize)]
@@ -267,13 +267,13 @@ impl<'a> ObservationView<'a> {
                     .as_str()
             }),
             redirects_to: seen.redirects_to.as_deref(),
-            redirected_from: (first_hop.and_then(|step| step.request.split(' ').nth(1)))
+            redirected_from: (first_hop.map(|step| step.request.url.as_str()))
                 .filter(|url| *url != seen.server_url),
             issuer: issuer.map(|issuer| issuer.id.as_str()),
             registration: issuer.map(|issuer| issuer.registration_in_words()).unwrap_or_default(),
             deviations: deviations.map(|deviation| deviation.message.as_str()).collect(),
             trace: (seen.trace.iter())
-                .map(|s| (s.request.as_str(), s.status, s.outcome.as_str()))
+                .map(|s| (s.request.to_string(), s.status, s.outcome.as_str()))
                 .collect(),
         }
     }

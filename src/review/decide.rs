@@ -37,8 +37,7 @@ impl Precedents {
         let abandoned = if has_new_tools { store.abandoned_ledgers() } else { Vec::new() };
         let covered = Covered::of_method(&method).access;
         let is_of_same_server = |review: &&Review| {
-            let address = ["server_url", "server_url_template", "command"];
-            address.iter().all(|key| review.covers["method"][key] == covered[key])
+            Method::ADDRESS_KEYS.iter().all(|key| review.covers["method"][key] == covered[key])
         };
         let elsewhere = abandoned.iter().flat_map(orphaned_reviews).filter(is_of_same_server);
         let orphaned = orphaned_reviews(method.entry).chain(elsewhere);

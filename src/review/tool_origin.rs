@@ -1,9 +1,9 @@
 //! A tool list belongs to the endpoint or command that gave it.
 
-use serde::Deserialize;
+use serde_json::Value;
 
 use crate::access::Address;
-use crate::model::Inventory;
+use crate::model::{Inventory, Method};
 use crate::store::MethodEntry;
 
 /// The address that gave the recorded tools, if the method has left it.
@@ -21,12 +21,9 @@ pub fn list_with_origin(method: MethodEntry) -> Option<Inventory> {
 
 /// A list of format version 1 names no address, so it counts as that of its review.
 fn reviewed_address(method: MethodEntry) -> Option<String> {
-    #[derive(Deserialize)]
-    struct Route {
-        #[serde(alias = "server_url_template")]
-        server_url: Option<String>,
-        command: Option<Vec<String>>,
+    let covered = &method.records.review.as_ref()?.covers["method"];
+    match Method::ADDRESS_KEYS.iter().find_map(|key| covered.get(key))? {
+        Value::Array(words) => Some(shell_words::join(words.iter().filter_map(Value::as_str))),
+        url => url.as_str().map(str::to_owned),
     }
-    let route = Route::deserialize(&method.records.review.as_ref()?.covers["method"]).ok()?;
-    route.server_url.or(route.command.map(shell_words::join))
 }

@@ -6,7 +6,7 @@ use super::Found;
 use super::research::same_url;
 use crate::finding::Code;
 use crate::links::host;
-use crate::model::{Auth, Issuer, Ownership, Registration, SignIn, Step};
+use crate::model::{Auth, Issuer, Ownership, Registration, SignIn};
 use crate::review::{MethodStatus, tools_listed_elsewhere};
 use crate::store::MethodEntry;
 use crate::text;
@@ -80,8 +80,8 @@ fn pins(method: MethodEntry, issuer: &Issuer, found: &mut Found) {
         }
     }
     // An issuer may publish at several well-known URLs, and a pin may name the resource's.
-    let steps = method.observation().into_iter().flat_map(|seen| &seen.trace);
-    let fetched: Vec<_> = steps.filter_map(Step::document_url).collect();
+    let fetched: Vec<_> =
+        method.observation().into_iter().flat_map(|seen| seen.document_urls()).collect();
     for (key, pinned) in method.discovery_pins() {
         let published = Issuer::metadata_urls(&issuer.id);
         let mut known = published.iter().map(url::Url::as_str).chain(fetched.iter().copied());

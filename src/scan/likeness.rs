@@ -127,7 +127,7 @@ fn remote(
     for (parameter, at) in access.parameters.iter().filter_map(|p| Some((p, p.placement?))) {
         let default = parameter.default().and_then(|value| parameter.spelled(&value));
         match (default, value_at(at)) {
-            (None, None) if parameter.is_required() && parameter.default().is_none() => {
+            (None, None) if parameter.must_be_given() => {
                 differences.push(format!("it lacks `{}`", at.name));
             }
             (Some(value), found)

@@ -206,7 +206,7 @@ impl Usable {
             .unwrap_or(format!("Connect to {name}'s MCP server."));
         let is_public = |url: &&str| guard.parse(url).is_ok() && secrets::find(url).is_none();
         let docs = listed.links.iter().map(String::as_str).find(is_public);
-        let draft = Draft { product: &catalog.config.product, name, tier: Tier::S4, docs };
+        let draft = Draft { product: catalog.config.product(), name, tier: Tier::S4, docs };
         let tags = listed.tags.iter().take(MAX_TAGS).map(|tag| one_line(Some(tag), 40));
         let tags: Vec<_> = tags.filter_map(Result::transpose).collect::<Result<_, _>>()?;
 

@@ -8,9 +8,9 @@ use std::collections::HashMap;
 
 use url::Url;
 
-use crate::json;
 use crate::model::Slug;
 use crate::text::folded;
+use crate::{json, links};
 
 /// Words that say nothing of whose server it is.
 const FILLER: [&str; 4] = ["mcp", "server", "remote", "www"];
@@ -70,7 +70,7 @@ impl Identity {
             Standing::Vendor
         } else if url.path().split('/').any(is_named)
             || (is_personal && !is_named(&publisher))
-            || (is_hosted(host) && host.split('.').any(is_named))
+            || (links::hosting_suffix(host).is_some() && host.split('.').any(is_named))
         {
             Standing::Reseller
         } else if !namespace.is_empty() && publisher == operator && host.split('.').any(is_named) {
@@ -150,16 +150,9 @@ impl Rivals {
 /// The name under which `host` is registered, and the rest of that domain. Anyone can have a name
 /// under a hosting company's domain, so there the company is the owner.
 fn owner(host: &str) -> (String, &str) {
-    let domain = match psl::suffix_str(host).filter(|_| is_hosted(host)) {
-        Some(suffix) => suffix,
-        None => crate::links::registrable_domain(host),
-    };
+    let domain = links::hosting_suffix(host).unwrap_or(links::registrable_domain(host));
     let (name, rest) = domain.split_once('.').unwrap_or((domain, ""));
     (name.to_owned(), rest)
-}
-
-fn is_hosted(host: &str) -> bool {
-    psl::suffix(host.as_bytes()).is_some_and(|suffix| suffix.typ() == Some(psl::Type::Private))
 }
 
 /// `name` without the filler at its ends; `None` if nothing is left.

@@ -11,11 +11,11 @@ use serde_json::{Value, json};
 use crate::model::{Category, ProofStep};
 use crate::sources::listed::{Listed, Listing, Says};
 use crate::sources::pasted::servers_in;
-use crate::{json, store, text};
+use crate::targets::registry::{FILE, PUBLISHER};
+use crate::{json, packages, store, text};
 
 pub const NAME: &str = "an MCP registry";
 const OFFICIAL: &str = "io.modelcontextprotocol.registry/official";
-const PUBLISHER: &str = "io.modelcontextprotocol.registry/publisher-provided";
 
 /// One published version of a server.
 struct Version<'a> {
@@ -25,7 +25,7 @@ struct Version<'a> {
 
 /// `path` is a file, or a folder that an export wrote.
 pub fn read(path: &Path) -> Result<Listing> {
-    let file = if path.is_dir() { &path.join(crate::targets::registry::FILE) } else { path };
+    let file = if path.is_dir() { &path.join(FILE) } else { path };
     let cannot = || format!("cannot read {}", file.display());
     let text = store::read_file(file, json::MAX_BYTES).and_then(store::decode);
     let document = json::parse(text.with_context(cannot)?.as_bytes()).with_context(cannot)?;
@@ -83,12 +83,10 @@ impl<'a> Version<'a> {
         self.official["status"].as_str().or(self.server["status"].as_str()).unwrap_or("active")
     }
 
-    /// The registry's own word first, then the version's numbers, then a release over its preview.
-    fn recency(&self) -> (bool, Vec<u64>, bool) {
+    /// The registry's own word counts before the version.
+    fn recency(&self) -> (bool, packages::Rank) {
         let version = self.server["version"].as_str().unwrap_or_default();
-        let (release, rest) = version.split_at(version.find(['-', '+']).unwrap_or(version.len()));
-        let numbers = release.trim_start_matches('v').split('.').map_while(|n| n.parse().ok());
-        (self.official["isLatest"] == true, numbers.collect(), !rest.starts_with('-'))
+        (self.official["isLatest"] == true, packages::rank(version))
     }
 
     /// A claim that a proof failed is the one claim of a review that is safe to believe.

@@ -131,7 +131,7 @@ pub fn stray_variables(
             }
             let finding =
                 Finding::new(Code::VariableUnmatched, format!("{name} matches no method"));
-            findings.push(match known.iter().min_by_key(|own| strsim::levenshtein(own, name)) {
+            findings.push(match crate::text::closest(name, known.iter().map(String::as_str)) {
                 Some(nearest) => finding.help(format!("the nearest name is {nearest}")),
                 None => finding,
             });

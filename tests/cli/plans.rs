@@ -171,3 +171,10 @@ mod at_a_terminal {
         }
     }
 }
+
+#[test]
+fn a_provider_without_a_tool_method_has_no_plan() {
+    let sandbox = Sandbox::new();
+    sandbox.write("providers/empty.toml", "name = 'Empty'\ndescription = 'It has no method.'");
+    sandbox.exits(2, "review empty --all-methods --edit").says("has no method that gives");
+}

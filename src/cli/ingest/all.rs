@@ -33,7 +33,6 @@ impl Args {
         let intake = Intake {
             catalog: &catalog,
             client: context.client()?,
-            guard: context.guard()?,
             asker: upgrade::asker(context)?,
             environment: environment(),
             today: context.today(),

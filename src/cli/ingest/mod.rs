@@ -10,7 +10,7 @@ use serde_json::json;
 use super::console::BOLD;
 use super::context::variable;
 use super::{Context, Exit, generate, inputs, probe, upgrade};
-use crate::access::{Access, Supplied, Unbound, is_variable_name};
+use crate::access::{Access, Supplied, Unbound};
 use crate::finding::Finding;
 use crate::model::{Auth, Category, Config, Method, MethodKey, Slug, Tier, ToolList, ToolSource};
 use crate::oauth::Documents;
@@ -132,12 +132,8 @@ impl Args {
         };
 
         let (key, today, mut batch) = (method.key.clone(), context.today(), Batch::default());
-        if let (Some(probed), Some(url)) = (&probed, &method.server_url)
-            && let Ok(sign_in) = &probed.sign_in
-        {
-            let seen = merge::observation(None, false, url, (&probed.pinned(), sign_in), &today);
-            seen.iter().try_for_each(|seen| stored::observation(&mut batch, slug, &key, seen))?;
-        }
+        let seen = probed.as_ref().and_then(|probed| probed.first_observation(&method, &today));
+        seen.iter().try_for_each(|seen| stored::observation(&mut batch, slug, &key, seen))?;
         let inventory =
             listed.and_then(|(list, source)| merge::inventory(None, &method, list, source, &today));
         inventory.iter().try_for_each(|seen| stored::inventory(&mut batch, slug, &key, seen))?;
@@ -311,11 +307,9 @@ impl Args {
             Auth::ApiKey => ("confirm in the documentation that keys exist and where they go", ""),
             Auth::None => ("confirm that calls need no credentials", ""),
         };
-        let open = method
-            .config_fields()
-            .filter(|field| field.required == Some(true) && field.default_value.is_none());
-        let open = open.filter(|field| method.command.is_none() || !is_variable_name(&field.key));
-        let fields: String = open.map(|field| format!(" --field {}=…", field.key)).collect();
+        let parameters = Access::resolve(method, &[]).into_iter().flat_map(|it| it.parameters);
+        let open = parameters.filter(|field| field.must_be_given() && field.own_variable.is_none());
+        let fields: String = open.map(|field| format!(" --field {}=…", field.key())).collect();
         let listing = match method.auth {
             _ if method.command.is_some() => format!("catalog refresh {target} --allow-command"),
             _ if method.generated_url => format!("CATALOG_URL=… catalog refresh {target}"),

@@ -1,6 +1,6 @@
 //! Says what became of each value in a config, so that none is kept or dropped in silence.
 
-use crate::access::{Access, Credential, Variable, is_variable_name};
+use crate::access::{Access, Credential, Variable};
 use crate::cli::Console;
 use crate::cli::console::BOLD;
 use crate::model::Method;
@@ -31,20 +31,19 @@ fn needs(access: &Access) -> Vec<String> {
             format!("{name} is a further key; set {}='{field}=…'.", Variable::Keys)
         }
     }));
-    let command = access.address.command();
     for parameter in &access.parameters {
         let key = parameter.key();
         lines.push(match parameter.default() {
             Some(value) if parameter.is_fixed() => {
                 format!("{}: {value} is fixed.", parameter.field.label)
             }
-            _ if command.is_some() && is_variable_name(key) => {
+            _ if parameter.own_variable.is_some() => {
                 format!("{key} is filled on each machine, from that variable or `--field {key}=…`.")
             }
             _ => format!("{key} is filled on each machine, with `--field {key}=…`."),
         });
     }
-    if let Some(command) = command {
+    if let Some(command) = access.address.command() {
         let fixed = command.fixed.iter().filter(|(name, value)| **value != format!("{{{name}}}"));
         lines.extend(fixed.map(|(name, value)| format!("{name}={value} is fixed.")));
         let passed = command.variables.iter();

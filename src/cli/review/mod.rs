@@ -47,9 +47,9 @@ impl Args {
         let (lock, out) = (context.lock()?, &context.out);
         let catalog = context.load_one(&lock, slug)?;
         let entry = &catalog.entries[0];
-        let methods: Vec<MethodEntry> = match self.all_methods {
-            true => entry.tool_methods().collect(),
-            false => vec![context.method(entry, self.method.as_ref())?],
+        let methods: Vec<MethodEntry> = match entry.tool_methods().next() {
+            Some(_) if self.all_methods => entry.tool_methods().collect(),
+            _ => vec![context.method(entry, self.method.as_ref())?],
         };
         let input = self.input(context, &lock)?;
 

@@ -21,8 +21,9 @@ pub fn proposals(out: &Console, proposals: &[Proposal], depth: Depth) {
     }
     let outline = Outline::of(&report);
     if !outline.open.is_empty() {
-        let has_parts = proposals.iter().any(|proposal| proposal.status.review.is_none());
-        has_parts.then(|| out.line(""));
+        if proposals.iter().any(|proposal| proposal.status.review.is_none()) {
+            out.line("");
+        }
         out.line(&outline.summary);
     }
     changes::show(out, &outline, owners(proposals), depth);

@@ -7,7 +7,6 @@ use super::Client;
 use super::server::{self, Connection, Oauth, Piece, Remote, Server, Text};
 use crate::access::{
     Access, Address, Carrier, Credential, Placement, Supplied, Transport, Variable,
-    is_variable_name,
 };
 use crate::model::{Mode, Ownership, ToolReview};
 use crate::review::MethodStatus;
@@ -76,7 +75,7 @@ fn only_the_gate_can(
     client: &Client,
 ) -> Option<&'static str> {
     let mut limits = access.parameters.iter().filter(|field| field.placement.is_some());
-    let needs_limit = limits.any(|field| field.is_required() && field.default().is_none());
+    let needs_limit = limits.any(|field| field.must_be_given());
     let reasons = [
         (
             access.address == Address::PerUser,
@@ -178,12 +177,10 @@ impl Markers {
             };
             supplied.keys.insert(field.clone(), self.add(variable));
         }
-        for field in access.parameters.iter().filter(|p| p.is_required() && p.default().is_none()) {
+        for field in access.parameters.iter().filter(|parameter| parameter.must_be_given()) {
             let key = field.key();
-            let is_own = access.address.is_command()
-                && is_variable_name(key)
-                && server::can_be_referred_to(key);
-            let name = if is_own { key.to_owned() } else { ours_for(Variable::Fields, key) };
+            let name =
+                field.own_variable.map_or_else(|| ours_for(Variable::Fields, key), str::to_owned);
             supplied.fields.insert(key.to_owned(), self.add(Piece::Required(name)));
         }
         let passed = access.address.command().into_iter().flat_map(|command| command.variables);

@@ -188,8 +188,7 @@ fn our_variables_for(access: &Access) -> impl Iterator<Item = Variable> {
 fn variables_named_by(access: &Access) -> BTreeSet<String> {
     let Some(command) = access.address.command() else { return BTreeSet::new() };
     let keys = access.key_placements().filter_map(|placement| placement.own_variable());
-    let blanks = access.parameters.iter().filter(|field| field.fills_slot && !field.is_fixed());
-    let blanks = blanks.map(|field| field.key()).filter(|key| is_variable_name(key));
+    let blanks = access.parameters.iter().filter_map(|parameter| parameter.own_variable);
     let names = command.variables.iter().map(String::as_str).chain(keys).chain(blanks);
     names.filter(|name| can_be_referred_to(name)).map(str::to_owned).collect()
 }
@@ -217,12 +216,10 @@ fn needs_of_gate(method: MethodEntry, access: &Access) -> Option<String> {
         None => format!("`{}=…` in {}", key.field.key, ours(Variable::Keys)),
     }));
     needs.extend((access.address == Address::PerUser).then(|| ours(Variable::Url)));
-    let blanks = access.parameters.iter().filter(|p| p.is_required() && p.default().is_none());
-    needs.extend(blanks.map(|field| {
-        match access.address.is_command() && is_variable_name(field.key()) {
-            true => field.key().to_owned(),
-            false => format!("`{}=…` in {}", field.key(), ours(Variable::Fields)),
-        }
+    let blanks = access.parameters.iter().filter(|parameter| parameter.must_be_given());
+    needs.extend(blanks.map(|field| match field.own_variable {
+        Some(own) => own.to_owned(),
+        None => format!("`{}=…` in {}", field.key(), ours(Variable::Fields)),
     }));
     (!needs.is_empty()).then(|| needs.join(", and "))
 }

@@ -17,7 +17,7 @@ pub const FILE: &str = "servers.json";
 const SCHEMA: &str = "https://static.modelcontextprotocol.io/schemas/2025-12-11/server.schema.json";
 
 /// The only part of `_meta` that the official registry keeps, and our key within it.
-const PUBLISHER: &str = "io.modelcontextprotocol.registry/publisher-provided";
+pub const PUBLISHER: &str = "io.modelcontextprotocol.registry/publisher-provided";
 const OURS: &str = "catalog";
 const MAX_PUBLISHER_BYTES: usize = 4096;
 

@@ -6,7 +6,7 @@ mod version;
 
 use anyhow::Result;
 
-pub use export::FILE;
+pub use export::{FILE, PUBLISHER};
 use version::Versions;
 
 use super::{Export, Request, Target};

@@ -170,3 +170,15 @@ fn an_import_brings_no_store_along_and_knows_what_was_ingested() {
     assert_eq!(files.keys().filter(is_provider).count(), 2);
     assert!(!files.keys().any(|path| path.starts_with("brands")));
 }
+
+#[test]
+fn a_known_package_with_other_arguments_is_another_server() {
+    let sandbox = Sandbox::new();
+    let ingest = |command: &str| {
+        let config = json!({"mcpServers": {"notes": {"command": command}}});
+        sandbox.feed("ingest - --all --offline", &config.to_string())
+    };
+    ingest("npx notes@1.0.0 --read-only").says("Drafted 1");
+    ingest("npx notes --read-only").says("the same server as `notes`");
+    assert_eq!(ingest("npx notes@1.0.0").says("is another server").status, 1);
+}
