@@ -88,7 +88,7 @@ fn a_method_and_what_is_supplied_make_one_endpoint() {
         ("oauth", URL.to_owned() + &second("header"), "CATALOG_TOKEN=t;CATALOG_KEYS_NOTES__MAIN=b=j", "", "https://mcp.example.com/mcp authorization: Bearer t j: j"),
         ("api_key", URL.to_owned() + &second("header"), "CATALOG_TOKEN=t;J=j", "", "it lacks a key; set `b=…` in CATALOG_KEYS"),
         ("none", COMMAND.to_owned() + "env = ['RO']\nfixed_env = { RO = 'true' }\n", "RO=false", "", "RO=true srv --quiet"),
-        ("none", COMMAND.to_owned(), "https_proxy=p;npm_config_registry=r;NPM_TOKEN=t", "", "https_proxy=p npm_config_registry=r srv --quiet"),
+        ("none", COMMAND.to_owned(), "https_proxy=p;npm_config_registry=r;NPM_TOKEN=t", "", if cfg!(windows) { "HTTPS_PROXY=p NPM_CONFIG_REGISTRY=r srv --quiet" } else { "https_proxy=p npm_config_registry=r srv --quiet" }),
         ("none", run("'{DIR}/a', '{\"b\": {dir}}'") + folders, "DIR=/x;dir=/y", "dir=1", "srv /x/a {\"b\": 1}"),
         ("none", run("'{DIR}', '{dir}'") + folders, "DIR=/x;dir=/y", "", "it needs `--field dir=VALUE`"),
         ("none", run("'--key', '{secret}'"), "", "", "nothing fills `{secret}` in its command"),

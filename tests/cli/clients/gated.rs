@@ -53,7 +53,7 @@ fn a_local_server_is_allowed_its_command_and_passed_its_variables() {
 #[test]
 fn a_folder_that_is_no_project_of_the_catalogs_gets_its_whole_path() {
     let sandbox = in_project(&Provider::open(), "");
-    let catalog = sandbox.root().canonicalize().unwrap();
+    let catalog = sandbox.root();
     sandbox.ok("export cursor ../home");
     let path =
         || sandbox.json("../home/.cursor/mcp.json")["mcpServers"]["notes"]["args"][1].clone();
