@@ -233,6 +233,10 @@ codes! {
             "A tool shares its name with another, has a definition that clients reject, or runs only as a task."
             "It could not work, or would make clients drop the whole list, so the gate does not offer it."
             "tell the provider, and deny the tool";
+        ToolViewDropped "tool-view-dropped" Note
+            "A tool has a view: a web page that some clients show in place of its text (MCP Apps)."
+            "No review covers that page, so the gate offers the tool without it."
+            "nothing, unless the tool is of no use without its view; then deny the tool";
         ToolGone "tool-gone" Note
             "A reviewed tool was not in the last list."
             "It may have been removed, or the key that listed the tools may be narrower."

@@ -124,11 +124,6 @@ impl Offered {
         if let Some(hints) = table(&mut tool, "annotations") {
             hints.retain(|_, hint| !hint.is_null());
         }
-        // A view is a page that no review covers. Without its address, a client shows the text.
-        if let Some(meta) = table(&mut tool, "_meta") {
-            meta.retain(|key, _| !matches!(&**key, "ui/resourceUri" | "openai/outputTemplate"));
-            table(meta, "ui").and_then(|view| view.shift_remove("resourceUri"));
-        }
         let output = &self.definition["outputSchema"];
         if (dialect == Dialect::Handshake && output["type"] != "object")
             || !schema::has_strict_patterns(output)
@@ -145,7 +140,9 @@ impl Offered {
                 }
             }
         }
-        tool.into()
+        let mut tool = tool.into();
+        tools::drop_view(&mut tool);
+        tool
     }
 
     /// Says where `arguments` break the reviewed schema, and quotes no value.

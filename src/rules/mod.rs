@@ -73,6 +73,7 @@ pub const RULES: Rules = Rules {
         tools::definitions,
         tools::policy_problems,
         tools::unreviewed,
+        tools::views,
     ],
 };
 

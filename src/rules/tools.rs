@@ -7,7 +7,7 @@ use crate::finding::{Code, Finding};
 use crate::model::{Mode, Risk};
 use crate::review::MethodStatus;
 use crate::text;
-use crate::tools::Tool;
+use crate::tools::{self, Tool};
 
 /// A finding in the method's inventory.
 fn flag(status: &MethodStatus, code: Code, message: String) -> Finding {
@@ -52,6 +52,20 @@ pub fn policy_problems(status: &MethodStatus, found: &mut Found) {
     for (name, problem) in status.policy_problems() {
         let (pointer, message) = (format!("/tools/{name}"), format!("`{name}` {problem}"));
         found.push(status.method.claim(review.flag(Code::ToolPolicyInvalid, &pointer, message)));
+    }
+}
+
+/// The tools that can run, and that the gate offers without their views.
+pub fn views(status: &MethodStatus, found: &mut Found) {
+    let loses_view = |(name, tool): &(&&str, &Tool)| {
+        tools::has_view(tool.definition)
+            && status.decision(name, tool).is_none_or(|decision| decision.mode != Mode::Deny)
+    };
+    let names: Vec<_> = status.tools.iter().filter(loses_view).map(|(name, _)| *name).collect();
+    if !names.is_empty() {
+        let message =
+            format!("the gate offers these without their views: {}", text::quoted(&names));
+        found.push(flag(status, Code::ToolViewDropped, message).about(names.join(", ")));
     }
 }
 

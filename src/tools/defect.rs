@@ -25,6 +25,26 @@ const PARTS: [(&str, Test, &str); 13] = [
     ("/_meta", Value::is_object, "an object"),
 ];
 
+/// Where a definition can name its view: a table, and the key in it.
+const VIEW_ADDRESSES: [(&str, &str); 3] = [
+    ("/_meta/ui", "resourceUri"),
+    ("/_meta", "ui/resourceUri"),
+    ("/_meta", "openai/outputTemplate"),
+];
+
+/// Whether the tool has a view, which is a page that no review covers.
+pub fn has_view(definition: &Value) -> bool {
+    let names = |(table, key): &(&str, &str)| definition.pointer(table)?.get(key)?.as_str();
+    VIEW_ADDRESSES.iter().any(|address| names(address).is_some())
+}
+
+/// Without the address of its view, a client shows a tool's text.
+pub fn drop_view(definition: &mut Value) {
+    for (table, key) in VIEW_ADDRESSES {
+        definition.pointer_mut(table).and_then(|table| table.as_object_mut()?.shift_remove(key));
+    }
+}
+
 /// The validator for the arguments of a tool that has a name of its own, or its first defect.
 pub fn validator(definition: &Value) -> Result<Validator, String> {
     let validator = schema::compile(definition)?;

@@ -14,6 +14,7 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 use serde_json::Value;
 
+pub use defect::{drop_view, has_view};
 pub use fingerprint::{fingerprint, instructions_fingerprint, normalized};
 
 /// The most tools that one method can have.

@@ -159,7 +159,8 @@ fn what_cannot_work_is_reported_and_not_offered() {
     sandbox
         .run("check --format json")
         .says("`get_task`: it runs only as a task")
-        .says("`get_typeless`: its");
+        .says("`get_typeless`: its")
+        .says("without their views: `get_view`");
     let mut agent = Agent::of(&sandbox, "");
     let expected = json!([
         with("get_any", "inputSchema", json!({"type": "object", "properties": {"a": {}}})),
