@@ -264,7 +264,7 @@ impl Http {
             self.route().mailbox = Some(mailbox.ok_or(Failure::Broken(missing.to_owned()))?);
             Ok(events)
         };
-        let request = self.request(Method::GET, None);
+        let request = Request { lane: Lane::Announcements, ..self.request(Method::GET, None) };
         self.traced(request, "", read, |_| "an HTTP+SSE stream".to_owned()).await
     }
 
@@ -272,6 +272,7 @@ impl Http {
     pub async fn open_announcements(&self, listen: Option<&Outgoing>) -> Option<Events> {
         let verb = listen.map_or(Method::GET, |_| Method::POST);
         let mut request = self.request(verb, listen.map(|listen| listen.text.clone()));
+        request.lane = Lane::Announcements;
         request.headers.extend(listen.map(|listen| listen.headers.clone()).unwrap_or_default());
         let reply = self.send(request).await.ok()?;
         (reply.status().is_success() && reply.is(EVENT_STREAM))

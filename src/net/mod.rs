@@ -1,13 +1,14 @@
 //! The only outbound HTTP client. Every hop passes the guard, and every reply has limits.
 
 mod budget;
+mod connections;
 mod events;
 mod guard;
 mod reply;
 mod resolver;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use reqwest::header::{self, HeaderMap};
@@ -17,6 +18,7 @@ use tokio::time::{Instant, timeout_at};
 use url::Url;
 
 pub use budget::{Budget, Claim};
+use connections::Connections;
 pub use events::{Event, Events};
 pub use guard::{Guard, Refusal};
 pub use reply::Reply;
@@ -121,13 +123,15 @@ pub struct Request {
     pub lane: Lane,
 }
 
-/// Each host has two queues, so that slow calls hold up nothing else.
+/// Each host has a queue for each of these, so that slow calls hold up nothing else.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Lane {
     /// The request waits for its turn when it is sent.
     Ordinary,
     /// Its sender has already taken one of the [`turns`](Client::turns).
     Calls,
+    /// It waits like an ordinary one, and its reply stays open for as long as a session lasts.
+    Announcements,
 }
 
 impl Request {
@@ -174,8 +178,7 @@ pub struct Client {
 type Queues = HashMap<(url::Origin, Lane), Arc<Semaphore>>;
 
 struct Shared {
-    /// Built on first use, since that reads the system's certificates.
-    http: OnceLock<Result<reqwest::Client, Error>>,
+    connections: Connections,
     extra_roots: Vec<Certificate>,
     resolver: Resolver,
     settings: Settings,
@@ -183,15 +186,13 @@ struct Shared {
 }
 
 impl Shared {
-    fn http(&self) -> Result<&reqwest::Client, Error> {
-        let build = || {
-            let roots = || self.extra_roots.iter().cloned();
-            // A machine with no certificates of its own can still speak plain HTTP.
-            (self.builder().tls_certs_merge(roots()).build())
-                .or_else(|_| self.builder().tls_certs_only(roots()).build())
-                .map_err(|error| Error::Connect(Error::from(error).to_string()))
-        };
-        self.http.get_or_init(build).as_ref().map_err(Error::clone)
+    /// Only a request calls this, since it reads the system's certificates.
+    fn http(&self) -> Result<reqwest::Client, Error> {
+        let roots = || self.extra_roots.iter().cloned();
+        // A machine with no certificates of its own can still speak plain HTTP.
+        (self.builder().tls_certs_merge(roots()).build())
+            .or_else(|_| self.builder().tls_certs_only(roots()).build())
+            .map_err(|error| Error::Connect(Error::from(error).to_string()))
     }
 
     fn builder(&self) -> reqwest::ClientBuilder {
@@ -224,8 +225,8 @@ impl Client {
             pem.is_none() || !extra_roots.is_empty(),
             "`--ca-file` holds no PEM certificate"
         );
-        let (http, queues) = Default::default();
-        let shared = Arc::new(Shared { http, extra_roots, resolver, settings, queues });
+        let (connections, queues) = Default::default();
+        let shared = Arc::new(Shared { connections, extra_roots, resolver, settings, queues });
         Ok(Self { shared, budget: Budget::limited() })
     }
 
@@ -287,7 +288,7 @@ impl Client {
     }
 
     async fn exchange(&self, request: &Request) -> Result<Reply, Error> {
-        let Shared { resolver, settings, .. } = &*self.shared;
+        let Shared { connections, resolver, settings, .. } = &*self.shared;
         settings.guard.check(&request.url)?;
         // A proxy resolves the name itself, so look first. Where only it can, it is the guard.
         if let (Some(_), Some(name)) = (&settings.proxy, request.url.domain())
@@ -298,15 +299,16 @@ impl Client {
         }
 
         let _turn = match request.lane {
-            Lane::Ordinary => self.turns(&request.url, request.lane).acquire_owned().await.ok(),
             Lane::Calls => None,
+            lane => self.turns(&request.url, lane).acquire_owned().await.ok(),
         };
+        let (http, seat) = connections.take(&request.url, request.lane, || self.shared.http())?;
 
         let deadline = Instant::now() + request.timeout.unwrap_or(settings.timeout);
         let mut outgoing = reqwest::Request::new(request.method.clone(), request.url.clone());
         *outgoing.headers_mut() = request.headers.clone();
         *outgoing.body_mut() = request.body.clone().map(Into::into);
-        let sent = timeout_at(deadline, self.shared.http()?.execute(outgoing)).await;
+        let sent = timeout_at(deadline, http.execute(outgoing)).await;
         match sent.map_err(|_| Error::Timeout)?.map_err(Error::from) {
             Err(Error::NoSuchName)
                 if settings.proxy.is_some() && !settings.guard.allows(&request.url) =>
@@ -318,7 +320,11 @@ impl Client {
             {
                 Err(Error::Connect(format!("through `--proxy`, {why}")))
             }
-            response => Ok(Reply::new(response?, deadline, self.budget.claim())),
+            Err(error) => Err(error),
+            Ok(mut response) => {
+                response.extensions_mut().insert(seat);
+                Ok(Reply::new(response, deadline, self.budget.claim()))
+            }
         }
     }
 }
