@@ -120,16 +120,19 @@ impl Environment {
         set.min_by_key(|(_, value)| value.is_empty()).map(|(name, value)| (&**name, &**value))
     }
 
+    /// What [`Self::find`] finds, unless it is blank.
+    pub fn value(&self, variable: Variable, method: MethodEntry, given: &Given) -> Option<String> {
+        let found = self.find(variable, method, given);
+        found.map(|(_, value)| value.to_owned()).filter(|value| !value.is_empty())
+    }
+
     pub fn supplied(
         &self,
         method: MethodEntry,
         access: &Access,
         given: &Given,
     ) -> Result<Supplied, Unbound> {
-        let value = |variable| {
-            let found = self.find(variable, method, given);
-            found.map(|(_, value)| value.to_owned()).filter(|value| !value.is_empty())
-        };
+        let value = |variable| self.value(variable, method, given);
         let pairs = |variable| pairs(variable, &value(variable).unwrap_or_default());
         let mut supplied = Supplied {
             token: value(Variable::Token).filter(|_| access.credential != Credential::None),

@@ -143,25 +143,17 @@ impl Args {
             .with_context(|| format!("{method} has no public URL to request a token for"))?;
         let confirmed = Confirmed::probe(&client, &status, &binding, &server);
         if let Some(id) = self.client_id.as_ref().filter(|_| self.client_credentials) {
-            let secret = client_secret().with_context(|| lacks_secret(method))?;
+            let secret = client_secret(method).with_context(|| {
+                format!("{method} needs the client's secret; set {}", Variable::ClientSecret)
+            })?;
             return keep(confirmed.await?.sign_in_as_client(id, &secret).await?).await;
         }
         let callback = Callback::listen(self.callback_host, self.port.unwrap_or_default()).await?;
-        let choice = self.client_choice(method)?;
-        let attempt = confirmed.await?.ask_user(choice, callback).await?;
+        let choice = ClientChoice::of(method, self.client_id.clone(), client_secret(method))?;
+        let attempt = confirmed.await?.ask_user(choice, callback.redirect()).await?;
         self.direct(context, method, &attempt.url);
-        attempt.finish(Duration::from_secs(self.wait.into()), keep).await
-    }
-
-    fn client_choice(&self, method: MethodEntry) -> Result<ClientChoice> {
-        let Some(id) = self.client_id.clone() else { return Ok(ClientChoice::Dynamic) };
-        if let Some(url) = Url::parse(&id).ok().filter(|url| url.scheme() == "https") {
-            ensure!(url.path() != "/", "a URL as `--client-id` needs a path, such as /client.json");
-            return Ok(ClientChoice::Document(id));
-        }
-        let (secret, is_needed) = (client_secret(), method.oauth_client_secret_required);
-        ensure!(secret.is_some() || is_needed != Some(true), lacks_secret(method));
-        Ok(ClientChoice::Registered { id, secret })
+        let conclude = async |answer| keep(attempt.conclude(&client, &answer).await?).await;
+        callback.receive(&attempt.state, Duration::from_secs(self.wait.into()), conclude).await
     }
 
     /// Sends the user to `url`, which stands alone on its line for a script to find.
@@ -246,12 +238,8 @@ fn print_for_ci(
     Ok(())
 }
 
-fn client_secret() -> Option<String> {
-    variable(&Variable::ClientSecret.to_string())
-}
-
-fn lacks_secret(method: MethodEntry) -> String {
-    format!("{method} needs the client's secret; set {}", Variable::ClientSecret)
+fn client_secret(method: MethodEntry) -> Option<String> {
+    environment().value(Variable::ClientSecret, method, &Given::Alone { fields: [].into() })
 }
 
 /// A method's own variable is not read: it holds a key that everyone shares.

@@ -4,8 +4,10 @@ pub mod challenge;
 mod discovery;
 mod documents;
 mod issuer;
+mod published;
 mod resource;
 
 pub use discovery::Discovery;
 pub use documents::Documents;
 pub use issuer::{Abilities, ClientAuthentication};
+pub use published::{Published, Unreachable};

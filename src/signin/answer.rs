@@ -3,9 +3,11 @@
 //! Issuers word a refusal in many ways. What matters is whether it is definite, since a definite
 //! refusal ends a grant, and anything else must leave it alone.
 
+use std::time::Duration;
+
 use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
-use serde_json::{Value, json};
+use serde_json::Value;
 use url::form_urlencoded;
 
 use super::{Failure, error_in_words};
@@ -41,7 +43,7 @@ const CLIENT_ERRORS: [&str; 6] = [
     "unauthorized_client",
 ];
 
-/// The object that `endpoint` answers with. No failure repeats any of the `secrets`.
+/// The object that `endpoint` answers with, or null for a bare success. No failure repeats any of the `secrets`.
 pub(super) async fn post(
     http: &Client,
     endpoint: &str,
@@ -65,7 +67,7 @@ pub(super) async fn post(
     };
     let mut answer = parse(&reply.bytes(MAX_ANSWER_BYTES).await.map_err(failed)?);
     let is_error = answer["error"].as_str().is_some_and(|code| !code.is_empty());
-    if status.is_success() && answer.is_object() && !is_error {
+    if status.is_success() && (answer.is_object() || speaker == Speaker::Issuer) && !is_error {
         return Ok(answer);
     }
     let failure = classify(status, speaker, answer["error"].as_str());
@@ -115,40 +117,57 @@ fn parse(body: &[u8]) -> Value {
     })
 }
 
-/// A token answer as RFC 6749 would have it, with the slips forgiven that cannot mislead.
-pub(super) fn standard_tokens(answer: &Value) -> Value {
-    let text = |value: &Value| value.as_str().filter(|text| !text.is_empty()).map(str::to_owned);
-    // Slack puts a user's token, or only that token's scopes, under `authed_user`.
-    let user = &answer["authed_user"];
-    let tokens = if text(&answer["access_token"]).is_some() { answer } else { user };
-    let scope = match &tokens["scope"] {
-        Value::Array(list) => Some(Vec::from_iter(list.iter().filter_map(text)).join(" ")),
-        scope if text(scope).is_none() && user["access_token"].is_null() => {
-            text(&user["scope"]).or(scope.as_str().map(str::to_owned))
-        }
-        scope => scope.as_str().map(str::to_owned),
-    };
-    let seconds = &tokens["expires_in"];
-    let seconds = seconds.as_f64().or_else(|| seconds.as_str()?.parse().ok());
-    json!({
-        "token_type": "Bearer",
-        "access_token": text(&tokens["access_token"]),
-        "refresh_token": text(&tokens["refresh_token"]),
-        "expires_in": seconds.map(|seconds| seconds as u32),
-        "scope": scope,
-    })
+/// What a token endpoint gave. It has no `Debug`, since it holds secrets.
+pub(super) struct Tokens {
+    pub access: String,
+    pub refresh: Option<String>,
+    pub lifetime: Option<Duration>,
+    pub scope: Option<String>,
+}
+
+impl Tokens {
+    /// Reads an answer of RFC 6749, and forgives the slips that cannot mislead.
+    pub fn read(answer: &Value) -> Result<Self, Failure> {
+        let text =
+            |value: &Value| value.as_str().filter(|text| !text.is_empty()).map(str::to_owned);
+        // Slack puts a user's token, or only that token's scopes, under `authed_user`.
+        let user = &answer["authed_user"];
+        let tokens = if text(&answer["access_token"]).is_some() { answer } else { user };
+        let scope = match &tokens["scope"] {
+            Value::Array(list) => Some(Vec::from_iter(list.iter().filter_map(text)).join(" ")),
+            scope if text(scope).is_none() && user["access_token"].is_null() => {
+                text(&user["scope"]).or(scope.as_str().map(str::to_owned))
+            }
+            scope => scope.as_str().map(str::to_owned),
+        };
+        let seconds = &tokens["expires_in"];
+        let seconds = seconds.as_f64().or_else(|| seconds.as_str()?.parse().ok());
+        let unusable = || {
+            let what =
+                if answer.is_null() { "something other than OAuth" } else { "no usable token" };
+            Failure::Refused(format!("the issuer's answer holds {what}"))
+        };
+        Ok(Self {
+            access: text(&tokens["access_token"]).ok_or_else(unusable)?,
+            refresh: text(&tokens["refresh_token"]),
+            lifetime: seconds.map(|seconds| Duration::from_secs((seconds as u32).into())),
+            scope,
+        })
+    }
 }
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     #[test]
     fn a_users_token_is_never_mixed_with_a_bots() {
         let user = json!({"access_token": "user", "refresh_token": "next", "scope": "a,b"});
         let read = |answer: Value| {
-            let tokens = standard_tokens(&answer);
-            json!([tokens["access_token"], tokens["refresh_token"], tokens["scope"]])
+            let tokens = Tokens::read(&answer).unwrap();
+            json!([tokens.access, tokens.refresh, tokens.scope])
         };
         assert_eq!(read(json!({"authed_user": user})), json!(["user", "next", "a,b"]));
         assert_eq!(

@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use std::net::{Ipv4Addr, Ipv6Addr};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use axum::extract::RawQuery;
 use axum::http::{StatusCode, header};
 use axum::routing::get;
@@ -14,7 +14,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::Failure;
+use super::{Failure, Redirect, error_in_words};
 use crate::model::words;
 
 /// A browser may hold spare connections open, so the page gets only this long to leave.
@@ -24,7 +24,39 @@ const STRAY: &str = "This is not the answer that `catalog login` is waiting for.
 const SUCCESS: &str = "You are signed in, and can close this page.";
 const FAILURE: &str = "The sign-in failed. Your terminal says why.";
 
-pub(super) type Parameters = HashMap<String, String>;
+/// The query with which an issuer sends the browser back.
+pub struct Answer(HashMap<String, String>);
+
+impl Answer {
+    /// `None` unless `query` answers a request, and only in one way.
+    pub fn read(query: &str) -> Option<Self> {
+        let pairs = url::form_urlencoded::parse(query.as_bytes());
+        let answer = Self(pairs.into_owned().collect());
+        let is_whole =
+            answer.get("code").or(answer.get("error")).and(answer.get("state")).is_some();
+        (is_whole && answer.0.len() == pairs.count()).then_some(answer)
+    }
+
+    fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    pub fn state(&self) -> &str {
+        self.get("state").unwrap_or_default()
+    }
+
+    pub(super) fn issuer(&self) -> Option<&str> {
+        self.0.get("iss").map(String::as_str)
+    }
+
+    /// Fails with the issuer's own words, if it gave none.
+    pub(super) fn code(&self) -> Result<&str> {
+        if let Some(error) = self.get("error") {
+            bail!("the issuer answers {}", error_in_words(error, self.get("error_description")));
+        }
+        Ok(self.get("code").unwrap_or_default())
+    }
+}
 
 words!(CallbackHost { Address = "127.0.0.1", Name = "localhost" });
 
@@ -50,23 +82,22 @@ impl Callback {
         Ok(Self { listeners, host, port })
     }
 
-    pub fn uri(&self) -> String {
-        format!("http://{}:{}/callback", self.host, self.port)
-    }
-
-    /// What to try when an issuer will not have this address.
-    pub(super) fn advice(&self) -> Option<&'static str> {
-        (self.host == CallbackHost::Address)
-            .then_some("if the issuer takes only `localhost`, pass `--callback-host localhost`")
+    pub fn redirect(&self) -> Redirect {
+        Redirect {
+            uri: format!("http://{}:{}/callback", self.host, self.port),
+            advice: (self.host == CallbackHost::Address).then_some(
+                "if the issuer takes only `localhost`, pass `--callback-host localhost`",
+            ),
+        }
     }
 
     /// Has `conclude` deal with the answer that carries `state`, and tells the browser how that
     /// went. Any other request is turned away. No page repeats anything that it was sent.
-    pub(super) async fn receive<T>(
+    pub async fn receive<T>(
         self,
         state: &str,
         patience: Duration,
-        conclude: impl AsyncFnOnce(Parameters) -> Result<T>,
+        conclude: impl AsyncFnOnce(Answer) -> Result<T>,
     ) -> Result<T> {
         let (answers, mut inbox) = mpsc::channel(1);
         let state = state.to_owned();
@@ -106,13 +137,8 @@ impl Callback {
     }
 }
 
-/// The parameters of `query`, if it answers the request that had `state`, and only in one way.
-fn answer_in(query: &str, state: &str) -> Option<Parameters> {
-    let pairs = url::form_urlencoded::parse(query.as_bytes());
-    let answer: Parameters = pairs.into_owned().collect();
-    let has = |name| answer.get(name).is_some_and(|value| !value.is_empty());
-    let is_ours = answer.get("state").is_some_and(|given| given == state);
-    (is_ours && answer.len() == pairs.count() && (has("code") || has("error"))).then_some(answer)
+fn answer_in(query: &str, state: &str) -> Option<Answer> {
+    Answer::read(query).filter(|answer| answer.state() == state)
 }
 
 #[cfg(test)]

@@ -1,7 +1,5 @@
 //! One sign-in, from a last look at the server to the tokens.
 
-use std::time::Duration;
-
 use anyhow::{Result, bail, ensure};
 use oauth2::basic::BasicClient;
 use oauth2::{
@@ -10,16 +8,17 @@ use oauth2::{
 use url::Url;
 
 use super::binding::{Authority, without_parameters};
-use super::callback::Parameters;
 use super::client::{self, Candidates};
 use super::exchange::{Exchange, Proof, resource};
-use super::{Binding, Callback, Failure, Granted, error_in_words};
+use super::{Answer, Binding, Failure, Granted, random_word};
+use crate::access::Variable;
 use crate::finding::Code;
 use crate::model::{Issuer, Method, Ownership};
 use crate::net::Client;
 use crate::oauth::{Abilities, Documents};
 use crate::observe::{self, Probe};
 use crate::review::{MethodStatus, sign_in_changes};
+use crate::store::MethodEntry;
 use crate::text;
 
 /// What an authorization endpoint's own query may not settle for us.
@@ -46,6 +45,55 @@ pub enum ClientChoice {
     },
 }
 
+impl ClientChoice {
+    /// The client that `id` names; without one, a client is registered.
+    pub fn of(method: MethodEntry, id: Option<String>, secret: Option<String>) -> Result<Self> {
+        let Some(id) = id else { return Ok(Self::Dynamic) };
+        if let Some(url) = Url::parse(&id).ok().filter(|url| url.scheme() == "https") {
+            ensure!(url.path() != "/", "a URL as a client's ID needs a path, such as /client.json");
+            return Ok(Self::Document(id));
+        }
+        ensure!(
+            secret.is_some() || method.oauth_client_secret_required != Some(true),
+            "{method} needs the client's secret; set {} or {}",
+            Variable::ClientSecret,
+            Variable::ClientSecret.name_for(method.slug(), &method.key),
+        );
+        Ok(Self::Registered { id, secret })
+    }
+}
+
+/// Where the issuer sends the browser back to.
+pub struct Redirect {
+    pub uri: String,
+    /// What to try when an issuer will not have this address.
+    pub advice: Option<&'static str>,
+}
+
+/// A request for an authorization code, with PKCE.
+pub(super) struct Authorization<'a> {
+    pub endpoint: &'a Url,
+    pub client_id: &'a str,
+    pub redirect_uri: &'a str,
+    pub scopes: &'a [String],
+    pub state: &'a str,
+    pub verifier: &'a str,
+}
+
+impl Authorization<'_> {
+    pub fn url(&self) -> Result<Url> {
+        let verifier = PkceCodeVerifier::new(self.verifier.to_owned());
+        let (url, _) = BasicClient::new(ClientId::new(self.client_id.to_owned()))
+            .set_auth_uri(AuthUrl::from_url(without_parameters(self.endpoint, &OUR_PARAMETERS)))
+            .set_redirect_uri(RedirectUrl::new(self.redirect_uri.to_owned())?)
+            .authorize_url(|| CsrfToken::new(self.state.to_owned()))
+            .add_scopes(self.scopes.iter().cloned().map(Scope::new))
+            .set_pkce_challenge(PkceCodeChallenge::from_code_verifier_sha256(&verifier))
+            .url();
+        Ok(url)
+    }
+}
+
 /// A server that was just seen to need the sign-in that its review accepted.
 pub struct Confirmed<'a> {
     http: &'a Client,
@@ -58,14 +106,17 @@ pub struct Confirmed<'a> {
 }
 
 /// A sign-in by authorization code that awaits the user.
-pub struct Attempt<'a> {
+pub struct Attempt {
     /// Where the user has to go.
     pub url: Url,
-    server: Confirmed<'a>,
-    callback: Callback,
+    /// What the answer has to repeat.
+    pub state: String,
+    pub binding: Binding,
+    abilities: Abilities,
+    resource: Option<String>,
+    redirect_uri: String,
     clients: Candidates,
-    state: CsrfToken,
-    verifier: PkceCodeVerifier,
+    verifier: String,
 }
 
 impl<'a> Confirmed<'a> {
@@ -83,12 +134,8 @@ impl<'a> Confirmed<'a> {
         Ok(Self { http, status, binding, issuer, abilities: probe.abilities, resource })
     }
 
-    fn exchange(&self) -> Exchange<'_> {
-        Exchange { http: self.http, binding: self.binding, resource: self.resource.as_deref() }
-    }
-
-    fn confidential(&self, id: &str, secret: &str) -> Candidates {
-        Candidates::confidential(id, secret).preferring(&self.abilities.client_authentication)
+    fn client(&self, id: &str, secret: Option<&str>) -> Candidates {
+        Candidates::of(id, secret).preferring(&self.abilities.client_authentication)
     }
 
     /// Signs in as the client itself, with no user and no browser.
@@ -98,51 +145,53 @@ impl<'a> Confirmed<'a> {
             "the issuer does not list `client_credentials` among its grants; sign in with a \
              browser, without `--client-credentials`"
         );
-        Ok(self.exchange().first(&self.confidential(id, secret), Proof::ClientCredentials).await?)
+        let (http, binding, resource) = (self.http, self.binding, self.resource.as_deref());
+        let clients = self.client(id, Some(secret));
+        Ok(Exchange { http, binding, resource }.first(&clients, Proof::ClientCredentials).await?)
     }
 
     /// Prepares a request for exactly the reviewed scopes, with a fresh state and PKCE challenge.
-    pub async fn ask_user(self, choice: ClientChoice, callback: Callback) -> Result<Attempt<'a>> {
+    pub async fn ask_user(self, choice: ClientChoice, redirect: Redirect) -> Result<Attempt> {
         // The browser goes here, but only where we would go ourselves.
         let endpoint = &self.binding.authority()?.authorization_endpoint;
         let endpoint = (self.http.guard().parse(endpoint))
             .map_err(|refusal| Failure::Refused(format!("{endpoint}: {refusal}")))?;
-        let clients = self.identify(choice, &callback).await?;
-        let method = self.status.method.declared;
-        let (challenge, verifier) = PkceCodeChallenge::new_random_sha256();
-        let (mut url, state) = BasicClient::new(ClientId::new(clients.id().to_owned()))
-            .set_auth_uri(AuthUrl::from_url(without_parameters(&endpoint, &OUR_PARAMETERS)))
-            .set_redirect_uri(RedirectUrl::new(callback.uri())?)
-            .authorize_url(CsrfToken::new_random)
-            .add_scopes(method.scopes().iter().cloned().map(Scope::new))
-            .set_pkce_challenge(challenge)
-            .url();
+        let clients = self.identify(choice, &redirect).await?;
+        let (method, state, verifier) = (self.status.method.declared, random_word(), random_word());
+        let request = Authorization {
+            endpoint: &endpoint,
+            client_id: clients.id(),
+            redirect_uri: &redirect.uri,
+            scopes: method.scopes(),
+            state: &state,
+            verifier: &verifier,
+        };
+        let mut url = request.url()?;
         (url.query_pairs_mut())
             .extend_pairs(self.resource.iter().map(|resource| ("resource", resource)))
             .extend_pairs(further_parameters(method));
-        Ok(Attempt { url, server: self, callback, clients, state, verifier })
+        let Self { binding, abilities, resource, .. } = self;
+        let (binding, redirect_uri) = (binding.clone(), redirect.uri);
+        Ok(Attempt { url, state, binding, abilities, resource, redirect_uri, clients, verifier })
     }
 
-    async fn identify(&self, choice: ClientChoice, callback: &Callback) -> Result<Candidates> {
+    async fn identify(&self, choice: ClientChoice, redirect: &Redirect) -> Result<Candidates> {
         Ok(match choice {
-            ClientChoice::Registered { id, secret: Some(secret) } => {
-                self.confidential(&id, &secret)
-            }
-            ClientChoice::Registered { id, secret: None } => Candidates::public(&id),
+            ClientChoice::Registered { id, secret } => self.client(&id, secret.as_deref()),
             ClientChoice::Document(id) => {
                 ensure!(
                     self.issuer.as_ref().is_some_and(|issuer| issuer.cimd),
-                    "the issuer does not take a URL as `--client-id`: it does not advertise \
+                    "the issuer does not take a URL as a client's ID: it does not advertise \
                      client ID metadata documents (CIMD)"
                 );
-                Candidates::public(&id)
+                self.client(&id, None)
             }
             ClientChoice::Dynamic => {
                 let endpoint = registration_endpoint(self.status, self.issuer.as_ref())?;
-                let (uri, scopes) = (callback.uri(), self.status.method.scopes());
+                let (uri, scopes) = (&redirect.uri, self.status.method.scopes());
                 let registered =
-                    client::register(self.http, endpoint, &self.abilities, &uri, scopes).await;
-                match (registered, callback.advice()) {
+                    client::register(self.http, endpoint, &self.abilities, uri, scopes).await;
+                match (registered, redirect.advice) {
                     (Err(failure), Some(advice)) if !matches!(failure, Failure::Outage(_)) => {
                         bail!("no client was registered: {failure}; {advice}")
                     }
@@ -153,26 +202,14 @@ impl<'a> Confirmed<'a> {
     }
 }
 
-impl Attempt<'_> {
-    /// Waits for the browser to return, and hands what was granted to `keep`.
-    pub async fn finish<T>(
-        self,
-        patience: Duration,
-        keep: impl AsyncFnOnce(Granted) -> Result<T>,
-    ) -> Result<T> {
-        let Self { server, callback, clients, state, verifier, .. } = self;
-        let (authority, redirect_uri) = (server.binding.authority()?, &callback.uri());
-        let conclude = async |answer: Parameters| {
-            let given = |name| answer.get(name).map(String::as_str).filter(|text| !text.is_empty());
-            check_issuer(authority, &server.abilities, answer.get("iss").map(String::as_str))?;
-            if let Some(error) = given("error") {
-                bail!("the issuer answers {}", error_in_words(error, given("error_description")));
-            }
-            let (code, verifier) = (given("code").unwrap_or_default(), verifier.secret());
-            let proof = Proof::Code { code, verifier, redirect_uri };
-            keep(server.exchange().first(&clients, proof).await?).await
-        };
-        callback.receive(state.secret(), patience, conclude).await
+impl Attempt {
+    /// Redeems the `answer` that repeats this attempt's state.
+    pub async fn conclude(&self, http: &Client, answer: &Answer) -> Result<Granted> {
+        let Self { binding, verifier, redirect_uri, .. } = self;
+        check_issuer(binding.authority()?, &self.abilities, answer.issuer())?;
+        let exchange = Exchange { http, binding, resource: self.resource.as_deref() };
+        let proof = Proof::Code { code: answer.code()?, verifier, redirect_uri };
+        Ok(exchange.first(&self.clients, proof).await?)
     }
 }
 
@@ -214,10 +251,18 @@ fn changed(status: &MethodStatus, how: &str) -> Failure {
     ))
 }
 
+/// Whether a sign-in can do without a client that somebody has registered.
+pub fn can_register(status: &MethodStatus) -> bool {
+    status.method.is_owned(Ownership::Dcr) && accepted_registration(status).is_some()
+}
+
+fn accepted_registration<'a>(status: &'a MethodStatus) -> Option<&'a str> {
+    status.accepted_sign_in()?.issuer.as_ref()?.registration_endpoint.as_deref()
+}
+
 fn registration_endpoint<'a>(status: &MethodStatus, live: Option<&'a Issuer>) -> Result<&'a str> {
-    let accepted = status.accepted_sign_in().and_then(|sign_in| sign_in.issuer.as_ref());
-    let accepted = accepted.and_then(|issuer| issuer.registration_endpoint.as_deref());
-    let registers = status.method.is_owned(Ownership::Dcr);
+    let (accepted, registers) =
+        (accepted_registration(status), status.method.is_owned(Ownership::Dcr));
     match live.and_then(|issuer| issuer.registration_endpoint.as_deref()).filter(|_| registers) {
         Some(endpoint) if Some(endpoint) == accepted => Ok(endpoint),
         Some(endpoint) => Err(changed(status, &format!("clients register at {endpoint}")).into()),

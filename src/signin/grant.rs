@@ -23,6 +23,9 @@ pub struct Grant {
     /// In seconds since 1970. Absent when no end was named.
     pub(super) usable_until: Option<i64>,
     pub(super) renewal: Option<Renewal>,
+    /// The client that can revoke a token which has no `renewal`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) issued_to: Option<OauthClient>,
 }
 
 /// What it takes to get the next token.
@@ -55,7 +58,7 @@ impl Grant {
         let margin = |time: Duration| (time / 10).min(LONGEST_MARGIN).as_secs();
         let usable = lifetime.map(|time| time.as_secs() - margin(time));
         let usable_until = usable.map(|seconds| now().saturating_add_unsigned(seconds));
-        Self { token, extra_scopes: BTreeSet::new(), usable_until, renewal }
+        Self { token, extra_scopes: BTreeSet::new(), usable_until, renewal, issued_to: None }
     }
 
     /// What stands in for a grant that the issuer refused, so that it is not sent again.
@@ -65,6 +68,15 @@ impl Grant {
 
     pub fn is_live(&self) -> bool {
         self.usable_until.is_none_or(|end| now() < end)
+    }
+
+    /// Whether it is live, or a new token can be asked for without the user.
+    pub fn is_usable(&self) -> bool {
+        self.is_live() || self.renewal.is_some()
+    }
+
+    pub(super) fn client(&self) -> Option<&OauthClient> {
+        self.renewal.as_ref().map(|renewal| &renewal.client).or(self.issued_to.as_ref())
     }
 
     /// A warning, if the token can do more than was reviewed.

@@ -56,6 +56,11 @@ impl StateKey {
     }
 }
 
+/// A word that nobody can guess, and that is safe in a URL, a header or a cookie.
+pub fn random_word() -> String {
+    oauth2::CsrfToken::new_random_len(32).into_secret()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -71,6 +71,7 @@ pub fn pack(binding: &Binding, grant: Grant) -> anyhow::Result<String> {
         "the issuer gave no refresh token, and this token ends too soon for a daily job; if the \
          issuer wants the scope `offline_access` for one, add that to the method and review it"
     );
-    let record = json!(Record::new(binding, grant)).to_string();
+    // A job never revokes its token, so it has no use for the client's secret.
+    let record = json!(Record::new(binding, Grant { issued_to: None, ..grant })).to_string();
     Ok(format!("{PACKED_GRANT}{}", BASE64_URL_SAFE_NO_PAD.encode(record)))
 }

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::record::{Record, Unreadable, VERSION};
 use super::{Binding, Grant, StateKey};
+use crate::model::Slug;
 use crate::{json, store};
 
 const MAX_FILE_BYTES: usize = 4 << 20;
@@ -58,6 +59,11 @@ impl Content {
 impl Slot {
     /// The grant, if it was stored under this very binding.
     pub fn read(&self, binding: &Binding) -> Result<Option<Grant>> {
+        let record = self.record(&binding.provider)?;
+        Ok(record.filter(|record| record.binding == *binding).map(|record| record.grant))
+    }
+
+    fn record(&self, slug: &Slug) -> Result<Option<Record>> {
         let record = match Content::of(&self.path)? {
             None => return Ok(None),
             Some(Content::Plain(bytes)) => Record::parse(&bytes),
@@ -69,9 +75,9 @@ impl Slot {
                 bytes.ok_or(Unreadable::Damaged).and_then(|bytes| Record::parse(&bytes))
             }
         };
-        let (path, slug) = (self.path.display(), &binding.provider);
+        let path = self.path.display();
         match record {
-            Ok(record) => Ok((record.binding == *binding).then_some(record.grant)),
+            Ok(record) => Ok(Some(record)),
             Err(why @ Unreadable::Damaged) => bail!("{path} {why}; run `catalog login {slug}`"),
             Err(why) => bail!("{path} {why}"),
         }
@@ -168,9 +174,11 @@ impl Locked {
         written.and(remove(&self.slot.staged())).with_context(|| self.slot.cannot_write())
     }
 
-    pub fn clear(&self) -> Result<()> {
-        let path = &self.slot.path;
-        remove(path).with_context(|| format!("cannot remove {}", path.display()))
+    /// Removes the file, even one that cannot be read, and gives what it held.
+    pub fn take(&self, slug: &Slug) -> Result<Result<Record>> {
+        let (path, record) = (&self.slot.path, self.slot.record(slug).ok().flatten());
+        remove(path).with_context(|| format!("cannot remove {}", path.display()))?;
+        Ok(record.context("it could not be read"))
     }
 
     fn replace(&self, mut bytes: Vec<u8>) -> Result<()> {

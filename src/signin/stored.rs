@@ -96,7 +96,7 @@ impl<'a> Finder<'a> {
                     server.and_then(|url| resource(&method, status.accepted_sign_in(), &url));
                 let (http, resource) = (self.client, resource.as_deref());
                 let exchange = Exchange { http, binding: &binding, resource };
-                Ok(sign_in_as_client(&exchange, &Candidates::confidential(id, secret)).await)
+                Ok(sign_in_as_client(&exchange, &Candidates::of(id, Some(secret))).await)
             }
         };
         found.unwrap_or_else(state_error)

@@ -11,6 +11,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 
 use super::exchange::Exchange;
+use super::revoke::{Revocation, revoke};
 use super::slot::Slot;
 use super::{Binding, Failure, Grant, StateKey};
 use crate::json;
@@ -44,7 +45,7 @@ impl Vault {
         Self { folder: state_folder.join("tokens"), key: key.map(Arc::new), seed: None }
     }
 
-    pub(super) fn encrypts(&self) -> bool {
+    pub fn encrypts(&self) -> bool {
         self.key.is_some()
     }
 
@@ -60,6 +61,11 @@ impl Vault {
             Some(_) => tokio::spawn(renew(slot, client.clone(), binding.clone())).await?,
             None => Ok(Held::Nothing),
         }
+    }
+
+    /// The grant as it is stored, which may have to be refreshed.
+    pub fn stored(&self, binding: &Binding) -> Result<Option<Grant>> {
+        self.slot(binding).read(binding)
     }
 
     /// A live grant; `None` if the user has not signed in, or has to do so again.
@@ -123,26 +129,28 @@ impl Vault {
     }
 
     /// Whether anything is stored for `user` at this method, whatever it is bound to.
-    pub(super) fn has(&self, slug: &Slug, method: &MethodKey, user: &str) -> Result<bool> {
+    pub fn has(&self, slug: &Slug, method: &MethodKey, user: &str) -> Result<bool> {
         Ok(!self.slots_in(&[self.owner_folder(slug, user)], Some(method))?.is_empty())
     }
 
-    /// Removes a provider's credentials, without reading them, and says how many there were.
+    /// Removes a provider's credentials, and then has each revoked where its issuer offers that.
     pub async fn forget(
         &self,
+        client: &Client,
         slug: &Slug,
         method: Option<&MethodKey>,
         user: Option<&str>,
-    ) -> Result<usize> {
+    ) -> Result<Vec<Revocation>> {
         let folders = match user {
             Some(user) => vec![self.owner_folder(slug, user)],
             None => children(&self.folder.join(&**slug))?,
         };
-        let slots = self.slots_in(&folders, method)?;
-        for slot in &slots {
-            slot.clone().lock().await?.clear()?;
-        }
-        Ok(slots.len())
+        let forget = async |slot: Slot| {
+            let record = slot.lock().await?.take(slug)?;
+            Ok(revoke(client, record).await)
+        };
+        let forgetting = self.slots_in(&folders, method)?.into_iter().map(forget);
+        futures::future::join_all(forgetting).await.into_iter().collect()
     }
 
     fn owner_folder(&self, slug: &Slug, owner: &str) -> PathBuf {

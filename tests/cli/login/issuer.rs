@@ -81,6 +81,12 @@ impl State {
                 overlaid(json!({"client_id": "dynamic"}), &self.registration_answer),
             ),
             "/authorize" => self.authorize(form(&request.query)),
+            "/revoke" => {
+                let token = &form(&request.body)["token"];
+                self.access_tokens.remove(token);
+                self.refresh_tokens.remove(token);
+                Reply::status(200)
+            }
             "/token" if self.is_down => Reply::status(503),
             "/token" => self.token(&form(&request.body)),
             "/mcp" if !self.access_tokens.contains(token) => {

@@ -256,3 +256,35 @@ fn logout_needs_neither_provider_nor_catalog() {
     fs::remove_file(sandbox.root().join("catalog.toml")).unwrap();
     sandbox.ok("logout notes").says("Removed 1");
 }
+
+#[test]
+fn logout_revokes_with_or_without_a_refresh_token() {
+    for answer in [json!({}), json!({"refresh_token": null})] {
+        let (issuer, sandbox) = reviewed();
+        issuer.state().token_answer = answer;
+        issuer.publish("revocation_endpoint", json!(format!("{}/revoke", issuer.origin())));
+        login(&sandbox, 0, "");
+        let report = sandbox.ok("logout notes --format json").json();
+        assert_eq!([&report["revoked"], &report["grantRemains"]], [&json!(1), &json!(false)]);
+        assert!(issuer.state().access_tokens.is_empty() && stored(&sandbox).is_empty());
+        assert!(issuer.requests("/revoke").iter().all(|r| r.body.contains("client_id=dynamic")));
+    }
+}
+
+#[test]
+fn logout_says_why_a_grant_remains_and_sends_no_token_to_an_unreviewed_host() {
+    let (issuer, sandbox) = reviewed();
+    let elsewhere = crate::support::Server::start(|_| Reply::status(200));
+    issuer.provider.quirk(|request| (request.path == "/broken").then(|| Reply::status(503)));
+    for (endpoint, why) in [
+        (json!(null), "offers no way"),
+        (json!(elsewhere.origin), "no review covers"),
+        (json!(format!("{}/broken", issuer.origin())), "503"),
+    ] {
+        issuer.publish("revocation_endpoint", endpoint);
+        login(&sandbox, 0, "");
+        sandbox.ok("logout notes").says("remains until you revoke it").says(why);
+        assert!(stored(&sandbox).is_empty());
+    }
+    assert!(elsewhere.requests().is_empty());
+}

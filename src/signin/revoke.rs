@@ -1,0 +1,63 @@
+//! Asks an issuer to end a grant (RFC 7009).
+
+use std::fmt::{self, Display};
+
+use anyhow::{Context, Result, ensure};
+use url::Url;
+
+use super::grant::Means;
+use super::record::Record;
+use crate::net::Client;
+use crate::oauth::Published;
+
+/// What became, at its provider, of a credential that was removed.
+pub enum Revocation {
+    Revoked,
+    /// It may still work, for this reason.
+    Remains(String),
+}
+
+impl Display for Revocation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Revoked => f.write_str("The provider has revoked the token."),
+            Self::Remains(why) => {
+                write!(f, "It remains until you revoke it at the provider, because {why}.")
+            }
+        }
+    }
+}
+
+pub(super) async fn revoke(http: &Client, record: Result<Record>) -> Revocation {
+    match async { attempt(http, &record?).await }.await {
+        Ok(()) => Revocation::Revoked,
+        Err(why) => Revocation::Remains(format!("{why:#}")),
+    }
+}
+
+async fn attempt(http: &Client, Record { binding, grant, .. }: &Record) -> Result<()> {
+    let authority = binding.authority.as_ref().context("it is a key")?;
+    let client = grant.client().context("the client that it was issued to is not known")?;
+    let issuer = authority.issuer.as_deref().context("its issuer publishes no metadata")?;
+    let endpoint = Published::find(http, issuer, |published| published.revocation_endpoint);
+    let endpoint = endpoint.await?.context("its issuer offers no way to revoke a token")?;
+    // No review covers this address, so it gets a token only on a host that a review does cover.
+    let is_beside = |url: &str| Url::parse(url).is_ok_and(|url| url.origin() == endpoint.origin());
+    ensure!(
+        is_beside(&authority.token_endpoint) || is_beside(issuer),
+        "its issuer revokes tokens at {endpoint}, a host that no review covers"
+    );
+
+    let revoke = async |token: &str, kind: &str| {
+        let form = [("token", token), ("token_type_hint", kind)];
+        client.post(http, endpoint.as_str(), &form).await.map(drop)
+    };
+    let Some(Means::RefreshToken(token)) = grant.renewal.as_ref().map(|renewal| &renewal.means)
+    else {
+        return Ok(revoke(&grant.token, "access_token").await?);
+    };
+    revoke(token, "refresh_token").await?;
+    // Most issuers have ended this one with the other, and some cannot revoke its kind at all.
+    let _ = revoke(&grant.token, "access_token").await;
+    Ok(())
+}
