@@ -32,7 +32,7 @@ use web::{Listener, Signer, VERIFYING};
 
 const WARM_UP: usize = 1_000;
 const TIMED: usize = 5_000;
-const CLIENTS: usize = 200;
+const CLIENTS: usize = 1_000;
 const STAGES: usize = 5;
 const CALLS_PER_STAGE: usize = 20_000;
 const LARGE_ANSWER: usize = 11 << 20;

@@ -46,6 +46,7 @@ pub async fn serve(listener: tokio::net::TcpListener, drifted: bool) -> anyhow::
         .route(RESOURCE_METADATA, get(resource))
         .route("/.well-known/oauth-authorization-server", get(issuer))
         .route("/register", post(register))
+        .route("/revoke", post(StatusCode::OK))
         .route("/authorize", get(authorize))
         .route(
             "/token",
@@ -68,12 +69,13 @@ async fn issuer(State(Demo { origin, .. }): State<Demo>) -> Json<Value> {
         "authorization_endpoint": format!("{origin}/authorize"),
         "token_endpoint": format!("{origin}/token"),
         "registration_endpoint": format!("{origin}/register"),
+        "revocation_endpoint": format!("{origin}/revoke"),
         "response_types_supported": ["code"],
         "code_challenge_methods_supported": ["S256"],
     }))
 }
 
-async fn register(Json(client): Json<Value>) -> impl IntoResponse {
+pub async fn register(Json(client): Json<Value>) -> impl IntoResponse {
     (
         StatusCode::CREATED,
         Json(json!({"client_id": "demo", "redirect_uris": client["redirect_uris"]})),

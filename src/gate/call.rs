@@ -4,14 +4,14 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::Gate;
+use super::Route;
 use super::arguments::Arguments;
 use super::dispatch::{Dispatch, Sent};
 use super::menu::Offered;
 use super::peer::Request;
 use super::prompt::{self, Verdict};
-use super::state::{self, Approval, Decision, EntryId, Outcome, Status, Subject};
-use super::upstream::{Freshness, Upstream, View};
+use super::state::{self, Approval, Decision, EntryId, Hold, Outcome, Status, Subject};
+use super::upstream::{Freshness, Unavailable, Upstream, View};
 use crate::mcp::{Action, Turn, message};
 use crate::model::Risk;
 use crate::secrets::REDACTED;
@@ -30,13 +30,25 @@ pub enum Reply {
     Answered(message::Answer),
     Held(Box<Approval>),
     NoSuchTool(String),
+    /// The user has no credential, as this tells the agent.
+    SignedOut(String),
     /// Why there is no result, for the agent to read.
     Failed(String),
 }
 
 enum TurnedDown {
     NoSuchTool,
+    SignedOut(String),
     Because(Decision, String),
+}
+
+impl From<Unavailable> for TurnedDown {
+    fn from(unavailable: Unavailable) -> Self {
+        match unavailable {
+            Unavailable::SignedOut(why) => Self::SignedOut(why),
+            other => refused(other),
+        }
+    }
 }
 
 fn refused(reason: impl ToString) -> TurnedDown {
@@ -63,18 +75,22 @@ struct Judged<'a> {
     permission: Option<String>,
 }
 
-impl Gate {
+impl Route {
     pub(super) async fn call(self: &Arc<Self>, call: &Call<'_>, verdict: Option<Verdict>) -> Reply {
         let mut subject = self.subject(&call.request.peer.user, call.tool);
         match self.attempt(call, verdict, &mut subject).await {
             Ok(reply) => reply,
             Err(TurnedDown::NoSuchTool) => {
                 let reason = "there is no such tool";
-                self.note(&subject, Decision::Refused, reason);
+                self.gate.note(&subject, Decision::Refused, reason);
                 Reply::NoSuchTool(did_not_run(call, reason))
             }
+            Err(TurnedDown::SignedOut(reason)) => {
+                self.gate.note(&subject, Decision::Refused, &reason);
+                Reply::SignedOut(did_not_run(call, &reason))
+            }
             Err(TurnedDown::Because(decision, reason)) => {
-                self.note(&subject, decision, &reason);
+                self.gate.note(&subject, decision, &reason);
                 Reply::Failed(did_not_run(call, &reason))
             }
         }
@@ -94,13 +110,13 @@ impl Gate {
         };
         let mut may_repeat = true;
         loop {
-            let view = self.view(&call.upstream, Freshness::Recent).await.map_err(refused)?;
+            let view = self.view(&call.upstream, Freshness::Recent).await?;
             let mut judged = self.judge(call, view, subject)?;
             if judged.permission.is_some() && confirmed.is_none() {
                 let turn = self.judge_in_turn(call, &mut judged, subject).await?;
                 if let Some(reason) = &judged.permission {
                     let entry =
-                        self.record(subject, Decision::Allowed, reason).map_err(unrecorded)?;
+                        self.gate.record(subject, Decision::Allowed, reason).map_err(unrecorded)?;
                     let sent = self.send(call, &judged, turn, entry).await;
                     let review = &judged.tool.review;
                     let is_harmless = review.risk == Risk::Read && review.marks.is_empty();
@@ -156,7 +172,7 @@ impl Gate {
         if call.request.cancelled.is_cancelled() {
             return Err(refused("the client cancelled it"));
         }
-        if self.stopping.is_cancelled() {
+        if self.gate.stopping.is_cancelled() {
             return Err(refused("the gate is stopping"));
         }
         let permission = tool.runs_unasked(supplied.exact(), arguments.exact());
@@ -171,7 +187,7 @@ impl Gate {
         subject: &mut Subject,
     ) -> Result<Turn, TurnedDown> {
         let waiting = self.await_turn(&call.upstream, judged.view.clone(), call.request);
-        let (view, turn) = waiting.await.map_err(refused)?;
+        let (view, turn) = waiting.await?;
         if !Arc::ptr_eq(&view, &judged.view) {
             *judged = self.judge(call, view, subject)?;
         }
@@ -181,7 +197,8 @@ impl Gate {
     /// The call stays held, since a client that has nobody to ask declines too.
     async fn decline(&self, call: &Call<'_>, approval: String) -> Result<Reply, TurnedDown> {
         let (user, client) = (call.request.peer.user.clone(), call.request.profile.name.clone());
-        let declined = self.durably(move |state| state.decline(&approval, &user, &client)).await;
+        let declined =
+            self.gate.durably(move |state| state.decline(&approval, &user, &client)).await;
         let approval =
             declined.map_err(unrecorded)?.ok_or_else(|| refused("the client declined it"))?;
         Ok(Reply::Failed(prompt::declined(&approval)))
@@ -197,27 +214,41 @@ impl Gate {
     ) -> Result<Reply, TurnedDown> {
         let (request, client) =
             (self.approval_request(judged, subject)?, call.request.profile.name.clone());
-        let approval = self.durably(move |state| match confirmed {
-            Some(approval) => state.confirm(&approval, &request, &client),
-            None => state.hold(&request).map(Some),
-        });
-        let approval = approval.await.map_err(unrecorded)?.ok_or_else(lapsed)?;
+        let approval = match confirmed {
+            Some(id) => {
+                let confirming =
+                    self.gate.durably(move |state| state.confirm(&id, &request, &client));
+                confirming.await.map_err(unrecorded)?.ok_or_else(lapsed)?
+            }
+            None => match self
+                .gate
+                .durably(move |state| state.hold(&request))
+                .await
+                .map_err(unrecorded)?
+            {
+                Hold::Known(approval) => approval,
+                Hold::New(approval) => {
+                    self.gate.announce_held(&approval);
+                    approval
+                }
+            },
+        };
         match approval.status {
             Status::Pending => return Ok(Reply::Held(Box::new(approval))),
             Status::Approved => {}
             _ => {
                 return Err(refused(format!(
-                    "it was denied with `catalog approvals` ({})",
+                    "it was denied by a person (approval {})",
                     approval.id
                 )));
             }
         }
 
-        let view = self.view(&call.upstream, Freshness::Now).await.map_err(refused)?;
+        let view = self.view(&call.upstream, Freshness::Now).await?;
         let mut judged = self.judge(call, view, subject)?;
         let turn = self.judge_in_turn(call, &mut judged, subject).await?;
         let request = self.approval_request(&judged, subject)?;
-        let spent = self.durably(move |state| state.spend(&approval.id, &request)).await;
+        let spent = self.gate.durably(move |state| state.spend(&approval.id, &request)).await;
         let (payload, entry) = spent.map_err(unrecorded)?.ok_or_else(lapsed)?;
         judged.arguments = Cow::Owned(payload);
         Ok(reply(call, self.send(call, &judged, turn, entry).await))
@@ -239,7 +270,7 @@ impl Gate {
             endpoint: view.policy.shown_endpoint(),
             destination: view.policy.destination.clone(),
             payload: arguments.clone().into_owned(),
-            lifetime: self.settings.approval_lifetime,
+            lifetime: self.gate.settings.approval_lifetime,
         })
     }
 

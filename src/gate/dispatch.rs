@@ -5,13 +5,13 @@ use std::time::{Duration, Instant};
 
 use futures::FutureExt;
 
-use super::link::{Stored, explain};
+use super::link::Stored;
 use super::menu::Offered;
 use super::peer::Request;
 use super::results::{self, Kind};
 use super::state::{EntryId, Outcome};
 use super::upstream::{Freshness, Unavailable, Upstream, View};
-use super::{Gate, locked};
+use super::{Event, Route, locked};
 use crate::json::{self, Object};
 use crate::mcp::message::{self, HEADER_MISMATCH, MISSING_CAPABILITY, UNSUPPORTED_VERSION};
 use crate::mcp::{self, Action, Continuation, Failure, OnProgress, Turn};
@@ -45,7 +45,7 @@ fn failed(why: String, outcome: Outcome) -> Sent {
     Sent::Failed { why, outcome, was_turned_away: false }
 }
 
-impl Gate {
+impl Route {
     /// The right to send, with the view as it is at that moment: `view` itself if there was no wait.
     pub(super) async fn await_turn(
         self: &Arc<Self>,
@@ -75,13 +75,20 @@ impl Gate {
         entry: EntryId,
     ) -> Sent {
         // The link's token may be renewed while the call is under way.
-        let stored = dispatch.view.link.stored();
+        let (stored, started) = (dispatch.view.link.stored(), Instant::now());
         let sent = match self.converse(dispatch, turn).await {
             Ok(sent) => sent,
             Err(failure) => Box::pin(self.interpret(dispatch, stored, failure)).await,
         };
         let (Sent::Answered(_, outcome) | Sent::Failed { outcome, .. }) = &sent;
-        self.conclude(entry, *outcome);
+        self.gate.conclude(entry, *outcome);
+        self.gate.report(&Event::Concluded {
+            user: &dispatch.upstream.user,
+            name: &self.name,
+            tool: tools::name(&dispatch.tool.definition),
+            outcome: *outcome,
+            seconds: started.elapsed().as_secs_f64(),
+        });
         sent
     }
 
@@ -93,7 +100,7 @@ impl Gate {
     ) -> Result<Sent, Failure> {
         let Dispatch { request, upstream, view, tool, action } = *dispatch;
         let (session, on_progress) = (&view.link.session, progress_relay(request));
-        let deadline = Instant::now() + self.settings.call_timeout;
+        let deadline = Instant::now() + self.gate.settings.call_timeout;
         let (mut continuation, mut pause) = (Continuation::default(), Duration::ZERO);
         let unknown = |why: String| Ok(failed(why, Outcome::Unknown));
         loop {
@@ -173,7 +180,7 @@ impl Gate {
         if !failure.is_timeout() && !dispatch.request.cancelled.is_cancelled() {
             dispatch.view.invalidate();
         }
-        let mut why = explain(&failure);
+        let mut why = self.explain(&failure);
         if is_forgotten {
             why += ". The server may have ended its session; the next call opens a new one";
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use tokio::sync::broadcast::error::RecvError;
 
-use super::Gate;
+use super::Route;
 use super::arguments::Arguments;
 use super::call::{Call, Reply};
 use super::peer::{self, Dialect, Outbox, Peer, Request};
@@ -20,7 +20,7 @@ use crate::mcp::message::{
 const SERVER_KEY: &str = "io.modelcontextprotocol/serverInfo";
 const SUBSCRIPTION_KEY: &str = "io.modelcontextprotocol/subscriptionId";
 
-impl Gate {
+impl Route {
     /// Takes a notification or a response.
     pub(super) fn take_notice(&self, peer: &Peer, message: Message) {
         match (message.method.as_deref(), &message.params) {
@@ -74,7 +74,7 @@ impl Gate {
         if let Some(instructions) = menu.and_then(|menu| menu.instructions.clone()) {
             greeting["instructions"] = instructions.into();
         }
-        let name = format!("catalog-gate-{}", self.policy.target.slug);
+        let name = format!("catalog-gate-{}", self.name.provider);
         let server = json!({"name": name, "version": env!("CARGO_PKG_VERSION")});
         if request.profile.dialect == Dialect::Handshake {
             let wanted = request.params.protocol_version.as_deref();
@@ -94,7 +94,7 @@ impl Gate {
                 Ok(menu.offered.values().map(|tool| tool.listed(request.profile.dialect)).collect())
             }
             Err(Unavailable::Closed(_)) => Ok(Vec::new()),
-            Err(Unavailable::Upstream(why)) => Err(message::error(INTERNAL_ERROR, why)),
+            Err(other) => Err(message::error(INTERNAL_ERROR, other.to_string())),
         }
     }
 
@@ -104,8 +104,11 @@ impl Gate {
         let tool = request.params.name.as_deref();
         let tool = tool.ok_or_else(|| message::error(INVALID_PARAMS, "the call names no tool"))?;
         let upstream = self.upstream(request);
-        let can_prompt = self.settings.prompts && request.profile.shows_forms;
+        let can_prompt = self.gate.settings.prompts && request.profile.shows_forms;
         let verdict = prompt::returned_verdict(request).filter(|_| can_prompt);
+        if request.params.input_responses.is_some() {
+            Box::pin(self.await_connection(request)).await;
+        }
         if verdict.is_none() && self.must_ask_for_roots(&upstream, request).await {
             return Ok(results::input_required(
                 roots::QUESTION,
@@ -122,14 +125,18 @@ impl Gate {
             if request.profile.dialect == Dialect::Stateless {
                 return Ok(prompt::as_result(approval));
             }
-            if let Some(verdict) = prompt::ask(request, approval, &self.stopping).await {
+            if let Some(verdict) = prompt::ask(request, approval, &self.gate.stopping).await {
                 reply = Box::pin(self.call(&call, Some(verdict))).await;
             }
         }
         let why = match reply {
             Reply::Answered(answer) => return answer,
             Reply::NoSuchTool(why) => return Err(message::error(INVALID_PARAMS, why)),
-            Reply::Held(approval) => prompt::held(&approval),
+            Reply::Held(approval) => prompt::held(&approval, self.gate.settings.portal.as_ref()),
+            Reply::SignedOut(why) => match self.offer_connection(request, &why) {
+                Some(offer) => return offer,
+                None => why,
+            },
             Reply::Failed(why) => why,
         };
         Ok(results::failure(&why, request.profile.dialect))
@@ -152,7 +159,7 @@ impl Gate {
             () = announcing, if wants_tools => {}
             () = request.cancelled.cancelled() => {}
             () = request.peer.ended.cancelled() => {}
-            () = self.stopping.cancelled() => {}
+            () = self.gate.stopping.cancelled() => {}
         }
         json::raw(&json!({"resultType": "complete", "_meta": meta}))
     }
@@ -168,7 +175,7 @@ impl Gate {
             message::notification("notifications/tools/list_changed", Some(json::raw(&params)));
         let (mut changes, user, outbox) =
             (self.changes.subscribe(), peer.user.clone(), outbox.clone());
-        let (ended, stopping) = (peer.ended.clone(), self.stopping.clone());
+        let (ended, stopping) = (peer.ended.clone(), self.gate.stopping.clone());
         async move {
             loop {
                 let change = tokio::select! {

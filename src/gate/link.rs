@@ -8,11 +8,11 @@ use anyhow::Result;
 use super::policy::Policy;
 use super::state::Decision;
 use super::upstream::Upstream;
-use super::{Gate, locked};
+use super::{Route, locked};
 use crate::access::{Credential, Endpoint, Supplied, Transport};
 use crate::mcp::{Failure, Session, Trace};
 use crate::secrets;
-use crate::signin::{Binding, Grant, LOCAL_USER};
+use crate::signin::{Binding, Grant};
 
 /// The name under which the log counts a restart among the tools.
 const SERVER: &str = "(server)";
@@ -20,7 +20,7 @@ const SERVER: &str = "(server)";
 /// The user has no credential for the method.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct SignedOut(String);
+pub struct SignedOut(pub String);
 
 /// A credential from the vault.
 #[derive(Clone)]
@@ -69,7 +69,7 @@ impl Link {
                     && policy.signs_in()
                     && (old.was_refused || !old.grant.is_live()) =>
             {
-                let mut endpoint = policy.endpoint(now)?;
+                let mut endpoint = policy.endpoint(Some(&new.grant))?;
                 endpoint.secrets.push(old.grant.token.clone());
                 self.session.reauthorize(endpoint);
                 *stored = now.cloned();
@@ -92,8 +92,8 @@ impl Link {
 }
 
 impl Policy {
-    pub fn endpoint(&self, stored: Option<&Stored>) -> Result<Endpoint> {
-        let token = stored.map(|stored| stored.grant.token.clone()).or(self.supplied.token.clone());
+    pub fn endpoint(&self, grant: Option<&Grant>) -> Result<Endpoint> {
+        let token = grant.map(|grant| grant.token.clone()).or(self.supplied.token.clone());
         Ok(self.access().bind(&Supplied { token, ..self.supplied.clone() })?)
     }
 
@@ -118,15 +118,7 @@ impl Policy {
     }
 }
 
-impl Gate {
-    /// Fails on whatever can be known to be wrong without contacting the server.
-    pub(super) fn check_endpoint(&self, policy: &Policy) -> Result<()> {
-        if let Transport::Http { url, .. } = policy.endpoint(None)?.transport {
-            self.client.guard().check(&url)?;
-        }
-        policy.binding(LOCAL_USER).map(drop)
-    }
-
+impl Route {
     /// The vault's credential as it is now, so that a logout takes effect at once.
     pub(super) async fn credential(
         &self,
@@ -135,18 +127,9 @@ impl Gate {
         user: &str,
     ) -> Result<Option<Stored>> {
         let Some(binding) = binding else { return Ok(None) };
-        let grant = self.vault.live(&self.client, &binding).await?.ok_or_else(|| {
-            let (method, login) = (policy.method(), policy.method().command("login"));
-            SignedOut(match (user, self.settings.listening) {
-                (LOCAL_USER, false) => {
-                    format!("there is no credential for {method}; run `{login}`, or set CATALOG_TOKEN")
-                }
-                _ => format!(
-                    "this user has no credential for {method}; the gate's operator can run `{login} --user {}`",
-                    shell_words::quote(user)
-                ),
-            })
-        })?;
+        let grant = self.gate.settings.vault.live(&self.gate.client, &binding).await?;
+        let grant =
+            grant.ok_or_else(|| self.signed_out(user, &policy.method().command("login")))?;
         Ok(Some(Stored { binding, grant, was_refused: false }))
     }
 
@@ -211,10 +194,13 @@ impl Gate {
         cause: Option<&str>,
     ) -> Result<Arc<Link>> {
         if let Some(excess) = stored.as_ref().and_then(|stored| stored.grant.excess()) {
-            (self.settings.warn)(format!("{}: {excess}", policy.method()));
+            self.gate.warn(format!("{}: {excess}", policy.method()));
         }
-        let mut session =
-            Session::new(&self.client, policy.endpoint(stored.as_ref())?, Trace::default())?;
+        let mut session = Session::new(
+            &self.gate.client,
+            policy.endpoint(stored.as_ref().map(|s| &s.grant))?,
+            Trace::default(),
+        )?;
         upstream.roots.iter().for_each(|roots| session.offer_roots(roots.source()));
         session.negotiate().await?;
         session.subscribe();
@@ -228,8 +214,8 @@ impl Gate {
             if old.session.may_hold_state() {
                 let reason =
                     format!("the session was restarted and its state is lost, since {cause}");
-                (self.settings.warn)(format!("{}: {reason}", policy.method()));
-                self.note(&self.subject(&upstream.user, SERVER), Decision::Restarted, &reason);
+                self.gate.warn(format!("{}: {reason}", policy.method()));
+                self.gate.note(&self.subject(&upstream.user, SERVER), Decision::Restarted, &reason);
             }
             old.retire();
         }
@@ -249,22 +235,31 @@ impl Gate {
         {
             stored.was_refused |= stored.grant.token == sent.grant.token;
         }
-        self.vault.expire(&sent.binding, &sent.grant.token).await.is_ok()
+        self.gate.settings.vault.expire(&sent.binding, &sent.grant.token).await.is_ok()
     }
-}
 
-/// What went wrong, with what to do about it where that is known.
-pub fn explain(failure: &Failure) -> String {
-    let challenges = failure.rejection().map_or(&[][..], |rejection| &rejection.challenges);
-    if challenges.iter().any(|(_, challenge)| challenge.contains("insufficient_scope")) {
-        "the server reports `insufficient_scope`, and only reviewed scopes are ever requested"
-            .into()
-    } else if failure.status() == Some(401) {
-        "the server refuses the credential; it may have expired or been revoked".to_owned()
-    } else if let Some(error) = failure.rejection().and_then(|rejection| rejection.error.as_ref()) {
-        let message = error["message"].as_str().unwrap_or_default();
-        format!("the server answers with error {}: {message}", error["code"])
-    } else {
-        format!("the server failed: {failure}")
+    /// What went wrong, with what to do about it where that is known.
+    pub(super) fn explain(&self, failure: &Failure) -> String {
+        let challenges = failure.rejection().map_or(&[][..], |rejection| &rejection.challenges);
+        if challenges.iter().any(|(_, challenge)| challenge.contains("insufficient_scope")) {
+            "the server reports `insufficient_scope`, and only reviewed scopes are ever requested"
+                .into()
+        } else if failure.status() == Some(401) {
+            let page =
+                self.gate.settings.portal.as_ref().map(|portal| portal.connection(&self.name));
+            let advice =
+                page.map(|page| format!(", in which case {page} lets the user connect again"));
+            let advice = advice.unwrap_or_default();
+            format!(
+                "the server refuses the credential; it may have expired or been revoked{advice}"
+            )
+        } else if let Some(error) =
+            failure.rejection().and_then(|rejection| rejection.error.as_ref())
+        {
+            let message = error["message"].as_str().unwrap_or_default();
+            format!("the server answers with error {}: {message}", error["code"])
+        } else {
+            format!("the server failed: {failure}")
+        }
     }
 }

@@ -56,40 +56,64 @@ impl Cause {
 }
 
 impl Menu {
-    /// Tools that are the same as on the `previous` menu keep their compiled schemas.
+    /// The `live` tools of a session. Those that are the same as on the `previous` menu keep their
+    /// compiled schemas.
     pub fn of(status: &MethodStatus, session: &Session, live: &[Value], previous: &Self) -> Self {
-        let in_force: BTreeSet<_> = status.tools_in_force().map(|(name, _)| name).collect();
-        let judge = |name: &str, tool: &Tool| match status.decision(name, tool) {
-            None if status.review.is_none_or(|r| !r.tools.contains_key(name)) => Err(Cause::New),
-            Some(review) if review.mode == Mode::Deny => Err(Cause::Denied),
-            Some(review) if in_force.contains(name) => match previous.offered.get(name) {
-                Some(same)
-                    if same.review == *review && session.obstacle(tool.definition).is_none() =>
-                {
-                    Ok(same.clone())
-                }
-                _ => Offered::new(tool, review, session).map(Arc::new).map_err(Cause::Unusable),
-            },
-            _ => Err(Cause::Changed),
-        };
-
-        let mut menu = Self { has_resources: session.offers.resources, ..Self::default() };
-        for (name, tool) in tools::index(live) {
-            match judge(name, &tool) {
-                Ok(offered) => drop(menu.offered.insert(name.to_owned(), offered)),
-                Err(cause) => menu.withhold(name, tool.fingerprint, cause),
-            }
-        }
+        let mut menu = Self::of_tools(status, live, previous, |tool| session.obstacle(tool));
+        menu.has_resources = session.offers.resources;
         let instructions = session.instructions.as_deref();
         if status.accepts_instructions(instructions) {
             menu.instructions = instructions.map(str::to_owned);
         } else if let Some(fingerprint) = tools::instructions_fingerprint(instructions) {
             let is_denied = status.reviewed_instructions_are(instructions);
-            menu.withhold(
-                INSTRUCTIONS,
-                fingerprint,
-                if is_denied { Cause::Denied } else { Cause::Changed },
-            );
+            let cause = if is_denied { Cause::Denied } else { Cause::Changed };
+            menu.withhold(INSTRUCTIONS, fingerprint, cause);
+        }
+        menu
+    }
+
+    /// What the ledger has on offer. No call is judged by it.
+    pub fn recorded(status: &MethodStatus) -> Self {
+        let Some(inventory) = &status.method.records.inventory else { return Self::default() };
+        let instructions = inventory.instructions.clone();
+        Self {
+            instructions: instructions.filter(|text| status.accepts_instructions(Some(text))),
+            has_resources: true,
+            withheld: BTreeMap::new(),
+            ..Self::of_tools(status, &inventory.tools, &Self::default(), |_| None)
+        }
+    }
+
+    fn of_tools(
+        status: &MethodStatus,
+        listed: &[Value],
+        previous: &Self,
+        obstacle: impl Fn(&Value) -> Option<String>,
+    ) -> Self {
+        let offer = |name: &str, tool: &Tool, review: &ToolReview| {
+            obstacle(tool.definition).map_or(Ok(()), Err)?;
+            let same = previous
+                .offered
+                .get(name)
+                .filter(|same| same.review == *review && same.definition == *tool.definition);
+            same.cloned().map_or_else(|| Offered::new(tool, review).map(Arc::new), Ok)
+        };
+        let in_force: BTreeSet<_> = status.tools_in_force().map(|(name, _)| name).collect();
+        let judge = |name: &str, tool: &Tool| match status.decision(name, tool) {
+            None if status.review.is_none_or(|r| !r.tools.contains_key(name)) => Err(Cause::New),
+            Some(review) if review.mode == Mode::Deny => Err(Cause::Denied),
+            Some(review) if in_force.contains(name) => {
+                offer(name, tool, review).map_err(Cause::Unusable)
+            }
+            _ => Err(Cause::Changed),
+        };
+
+        let mut menu = Self::default();
+        for (name, tool) in tools::index(listed) {
+            match judge(name, &tool) {
+                Ok(offered) => drop(menu.offered.insert(name.to_owned(), offered)),
+                Err(cause) => menu.withhold(name, tool.fingerprint, cause),
+            }
         }
         menu
     }
@@ -106,10 +130,7 @@ impl Menu {
 }
 
 impl Offered {
-    fn new(tool: &Tool, review: &ToolReview, session: &Session) -> Result<Self, String> {
-        if let Some(why) = session.obstacle(tool.definition) {
-            return Err(why);
-        }
+    fn new(tool: &Tool, review: &ToolReview) -> Result<Self, String> {
         Ok(Self {
             definition: tool.definition.clone(),
             review: review.clone(),

@@ -1,47 +1,54 @@
-//! An MCP server that stands before one reviewed method, and offers only what the review allows.
+//! An MCP server that stands before reviewed methods, and offers only what their reviews allow.
 //!
-//! A message comes in through `stdio` or `http` from a `peer`, and reaches `front`. There `call`
-//! judges it by a `menu`, which `upstream` keeps fresh from the `policy` on disk and the user's
-//! `link` to the server, and `dispatch` sends it. Every decision goes to `state`.
+//! A [`Gate`] is one process, with one log and one state. It has a [`Route`] for each method.
+//!
+//! A message comes in through `stdio` or `http` from a `peer`, and reaches a route's `front`. There
+//! `call` judges it by a `menu`, which `upstream` keeps fresh from the `policy` on disk and the
+//! user's `link` to the server, and `dispatch` sends it. Every decision goes to `state`.
 //!
 //! Arguments and results stay the text that they came as, so the gate speaks the protocol itself.
 
 mod arguments;
 mod call;
+mod connect;
 mod dispatch;
+mod event;
 mod front;
 pub mod http;
 mod link;
 mod menu;
+mod operator;
 mod peer;
 mod policy;
+mod portal;
 mod prompt;
 mod resources;
 mod results;
 mod roots;
+mod route;
 pub mod state;
 pub mod stdio;
 mod upstream;
 
-use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anyhow::Result;
-use tokio::sync::broadcast;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-pub use policy::{Closed, Target};
+pub use event::{Event, Refusal};
+pub use operator::{Operator, Sharing};
+pub use policy::Closed;
+pub use portal::Portal;
+pub use route::{MethodName, Route};
 
 use crate::net::Client;
-use crate::signin::{LOCAL_USER, Vault};
-use link::SignedOut;
-use policy::LivePolicy;
-use state::{Decision, EntryId, Journal, Outcome, State, Subject};
-use upstream::Upstream;
+use crate::signin::Vault;
+use crate::store::Store;
+use state::{Decision, EntryId, Journal, NewEntry, Outcome, State, Subject};
 
 /// The most bytes in one message from a client.
 const MAX_REQUEST_BYTES: usize = 4 << 20;
@@ -51,28 +58,30 @@ const STOPPING_TIME: Duration = Duration::from_secs(30);
 const PARTING_TIME: Duration = Duration::from_secs(2);
 /// How long entries gather in the journal, unless something opens the database sooner.
 const JOURNAL_TIME: Duration = Duration::from_secs(2);
+const PRUNING_INTERVAL: Duration = Duration::from_secs(60 * 60);
 
 pub struct Settings {
+    pub store: Store,
+    pub operator: Operator,
     pub state_folder: PathBuf,
     pub vault: Vault,
     pub approval_lifetime: Duration,
     pub call_timeout: Duration,
+    /// How long the log keeps an entry; `None` for ever.
+    pub retention: Option<Duration>,
     /// Whether a client's prompt may decide a call.
     pub prompts: bool,
     /// Whether clients come over HTTP.
     pub listening: bool,
-    /// Tells the operator.
-    pub warn: Box<dyn Fn(String) + Send + Sync>,
+    /// Absent unless the gate serves its pages.
+    pub portal: Option<Portal>,
+    /// Tells the operator. It must not wait.
+    pub report: Box<dyn Fn(&Event) + Send + Sync>,
 }
 
 pub struct Gate {
     settings: Settings,
-    policy: LivePolicy,
     client: Client,
-    vault: Vault,
-    upstreams: Mutex<HashMap<upstream::Key, Arc<Upstream>>>,
-    /// The users whose tools have changed.
-    changes: broadcast::Sender<Arc<str>>,
     /// Whatever must finish before the gate stops.
     tasks: TaskTracker,
     stopping: CancellationToken,
@@ -83,34 +92,39 @@ pub struct Gate {
 }
 
 impl Gate {
-    /// Contacts nothing. Fails with [`Closed`] if the catalog does not let the method be served.
-    pub fn new(target: Target, client: Client, settings: Settings) -> Result<Arc<Self>> {
-        let policy = LivePolicy::load(target)?;
+    /// Contacts nothing.
+    pub fn new(client: Client, settings: Settings) -> Result<Arc<Self>> {
         State::open(&settings.state_folder)?;
-        let gate = Self {
-            policy,
+        Ok(Arc::new(Self {
             client: client.without_budget(),
-            vault: settings.vault.clone(),
-            upstreams: Mutex::default(),
-            changes: broadcast::Sender::new(64),
             tasks: TaskTracker::new(),
             stopping: CancellationToken::new(),
             journal: Journal::at(&settings.state_folder),
             has_new_entries: false.into(),
             database_turn: Default::default(),
             settings,
-        };
-        gate.check_endpoint(&*gate.policy.current()?)?;
-        Ok(Arc::new(gate))
+        }))
     }
 
-    /// Fails if the local user has no credential. An outage at the issuer is left to the calls.
-    pub async fn require_local_credential(&self) -> Result<()> {
-        let policy = self.policy.current()?;
-        match self.credential(&policy, policy.binding(LOCAL_USER)?, LOCAL_USER).await {
-            Err(error) if error.is::<SignedOut>() => Err(error),
-            _ => Ok(()),
+    fn report(&self, event: &Event) {
+        (self.settings.report)(event);
+    }
+
+    fn warn(&self, message: impl AsRef<str>) {
+        self.report(&Event::Warning { message: message.as_ref() });
+    }
+
+    /// Looks after the log, for as long as the gate serves.
+    fn start(self: &Arc<Self>) {
+        tokio::spawn(self.clone().keep_journal_short());
+        if let Some(retention) = self.settings.retention {
+            tokio::spawn(self.clone().prune_log(retention));
         }
+    }
+
+    /// Whether the gate still serves after `time`.
+    async fn lasts(&self, time: Duration) -> bool {
+        self.stopping.run_until_cancelled(tokio::time::sleep(time)).await.is_some()
     }
 
     async fn finish_requests(&self) {
@@ -119,24 +133,12 @@ impl Gate {
         }
     }
 
-    /// Lets running calls finish, refuses later ones, and ends every session with the server.
-    async fn stop(&self) {
+    /// Lets running calls finish, refuses later ones, and ends every session of the `routes`.
+    async fn stop(&self, routes: &[Arc<Route>]) {
         self.stopping.cancel();
         self.finish_requests().await;
-        let links: Vec<_> =
-            locked(&self.upstreams).drain().filter_map(|(_, upstream)| upstream.link()).collect();
-        futures::future::join_all(links.iter().map(|link| link.session.close())).await;
+        futures::future::join_all(routes.iter().map(|route| route.close_sessions())).await;
         let _ = self.durably(State::expire).await;
-    }
-
-    fn subject(&self, user: &str, tool: &str) -> Subject {
-        Subject {
-            user: user.to_owned(),
-            provider: self.policy.target.slug.to_string(),
-            method: self.policy.target.method.to_string(),
-            tool: tool.to_owned(),
-            ..Subject::default()
-        }
     }
 
     async fn durably<T: Send + 'static>(
@@ -144,20 +146,38 @@ impl Gate {
         work: impl FnOnce(&State) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (_turn, folder) = (self.database_turn.lock().await, self.settings.state_folder.clone());
-        tokio::task::spawn_blocking(move || work(&State::open(&folder)?)).await?
+        let working = tokio::task::spawn_blocking(move || {
+            let state = State::open(&folder)?;
+            anyhow::Ok((work(&state), state.committed_entries()))
+        });
+        let (outcome, entries) = working.await??;
+        entries.iter().for_each(|entry| self.report(&Event::decided(entry)));
+        outcome
     }
 
     fn record(&self, subject: &Subject, decision: Decision, reason: &str) -> Result<EntryId> {
+        let entry = NewEntry::of(subject, decision, reason);
         self.has_new_entries.store(true, Ordering::Relaxed);
-        self.journal.record(subject, decision, reason)
+        self.journal.record(&entry)?;
+        self.report(&Event::decided(&entry));
+        Ok(entry.id)
     }
 
-    /// Keeps the journal short, for as long as the gate serves.
-    async fn keep_log(self: Arc<Self>) {
-        while self.stopping.run_until_cancelled(tokio::time::sleep(JOURNAL_TIME)).await.is_some() {
+    async fn keep_journal_short(self: Arc<Self>) {
+        while self.lasts(JOURNAL_TIME).await {
             if self.has_new_entries.swap(false, Ordering::Relaxed) {
                 self.warn_if_unlogged(self.durably(State::expire).await);
             }
+        }
+    }
+
+    async fn prune_log(self: Arc<Self>, retention: Duration) {
+        let mut pause = Duration::ZERO;
+        while self.lasts(pause).await {
+            // Each step is short, so that approvals get their turn in between.
+            let pruned = self.durably(move |state| state.prune(retention)).await;
+            pause = if matches!(pruned, Ok(1..)) { Duration::ZERO } else { PRUNING_INTERVAL };
+            self.warn_if_unlogged(pruned.map(drop));
         }
     }
 
@@ -173,7 +193,7 @@ impl Gate {
 
     fn warn_if_unlogged(&self, logged: Result<()>) {
         if let Err(error) = logged {
-            (self.settings.warn)(format!("cannot write the audit log: {error:#}"));
+            self.warn(format!("cannot write the audit log: {error:#}"));
         }
     }
 }

@@ -43,6 +43,7 @@ pub struct Profile {
     /// Its name and version, quoted.
     pub name: String,
     pub shows_forms: bool,
+    pub opens_links: bool,
     pub has_roots: bool,
 }
 
@@ -59,6 +60,7 @@ impl Profile {
             ),
             // A client that names no mode is from before there were several.
             shows_forms: modes.is_object() && (modes["form"].is_object() || modes["url"].is_null()),
+            opens_links: modes["url"].is_object(),
             has_roots: capabilities["roots"].is_object(),
         }
     }

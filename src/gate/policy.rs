@@ -2,16 +2,18 @@
 //! again whenever one of its files changes.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::locked;
+use super::menu::Menu;
+use super::{Event, Gate, MethodName, locked};
 use crate::access::{Access, Supplied};
-use crate::model::{MethodKey, Mode, Slug};
+use crate::model::Mode;
 use crate::review::{Covered, MethodStatus, Use};
+use crate::signin::{Failure, LOCAL_USER};
 use crate::store::{Catalog, Entry, MethodEntry, Store, paths};
 use crate::{json, tools};
 
@@ -21,32 +23,35 @@ const DOUBTFUL_LIFETIME: Duration = Duration::from_millis(500);
 /// The coarsest clock of a file system. A second change within one tick leaves the same stamp.
 const CLOCK_TICK: Duration = Duration::from_secs(2);
 
-/// The catalog does not let this method be served.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Closed(pub String);
+/// Why a method is not served.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Closed {
+    /// A review or a corrected file would open it.
+    #[error("{0}")]
+    ByCatalog(String),
+    /// The operator has to supply or allow something.
+    #[error("{0}")]
+    BySetup(String),
+}
+
+impl From<anyhow::Error> for Closed {
+    fn from(error: anyhow::Error) -> Self {
+        error.downcast().unwrap_or_else(|error| match error.downcast_ref() {
+            Some(Failure::Unreviewed(why)) => Self::ByCatalog(why.clone()),
+            _ => Self::BySetup(format!("{error:#}")),
+        })
+    }
+}
 
 impl Closed {
     /// The entry that `catalog` was loaded for, if all its files load.
     pub fn unless_intact(mut catalog: Catalog) -> Result<Entry, Self> {
         if let Some(error) = catalog.load_errors().next() {
             let file = error.file.as_deref().unwrap_or_default();
-            return Err(Self(format!("{file} does not load: {}", error.message)));
+            return Err(Self::ByCatalog(format!("{file} does not load: {}", error.message)));
         }
-        catalog.entries.pop().ok_or_else(|| Self("the provider is gone".to_owned()))
+        catalog.entries.pop().ok_or_else(|| Self::ByCatalog("the provider is gone".to_owned()))
     }
-}
-
-/// Reads what the environment has for a method. It is called only once the method may be served.
-pub type Supply = dyn Fn(MethodEntry, &Access) -> Result<Supplied> + Send + Sync;
-
-/// The method to serve, and what the operator has switched on.
-pub struct Target {
-    pub store: Store,
-    pub slug: Slug,
-    pub method: MethodKey,
-    pub features: Vec<String>,
-    pub supply: Box<Supply>,
 }
 
 /// A method whose review held when its files were read.
@@ -57,29 +62,36 @@ pub struct Policy {
     pub fixed_arguments: Value,
     /// The digest of everything that a connection is made from.
     pub destination: String,
+    recorded_menu: OnceLock<Arc<Menu>>,
 }
 
 impl Policy {
-    fn load(target: &Target) -> Result<Self> {
-        let entry = Closed::unless_intact(target.store.load_only([target.slug.clone()].into()))?;
-        let method = (entry.tool_methods().find(|method| method.key == target.method))
-            .with_context(|| Closed(format!("the method `{}` is gone", target.method)))?;
-        let admitted = MethodStatus::of(method).admit(Use::Serve { features: &target.features });
-        admitted.map_err(|refused| Closed(refused.to_string()))?;
-        let cannot = || format!("cannot serve {method}");
-        let access = Access::of(method).with_context(cannot)?;
-        let supplied = (target.supply)(method, &access)?;
-        access.bind(&supplied).with_context(cannot)?;
+    /// Fails on whatever can be known to be wrong without contacting the server.
+    fn load(gate: &Gate, name: &MethodName) -> Result<Self> {
+        let (store, operator) = (&gate.settings.store, &gate.settings.operator);
+        let entry = Closed::unless_intact(store.load_only([name.provider.clone()].into()))?;
+        let method = (entry.tool_methods().find(|method| method.key == name.method))
+            .ok_or_else(|| Closed::ByCatalog(format!("the method `{}` is gone", name.method)))?;
+        let admitted = MethodStatus::of(method).admit(Use::Serve { features: &operator.features });
+        admitted.map_err(|refused| Closed::ByCatalog(refused.to_string()))?;
+        let access = Access::of(method).with_context(|| format!("cannot serve {method}"))?;
+        let supplied = operator.supply(method, &access, |warning| gate.warn(warning))?;
 
         let Supplied { fields, token, keys, secret_url, variables, .. } = &supplied;
         let account = json!([fields, token, keys, secret_url, variables]);
-        Ok(Self {
+        let policy = Self {
             index: method.index,
             fixed_arguments: method.fixed_arguments(),
             destination: json::digest(&json!([entry.slug, Covered::of(method).access, account])),
             supplied,
             entry,
-        })
+            recorded_menu: OnceLock::new(),
+        };
+        if let Some(url) = policy.endpoint(None)?.url() {
+            gate.client.guard().check(url)?;
+        }
+        policy.binding(LOCAL_USER)?;
+        Ok(policy)
     }
 
     pub fn method(&self) -> MethodEntry<'_> {
@@ -92,6 +104,11 @@ impl Policy {
 
     pub fn status(&self) -> MethodStatus<'_> {
         MethodStatus::of(self.method())
+    }
+
+    /// What would be offered if the server listed the tools that the ledger has.
+    pub fn recorded_menu(&self) -> Arc<Menu> {
+        self.recorded_menu.get_or_init(|| Arc::new(Menu::recorded(&self.status()))).clone()
     }
 
     /// The recorded definition of a tool that the review does not deny.
@@ -140,46 +157,71 @@ struct Reading {
     policy: Result<Arc<Policy>, Closed>,
 }
 
+impl Reading {
+    /// The `stamps` are from before the files are read, so a change in between shows next time.
+    fn take(
+        gate: &Gate,
+        name: &MethodName,
+        files: &[String],
+        stamps: Vec<Option<Stamp>>,
+        last: Option<&Self>,
+    ) -> Self {
+        let is_settled = stamps.iter().flatten().all(Stamp::is_settled);
+        let digests = digests(&gate.settings.store, files);
+        let policy = match last {
+            Some(Self { policy: Ok(same), digests: known, .. }) if *known == digests => {
+                Ok(same.clone())
+            }
+            _ => Policy::load(gate, name).map(Arc::new).map_err(Closed::from),
+        };
+        let doubtful_after =
+            (!is_settled || policy.is_err()).then(|| Instant::now() + DOUBTFUL_LIFETIME);
+        Self { stamps, digests, doubtful_after, policy }
+    }
+}
+
 /// The policy as the files have it now. Looking costs one `stat` a file.
 pub struct LivePolicy {
-    pub target: Target,
+    gate: Arc<Gate>,
+    name: MethodName,
     files: Vec<String>,
     located: Vec<PathBuf>,
     last: Mutex<Reading>,
 }
 
 impl LivePolicy {
-    pub fn load(target: Target) -> Result<Self> {
+    pub fn new(gate: Arc<Gate>, name: MethodName) -> Self {
+        let (store, slug) = (&gate.settings.store, &name.provider);
         let records = [paths::REVIEW, paths::OBSERVATION, paths::INVENTORY, paths::REVIEWED_TOOLS]
-            .map(|kind| paths::record(&target.slug, &target.method, kind));
-        let files = [paths::provider(&target.slug), paths::research(&target.slug)];
+            .map(|kind| paths::record(slug, &name.method, kind));
+        let files = [paths::provider(slug), paths::research(slug)];
         let files: Vec<_> = files.into_iter().chain(records).collect();
-        let located = files.iter().map(|file| target.store.root().join(file)).collect();
-        let digests = digests(&target.store, &files);
-        let policy = Ok(Arc::new(Policy::load(&target)?));
-        let last =
-            Mutex::new(Reading { stamps: Vec::new(), digests, doubtful_after: None, policy });
-        Ok(Self { target, files, located, last })
+        let located: Vec<_> = files.iter().map(|file| store.root().join(file)).collect();
+        let last = Reading::take(&gate, &name, &files, stamps(&located), None).into();
+        Self { gate, name, files, located, last }
     }
 
     pub fn current(&self) -> Result<Arc<Policy>, Closed> {
         let mut last = locked(&self.last);
-        let stamps: Vec<_> = self.located.iter().map(|file| Stamp::of(file)).collect();
+        let stamps = stamps(&self.located);
         if stamps != last.stamps || last.doubtful_after.is_some_and(|time| time < Instant::now()) {
-            let is_settled = stamps.iter().flatten().all(Stamp::is_settled);
-            let digests = digests(&self.target.store, &self.files);
-            let policy = match &last.policy {
-                Ok(policy) if digests == last.digests => Ok(policy.clone()),
-                _ => Policy::load(&self.target)
-                    .map(Arc::new)
-                    .map_err(|error| Closed(format!("{error:#}"))),
-            };
-            let doubtful_after =
-                (!is_settled || policy.is_err()).then(|| Instant::now() + DOUBTFUL_LIFETIME);
-            *last = Reading { stamps, digests, doubtful_after, policy };
+            let name = &self.name;
+            let now = Reading::take(&self.gate, name, &self.files, stamps, Some(&last));
+            match (&last.policy, &now.policy) {
+                (Err(_), Ok(_)) => self.gate.report(&Event::Opened(name)),
+                (before, Err(closed)) if before.as_ref().err() != Some(closed) => {
+                    self.gate.report(&Event::Closed { name, reason: &closed.to_string() });
+                }
+                _ => {}
+            }
+            *last = now;
         }
         last.policy.clone()
     }
+}
+
+fn stamps(files: &[PathBuf]) -> Vec<Option<Stamp>> {
+    files.iter().map(|file| Stamp::of(file)).collect()
 }
 
 fn digests(store: &Store, files: &[String]) -> Vec<Option<String>> {

@@ -7,10 +7,9 @@
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use super::arguments;
 use super::peer::Request;
-use super::results;
 use super::state::Approval;
+use super::{Portal, arguments, results};
 use crate::json::{self, Raw};
 use crate::text;
 
@@ -108,12 +107,16 @@ fn outline(arguments: &Value) -> String {
 }
 
 /// What the agent reads of a call that awaits a person.
-pub fn held(approval: &Approval) -> String {
-    let tool = &approval.subject.tool;
-    format!(
-        "`{tool}` did not run: it is held until a person approves it. {}",
-        how_to_approve(approval)
-    )
+pub fn held(approval: &Approval, portal: Option<&Portal>) -> String {
+    let how = match portal {
+        Some(portal) => format!(
+            "Give the user the link {} for that. Then repeat this call with the same arguments, before {:.0}.",
+            portal.approval(approval),
+            approval.expires
+        ),
+        None => how_to_approve(approval),
+    };
+    format!("`{}` did not run: it is held until a person approves it. {how}", approval.subject.tool)
 }
 
 /// What the agent reads of a call that its client declined.

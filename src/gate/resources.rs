@@ -11,7 +11,7 @@ use super::dispatch::{Dispatch, Sent};
 use super::peer::{Dialect, Request};
 use super::state::{Decision, Subject};
 use super::upstream::Freshness;
-use super::{Gate, locked};
+use super::{Route, locked};
 use crate::json::Object;
 use crate::mcp::Action;
 use crate::mcp::message::{self, Answer, INTERNAL_ERROR, INVALID_PARAMS};
@@ -65,7 +65,7 @@ impl Links {
     }
 }
 
-impl Gate {
+impl Route {
     pub(super) async fn read_resource(self: &Arc<Self>, request: &Request) -> Answer {
         let uri = request.params.uri.as_deref().unwrap_or_default();
         let upstream = self.upstream(request);
@@ -74,7 +74,7 @@ impl Gate {
         let arguments = Some(json!({"uri": text::shorten(&logged, 200)}));
         let subject = Subject { arguments, ..self.subject(&request.peer.user, READ) };
         let refuse = |code, reason: &str| {
-            self.note(&subject, Decision::Refused, reason);
+            self.gate.note(&subject, Decision::Refused, reason);
             message::error(code, format!("The resource was not read: {reason}."))
         };
         let unknown = match request.profile.dialect {
@@ -93,11 +93,12 @@ impl Gate {
         let tool = view.menu.offered.get(&name);
         let tool =
             tool.ok_or_else(|| refuse(unknown, "the tool that linked to it is now withheld"))?;
-        let entry =
-            (self.record(&subject, Decision::Allowed, &format!("`{name}` returned a link to it")))
-                .map_err(|error| {
-                    refuse(INTERNAL_ERROR, &format!("it could not be recorded: {error:#}"))
-                })?;
+        let entry = (self.gate.record(
+            &subject,
+            Decision::Allowed,
+            &format!("`{name}` returned a link to it"),
+        ))
+        .map_err(|error| refuse(INTERNAL_ERROR, &format!("it could not be recorded: {error:#}")))?;
 
         let dispatch = Dispatch {
             request,

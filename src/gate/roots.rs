@@ -13,7 +13,7 @@ use tokio::sync::watch;
 
 use super::peer::{Dialect, Peer, Request};
 use super::upstream::Upstream;
-use super::{Gate, locked};
+use super::{Route, locked};
 use crate::mcp::message::{self, INTERNAL_ERROR};
 use crate::mcp::{Era, RootSource};
 
@@ -91,7 +91,7 @@ fn unanswered() -> message::Answer {
     Err(message::error(INTERNAL_ERROR, "the client did not name its roots"))
 }
 
-impl Gate {
+impl Route {
     /// Takes the roots that a stateless call brings, and says whether to ask for them first.
     ///
     /// Once the call is sent it is too late to ask. So a server that is likely to want them gets

@@ -10,7 +10,7 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::peer::{self, Peer, Request};
-use super::{Gate, MAX_REQUEST_BYTES, PARTING_TIME, too_large};
+use super::{MAX_REQUEST_BYTES, PARTING_TIME, Route, too_large};
 use crate::mcp::message::{self, INVALID_REQUEST, Message, Unreadable};
 use crate::signin::LOCAL_USER;
 
@@ -18,28 +18,28 @@ type Input = Box<dyn AsyncRead + Send + Unpin>;
 type Output = Box<dyn AsyncWrite + Send + Unpin>;
 
 /// Serves until the client hangs up or `stop` comes, and lets running calls finish.
-pub async fn serve(gate: Arc<Gate>, stop: impl Future<Output = ()>) -> Result<()> {
+pub async fn serve(route: Arc<Route>, stop: impl Future<Output = ()>) -> Result<()> {
     let ((input, output), (outbox, lines)) = (streams(), peer::outbox());
     let (peer, finished) = (Peer::new(LOCAL_USER.into(), outbox), CancellationToken::new());
-    tokio::spawn(gate.clone().keep_log());
+    route.gate.start();
     let writing = tokio::spawn(write_lines(output, lines, finished.clone()));
-    let reading = tokio::spawn(read_lines(input, gate.clone(), peer.clone()));
+    let reading = tokio::spawn(read_lines(input, route.clone(), peer.clone()));
     tokio::spawn({
-        let (gate, peer) = (gate.clone(), peer.clone());
+        let (route, peer) = (route.clone(), peer.clone());
         async move {
             peer.initialized.cancelled().await;
-            gate.announce_changes(&peer, &peer.aside, json!({})).await;
+            route.announce_changes(&peer, &peer.aside, json!({})).await;
         }
     });
     tokio::select! {
         _ = reading => {
             peer.ended.cancel();
             // What the client sent before it hung up is still served.
-            gate.finish_requests().await;
+            route.gate.finish_requests().await;
         }
         () = stop => {}
     }
-    gate.stop().await;
+    route.gate.stop(std::slice::from_ref(&route)).await;
     finished.cancel();
     let _ = tokio::time::timeout(PARTING_TIME, writing).await;
     Ok(())
@@ -61,7 +61,7 @@ async fn write_lines(
     }
 }
 
-async fn read_lines(input: Input, gate: Arc<Gate>, peer: Arc<Peer>) -> io::Result<()> {
+async fn read_lines(input: Input, route: Arc<Route>, peer: Arc<Peer>) -> io::Result<()> {
     let mut input = BufReader::with_capacity(64 << 10, input);
     let mut next_part = async || {
         let mut part = Vec::new();
@@ -78,7 +78,7 @@ async fn read_lines(input: Input, gate: Arc<Gate>, peer: Arc<Peer>) -> io::Resul
             (_, line) if line.trim_ascii().is_empty() => continue,
             (_, line) => Message::read(line),
         };
-        if let Err(refusal) = take(&gate, &peer, message) {
+        if let Err(refusal) = take(&route, &peer, message) {
             let _ = peer.aside.send(refusal).await;
         }
     }
@@ -86,20 +86,20 @@ async fn read_lines(input: Input, gate: Arc<Gate>, peer: Arc<Peer>) -> io::Resul
 
 /// Fails with the response to a message that cannot be served.
 fn take(
-    gate: &Arc<Gate>,
+    route: &Arc<Route>,
     peer: &Arc<Peer>,
     message: Result<Message, Unreadable>,
 ) -> Result<(), String> {
     let message = message.map_err(Unreadable::response)?;
     let Some(id) = message.id.clone().filter(|_| message.method.is_some()) else {
-        gate.take_notice(peer, message);
+        route.take_notice(peer, message);
         return Ok(());
     };
     let mut request = Request::read(peer, message, peer.aside.clone())
         .map_err(|error| message::response(Some(&id), Err(error)))?;
-    let serving = gate.clone();
+    let serving = route.clone();
     // A large future would be copied several times on its way into a task.
-    gate.tasks.spawn(Box::pin(async move {
+    route.gate.tasks.spawn(Box::pin(async move {
         if let Some(answer) = serving.answer(&mut request).await {
             let _ = request.outbox.send(message::response(Some(&id), answer)).await;
         }

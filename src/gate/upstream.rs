@@ -10,14 +10,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::link::{Link, explain};
+use super::link::{Link, SignedOut};
 use super::menu::{Cause, Menu};
 use super::peer::Request;
 use super::policy::{Closed, Policy};
 use super::resources::Links;
 use super::roots::{Owner, Roots};
 use super::state::{Decision, Subject};
-use super::{Gate, locked};
+use super::{Route, locked};
 
 /// No call is judged by a list that is older than this.
 const LIST_LIFETIME: Duration = Duration::from_secs(30);
@@ -37,14 +37,11 @@ const STALLED: Duration = Duration::from_secs(2);
 pub enum Unavailable {
     #[error(transparent)]
     Closed(#[from] Closed),
+    /// The user has no credential.
+    #[error("{0}")]
+    SignedOut(String),
     #[error("{0}")]
     Upstream(String),
-}
-
-impl From<anyhow::Error> for Unavailable {
-    fn from(error: anyhow::Error) -> Self {
-        Self::Upstream(error.downcast_ref().map_or_else(|| format!("{error:#}"), explain))
-    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -124,7 +121,7 @@ impl Upstream {
     }
 }
 
-impl Gate {
+impl Route {
     pub(super) fn upstream(self: &Arc<Self>, request: &Request) -> Arc<Upstream> {
         let (user, owner) = (&request.peer.user, self.owner_of_roots(request));
         let mut upstreams = locked(&self.upstreams);
@@ -197,12 +194,12 @@ impl Gate {
     ) -> Result<Arc<Menu>, Unavailable> {
         // The listing goes on without us, and clients are told if it finds a change.
         let mut listing = tokio::spawn({
-            let (gate, upstream) = (self.clone(), upstream.clone());
-            async move { gate.view(&upstream, freshness).await.map(|view| view.menu.clone()) }
+            let (route, upstream) = (self.clone(), upstream.clone());
+            async move { route.menu(&upstream, freshness).await }
         });
         loop {
             if let Ok(listed) = tokio::time::timeout(PATIENCE, &mut listing).await {
-                return listed.map_err(anyhow::Error::from)?;
+                return listed.map_err(|crash| Unavailable::Upstream(crash.to_string()))?;
             }
             if let Some(link) = upstream.link().filter(|link| is_occupied(link)) {
                 let (policy, last) = (self.policy.current()?, locked(&upstream.known).menu.clone());
@@ -214,6 +211,30 @@ impl Gate {
         }
     }
 
+    async fn menu(
+        &self,
+        upstream: &Upstream,
+        freshness: Freshness,
+    ) -> Result<Arc<Menu>, Unavailable> {
+        match self.view(upstream, freshness).await {
+            // An agent that sees no tools makes no call, and so never gets the link to connect.
+            Err(Unavailable::SignedOut(_)) if self.gate.settings.portal.is_some() => {
+                let menu = self.policy.current()?.recorded_menu();
+                self.publish(upstream, menu.clone());
+                Ok(menu)
+            }
+            viewed => viewed.map(|view| view.menu.clone()),
+        }
+    }
+
+    fn unavailable(&self, error: anyhow::Error) -> Unavailable {
+        match (error.downcast_ref(), error.downcast_ref()) {
+            (Some(SignedOut(why)), _) => Unavailable::SignedOut(why.clone()),
+            (_, Some(failure)) => Unavailable::Upstream(self.explain(failure)),
+            _ => Unavailable::Upstream(format!("{error:#}")),
+        }
+    }
+
     async fn refresh(&self, upstream: &Upstream) -> Result<Arc<View>, Unavailable> {
         let wanted = Instant::now();
         let mut last_failure = upstream.listing.lock().await;
@@ -222,8 +243,7 @@ impl Gate {
         }
         // A review can be withdrawn while the server takes its time over the list.
         loop {
-            let policy =
-                self.policy.current().inspect_err(|closed| self.close(upstream, closed))?;
+            let policy = self.policy.current().inspect_err(|_| self.close(upstream))?;
             let since_wanted = upstream.view().filter(|view| view.asked >= wanted);
             if let Some(view) = since_wanted.filter(|view| Arc::ptr_eq(&view.policy, &policy)) {
                 return Ok(view);
@@ -237,7 +257,10 @@ impl Gate {
                 }
                 Err(error) => {
                     locked(&upstream.known).view = None;
-                    return Err(last_failure.insert((Instant::now(), error.into())).1.clone());
+                    return Err(last_failure
+                        .insert((Instant::now(), self.unavailable(error)))
+                        .1
+                        .clone());
                 }
             }
         }
@@ -257,7 +280,9 @@ impl Gate {
                 Err(incomplete) if incomplete.failure.is_timeout() && session.is_busy() => continue,
                 listed => listed.map_err(|incomplete| incomplete.failure)?,
             };
-            let previous = locked(&upstream.known).menu.clone().unwrap_or_default();
+            // Users who start from the ledger's menu share one copy of each compiled schema.
+            let previous = locked(&upstream.known).view.as_ref().map(|view| view.menu.clone());
+            let previous = previous.unwrap_or_else(|| policy.recorded_menu());
             let menu = Arc::new(Menu::of(&policy.status(), session, &live, &previous));
             let (policy, invalidated) = (policy.clone(), false.into());
             return Ok(View { policy, link, menu, asked, announcements, invalidated });
@@ -265,10 +290,8 @@ impl Gate {
     }
 
     /// The session stays, since the files may be in the middle of an update.
-    fn close(&self, upstream: &Upstream, closed: &Closed) {
-        if locked(&upstream.known).view.take().is_some() {
-            (self.settings.warn)(closed.to_string());
-        }
+    fn close(&self, upstream: &Upstream) {
+        locked(&upstream.known).view = None;
         self.publish(upstream, Arc::default());
     }
 
@@ -280,11 +303,11 @@ impl Gate {
             if is_known || withheld.cause == Cause::Denied {
                 continue;
             }
-            (self.settings.warn)(format!("`{name}` is withheld: {}", withheld.cause));
+            self.gate.warn(format!("`{name}` is withheld: {}", withheld.cause));
             if withheld.cause.is_unreviewed() {
                 let fingerprint = Some(withheld.fingerprint.clone());
                 let subject = Subject { fingerprint, ..self.subject(&upstream.user, name) };
-                self.note(&subject, Decision::Withheld, &withheld.cause.to_string());
+                self.gate.note(&subject, Decision::Withheld, &withheld.cause.to_string());
             }
         }
         if before.is_some_and(|before| !before.lists_same_as(&menu)) {
@@ -295,11 +318,10 @@ impl Gate {
     /// Notices changes between calls, so that clients hear of them.
     async fn watch(self: Arc<Self>, key: Key, upstream: Arc<Upstream>) {
         let (mut seen, mut closed_since) = (self.policy.current().ok(), None);
-        while self.stopping.run_until_cancelled(tokio::time::sleep(WATCH_INTERVAL)).await.is_some()
-        {
+        while self.gate.lasts(WATCH_INTERVAL).await {
             let idle = locked(&upstream.known).used.elapsed();
             let is_orphaned = upstream.roots.as_ref().is_some_and(|roots| roots.are_orphaned());
-            if self.settings.listening && (idle > ABANDONED || is_orphaned) {
+            if self.gate.settings.listening && (idle > ABANDONED || is_orphaned) {
                 locked(&self.upstreams).remove(&key);
                 return upstream.hang_up();
             }
@@ -315,7 +337,7 @@ impl Gate {
             });
             if is_due || is_rereviewed {
                 let freshness = if is_due { Freshness::Now } else { Freshness::Recent };
-                let _ = self.view(&upstream, freshness).await;
+                let _ = self.menu(&upstream, freshness).await;
             }
         }
     }

@@ -144,7 +144,7 @@ impl Tokens {
         let seconds = seconds.as_f64().or_else(|| seconds.as_str()?.parse().ok());
         let unusable = || {
             let what =
-                if answer.is_null() { "something other than OAuth" } else { "no usable token" };
+                if answer.is_object() { "no usable token" } else { "something other than OAuth" };
             Failure::Refused(format!("the issuer's answer holds {what}"))
         };
         Ok(Self {

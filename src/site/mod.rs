@@ -13,6 +13,7 @@ use minijinja::{Value, context};
 use rayon::prelude::*;
 
 pub use folder::{Files, update};
+pub use html::{message, prose};
 
 use crate::finding::{Finding, human};
 use crate::model::Tier;

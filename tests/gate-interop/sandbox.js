@@ -39,6 +39,27 @@ export async function serve(handler) {
   return `http://127.0.0.1:${port}`;
 }
 
+/**
+ * Answers `message` as a server with two tools, and tells `run` of each call.
+ * @param {{ writeHead(status: number, headers?: Record<string, string>): { end(body: string): unknown } }} response
+ * @param {unknown} message
+ * @param {(tool: string) => unknown} run
+ */
+export function respond(response, message, run) {
+  const { id, method, params } = /** @type {{ id?: number, method: string, params: { name: string } }} */ (message);
+  if (id === undefined) return response.writeHead(202).end("");
+  if (method === "tools/call") run(params.name);
+  const inputSchema = { type: "object", properties: { text: { type: "string" } } };
+  const result = {
+    initialize: { protocolVersion: "2025-11-25", capabilities: { tools: { listChanged: true } } },
+    "tools/list": { tools: ["get_note", "create_note"].map((name) => ({ name, inputSchema })) },
+    "tools/call": { content: [{ type: "text", text: "done" }] },
+  }[method];
+  const answer = result ? { result } : { error: { code: -32601, message: "Method not found" } };
+  const headers = { "content-type": "application/json" };
+  return response.writeHead(200, headers).end(JSON.stringify({ jsonrpc: "2.0", id, ...answer }));
+}
+
 /** @param {Record<string, string>} variables What to add to the environment. */
 export async function sandbox(variables = {}) {
   const scratch = mkdtempSync(join(tmpdir(), "gate-interop-"));
@@ -58,6 +79,8 @@ export async function sandbox(variables = {}) {
   /** @param {string[]} args */
   const catalog = async (...args) => (await run(binary, ...args)).stdout;
   await catalog("init");
+  /** The process of each gate. @type {(number | undefined)[]} */
+  const started = [];
 
   /**
    * Starts a gate over HTTP for the length of test `t`, and gives its URL.
@@ -65,8 +88,10 @@ export async function sandbox(variables = {}) {
    * @param {string[]} args
    */
   async function listen(t, ...args) {
-    const flags = ["--listen", "127.0.0.1:0", "--insecure-no-auth"];
-    const gate = spawn(binary, ["gate", ...args, ...flags], { cwd, env });
+    const defaults = ["--listen", "127.0.0.1:0", "--insecure-no-auth"];
+    const flags = args.includes("--listen") ? args : [...args, ...defaults];
+    const gate = spawn(binary, ["gate", ...flags], { cwd, env });
+    started.push(gate.pid);
     const ended = once(gate, "exit");
     t.after(() => gate.kill() && ended);
     for await (const line of createInterface(gate.stderr)) {
@@ -75,5 +100,5 @@ export async function sandbox(variables = {}) {
     throw new Error("the gate did not start");
   }
 
-  return { binary, cwd, env, run, catalog, listen };
+  return { binary, cwd, env, run, catalog, listen, started };
 }

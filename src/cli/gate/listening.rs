@@ -3,134 +3,147 @@
 use std::net::SocketAddr;
 use std::num::NonZeroU32;
 use std::sync::Arc;
-use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context as _, Result, ensure};
 use axum::http::uri::Authority;
-use reqwest::header::HeaderName;
 use url::Url;
 
-use super::{seconds, told_to_stop};
+use super::admission::Callers;
+use super::told_to_stop;
+use crate::cli::context::variable;
 use crate::cli::{Context, Exit};
-use crate::gate::Gate;
-use crate::gate::http::{self, Admission, Issuer, KeySource, Verifier};
+use crate::gate::http::{self, Admission, Metrics, Pages, Routes, Server, Sites};
+use crate::gate::{Gate, MethodName, Portal, Route, Settings};
 use crate::net::{self, Client};
+use crate::oauth::Unreachable;
+use crate::signin::StateKey;
+
+/// A webhook's address is often all that it takes to post to it, so it is not a flag.
+const WEBHOOK: &str = "CATALOG_WEBHOOK_URL";
+/// Every user's calls to a host share one queue, so the limit for one user would be far too low.
+const REQUESTS_PER_HOST: usize = 512;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Over HTTP")]
 pub struct Listening {
-    /// Serve /mcp and /healthz at this address, such as 127.0.0.1:8080
+    /// Serve HTTP at this address, such as 127.0.0.1:8080
     #[arg(long = "listen", value_name = "ADDR")]
     pub address: Option<SocketAddr>,
-    /// The keys that sign callers' tokens
-    #[arg(long, value_name = "URL|FILE", value_parser = key_source)]
-    #[arg(requires_all = ["address", "issuer", "audience"])]
-    jwks: Option<KeySource>,
-    /// The `iss` that a token must have
-    #[arg(long, requires = "jwks")]
-    issuer: Option<String>,
-    /// The `aud` that a token must have
-    #[arg(long, requires = "jwks")]
-    audience: Option<String>,
-    /// Where the token is, such as Cf-Access-Jwt-Assertion
-    #[arg(long, value_name = "NAME", default_value = "authorization", requires = "jwks")]
-    token_header: HeaderName,
-    /// The claim that names the user
-    #[arg(long, value_name = "NAME", default_value = "sub", requires = "jwks")]
-    user_claim: String,
-    /// How often the keys are read again, and so how long a withdrawn one still works
-    #[arg(long, value_name = "SECONDS", default_value = "300", value_parser = seconds)]
-    #[arg(requires = "jwks")]
-    jwks_refresh: Duration,
-    /// Take every caller for the local user; only on loopback
-    #[arg(long, requires = "address", conflicts_with = "jwks")]
-    insecure_no_auth: bool,
-    /// Use the environment's credential for every user
-    #[arg(long, requires = "address")]
-    shared_key: bool,
-    /// A name under which clients reach the gate; any other `Host` is refused
-    #[arg(long = "public-host", value_name = "HOST", requires = "jwks")]
+    /// A name under which clients reach the gate over HTTPS; any other `Host` is refused
+    #[arg(long = "public-host", value_name = "HOST", requires = "issuer")]
     public_hosts: Vec<Authority>,
     /// A web origin that may call; any other `Origin` is refused
     #[arg(long = "allow-origin", value_name = "ORIGIN", requires = "address")]
     origins: Vec<Url>,
+    /// Use the environment's credential for every user
+    #[arg(long, requires = "address")]
+    pub shared_key: bool,
     /// The requests that one user may make in a minute
     #[arg(long, value_name = "N", default_value = "12000", requires = "address")]
     rate_limit: NonZeroU32,
-}
-
-fn key_source(text: &str) -> Result<KeySource, url::ParseError> {
-    match text.contains("://") {
-        true => text.parse().map(KeySource::Url),
-        false => Ok(KeySource::File(text.into())),
-    }
+    /// Serve /metrics for Prometheus at this other address, which callers should not reach
+    #[arg(long, value_name = "ADDR", requires = "address")]
+    metrics: Option<SocketAddr>,
+    /// Take every caller for the local user; only on loopback
+    #[arg(long, requires = "address", conflicts_with = "issuer")]
+    insecure_no_auth: bool,
+    #[command(flatten)]
+    callers: Callers,
 }
 
 impl Listening {
     pub fn validate(&self) -> Result<()> {
         let Some(address) = self.address else { return Ok(()) };
         ensure!(
-            self.jwks.is_some() || self.insecure_no_auth,
-            "`--listen` needs `--jwks`, `--issuer` and `--audience`; on loopback, `--insecure-no-auth` does without"
+            self.callers.issuer.is_some() || self.insecure_no_auth,
+            "`--listen` needs the `--issuer` of callers' tokens, perhaps with `--jwks` and `--audience`; on loopback, `--insecure-no-auth` does without"
         );
         ensure!(
-            self.jwks.is_some() || address.ip().is_loopback(),
+            !self.insecure_no_auth || address.ip().is_loopback(),
             "`--insecure-no-auth` is only for a loopback address, and {address} is none"
         );
         Ok(())
     }
 
-    pub fn may_share_credentials(&self) -> bool {
-        self.address.is_none() || self.shared_key
-    }
-
-    fn issuer(&self) -> Option<Issuer> {
-        Some(Issuer {
-            name: self.issuer.clone()?,
-            audience: self.audience.clone()?,
-            keys: self.jwks.clone()?,
-            key_lifetime: self.jwks_refresh,
-            header: self.token_header.clone(),
-            user_claim: self.user_claim.clone(),
-        })
-    }
-
+    /// Serves the `only` method, or without one the whole catalog.
     pub fn serve(
         self,
         context: &Context,
         address: SocketAddr,
-        gate: Arc<Gate>,
-        client: Client,
+        settings: Settings,
+        only: Option<MethodName>,
     ) -> Result<()> {
+        let client = context.client_for(REQUESTS_PER_HOST)?;
         let runtime = tokio::runtime::Runtime::new()?;
-        let served = runtime.block_on(async {
-            let verifier = match self.insecure_no_auth {
-                true => None,
-                false => Some(self.verifier(client).await?),
-            };
-            let admission = Admission {
-                verifier,
-                hosts: self.public_hosts,
-                origins: self.origins,
-                requests_per_minute: self.rate_limit,
-            };
-            let (listener, stop) = (http::bind(address)?, told_to_stop()?);
-            context.out.note(format!("Listening on http://{}/mcp", listener.local_addr()?));
-            http::serve(gate, listener, admission, stop).await
-        });
+        let served = runtime.block_on(self.listen(client, address, settings, only));
         runtime.shutdown_background();
-        served
-    }
-
-    async fn verifier(&self, client: Client) -> Result<Verifier> {
-        let issuer = self.issuer().expect("`validate` and clap require all three flags");
-        let verifier = Verifier::new(issuer, client).await.map_err(|error| {
-            match error.downcast_ref().is_some_and(net::Error::is_outage) {
+        served.map_err(|error| {
+            match error.is::<Unreachable>()
+                || error.downcast_ref().is_some_and(net::Error::is_outage)
+            {
                 true => Exit::Inconclusive.because(format!("{error:#}")),
                 false => error,
             }
-        })?;
-        ensure!(verifier.has_keys(), "`--jwks` has no RSA, EC or Ed25519 signing key");
-        Ok(verifier)
+        })
     }
+
+    async fn listen(
+        self,
+        client: Client,
+        address: SocketAddr,
+        mut settings: Settings,
+        only: Option<MethodName>,
+    ) -> Result<()> {
+        let permissions = self.callers.permissions(&settings.store)?;
+        let listener = http::bind(address)?;
+        let sites = Sites::new(listener.local_addr()?, self.public_hosts, &self.origins);
+        settings.portal = portal(&self.callers, &settings, &sites, &client)?;
+        // The answer to a prompt comes with the agent's own token, which must approve nothing.
+        settings.prompts &= settings.portal.is_none();
+        let metrics = self.metrics.map(http::bind).transpose()?;
+        let metrics = metrics.map(|listener| (listener, Arc::new(Metrics::default())));
+        if let Some((_, metrics)) = &metrics {
+            let (metrics, log) = (metrics.clone(), settings.report);
+            settings.report = Box::new(move |event| {
+                metrics.count(event);
+                log(event);
+            });
+        }
+
+        let gate = Gate::new(client.clone(), settings)?;
+        let routes = match only {
+            Some(name) => Routes::Only(Route::open(&gate, name)?),
+            None => Routes::of_catalog(&gate),
+        };
+        let sign_in = self.callers.sign_in(&client, &sites, &permissions).await?;
+        let verifier = self.callers.verifier(client, &sites).await?;
+        let admission =
+            Admission { verifier, permissions, sites, requests_per_minute: self.rate_limit };
+        let server = Server::new(gate, routes, admission);
+        let pages = sign_in.map(|sign_in| Pages::new(server.clone(), sign_in));
+        server.serve(listener, pages, metrics, told_to_stop()?).await
+    }
+}
+
+fn portal(
+    callers: &Callers,
+    settings: &Settings,
+    sites: &Sites,
+    client: &Client,
+) -> Result<Option<Portal>> {
+    let webhook = variable(WEBHOOK).map(|url| client.guard().parse(&url)).transpose();
+    let webhook = webhook.with_context(|| format!("{WEBHOOK} cannot be used"))?;
+    if !callers.have_pages() {
+        ensure!(
+            webhook.is_none(),
+            "{WEBHOOK} announces links to the Approvals page, which needs `--page-client-id` or `--page-audience`"
+        );
+        return Ok(None);
+    }
+    ensure!(
+        settings.vault.encrypts(),
+        "users' credentials are stored only encrypted; set {}, for example to the output of `openssl rand -base64 32`",
+        StateKey::VARIABLE
+    );
+    Ok(Some(Portal { origin: sites.home(), webhook }))
 }

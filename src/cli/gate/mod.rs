@@ -1,37 +1,45 @@
+mod admission;
 mod listening;
+mod log;
 
+use std::num::NonZeroU32;
+use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::Result;
 
 use super::context::environment;
 use super::inputs::Connecting;
-use super::{Console, Context, Exit, Format};
-use crate::access::{Access, Credential, Given, Supplied};
-use crate::gate::{self, Closed, Gate, Settings, Target};
+use super::{Context, Exit};
+use crate::access::Given;
+use crate::gate::{self, Closed, Gate, MethodName, Operator, Route, Settings, Sharing};
 use crate::model::{MethodKey, Slug};
-use crate::signin::Failure;
-use crate::store::MethodEntry;
 use listening::Listening;
+use log::Log;
 
-/// Serve a method's reviewed tools over stdio or HTTP, and enforce the review on every call
+/// Serve reviewed tools over stdio or HTTP, and enforce the review on every call
+///
+/// With `--format json`, it writes each decision and each refused sign-in to standard error, as one
+/// line of JSON.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   CATALOG_TOKEN=… catalog gate notes
-  catalog gate notes --listen 127.0.0.1:8080 --jwks https://id.example.com/keys \\
-    --issuer https://id.example.com --audience notes-gate")]
+  catalog gate notes --listen 127.0.0.1:8080 --issuer https://id.example.com --audience notes-gate
+  CATALOG_STATE_KEY=… catalog gate --listen 127.0.0.1:8080 --public-host gate.example.com \\
+    --issuer https://id.example.com --page-client-id catalog-gate --approver group:leads")]
 pub struct Args {
-    /// The provider to stand before
-    slug: Slug,
+    /// The provider to stand before [default with `--listen`: every provider]
+    #[arg(required_unless_present = "address")]
+    slug: Option<Slug>,
     /// Serve this method, where the provider has several
-    #[arg(long, value_name = "KEY")]
+    #[arg(long, value_name = "KEY", requires = "slug")]
     method: Option<MethodKey>,
     /// Turn on a provider that is behind this feature key
     #[arg(long = "feature", value_name = "KEY")]
     features: Vec<String>,
     #[command(flatten)]
     connecting: Connecting,
-    /// Leave every decision to `catalog approvals`, even if the client can ask
+    /// Never ask at the client's prompt, even if the client can ask
     #[arg(long)]
     no_prompts: bool,
     /// How long a held call can be approved and run
@@ -40,91 +48,92 @@ pub struct Args {
     /// How long the server may take over one call
     #[arg(long, value_name = "SECONDS", default_value = "300", value_parser = seconds)]
     call_timeout: Duration,
+    /// Delete whatever is older than this from the audit log [default: keep everything]
+    #[arg(long, value_name = "DAYS")]
+    keep_days: Option<NonZeroU32>,
     #[command(flatten)]
     listening: Listening,
 }
 
 fn seconds(text: &str) -> Result<Duration, std::num::ParseIntError> {
-    Ok(Duration::from_secs(text.parse::<std::num::NonZeroU32>()?.get().into()))
+    Ok(Duration::from_secs(text.parse::<NonZeroU32>()?.get().into()))
 }
 
 impl Args {
+    /// Standard output belongs to the protocol, so findings are not printed here.
     pub fn run(self, context: &Context) -> Result<Exit> {
-        self.serve(context).map_err(|error| {
-            let is_unreviewed = matches!(error.downcast_ref(), Some(Failure::Unreviewed(_)));
-            match is_unreviewed || error.is::<Closed>() {
-                true => Exit::Findings.because(error.to_string()),
-                false => error,
-            }
+        let log = Log::start(context.out.format);
+        let served = self.serve(context, &log);
+        log.finish();
+        served.map_err(|error| match error.downcast_ref() {
+            Some(Closed::ByCatalog(why)) => Exit::Findings.because(why),
+            _ => error,
         })?;
         Ok(Exit::Fine)
     }
 
-    /// Standard output belongs to the protocol, so findings are not printed here.
-    fn serve(self, context: &Context) -> Result<()> {
-        let Self { slug, connecting, listening, .. } = self;
-        listening.validate()?;
-        let store = context.project_store()?;
-        let entry = Closed::unless_intact(context.load(&store, std::slice::from_ref(&slug))?)?;
-        let method = context.method(&entry, self.method.as_ref())?.key.clone();
+    fn serve(self, context: &Context, log: &Log) -> Result<()> {
+        self.listening.validate()?;
+        let settings = self.settings(context, log)?;
+        let name = (self.slug.as_ref())
+            .map(|slug| {
+                let loaded = context.load(&settings.store, std::slice::from_ref(slug))?;
+                let entry = Closed::unless_intact(loaded)?;
+                let method = context.method(&entry, self.method.as_ref())?.key.clone();
+                anyhow::Ok(MethodName { provider: slug.clone(), method })
+            })
+            .transpose()?;
+        context.block_on(settings.vault.encrypt_all())??;
+        match (self.listening.address, name) {
+            (Some(address), name) => self.listening.serve(context, address, settings, name),
+            (None, name) => {
+                let gate = Gate::new(context.client()?, settings)?;
+                let route = Route::open(&gate, name.expect("clap requires one of the two"))?;
+                context.block_on(serve_stdio(route))?
+            }
+        }
+    }
 
-        let may_share = listening.may_share_credentials();
-        let supply = Box::new(move |method: MethodEntry, access: &Access| {
-            supply(method, access, &connecting, may_share)
-        });
-        let target = Target { store, slug, method, features: self.features, supply };
-        let settings = Settings {
+    fn settings(&self, context: &Context, log: &Log) -> Result<Settings> {
+        let fields = &self.connecting.fields;
+        anyhow::ensure!(
+            fields.is_empty() || self.slug.is_some(),
+            "`--field` is for a gate with one provider; set CATALOG_FIELDS_SLUG__METHOD for each method instead"
+        );
+        let listening = self.listening.address.is_some();
+        let operator = Operator {
+            environment: environment(),
+            given: match self.slug {
+                Some(_) => Given::Alone { fields: fields.iter().cloned().collect() },
+                None => Given::AmongOthers,
+            },
+            features: self.features.clone(),
+            allows_commands: self.connecting.allow_command,
+            sharing: match listening && !self.listening.shared_key {
+                true => Sharing::Forbidden,
+                false => Sharing::Allowed,
+            },
+        };
+        let log = log.clone();
+        Ok(Settings {
+            store: context.project_store()?,
+            operator,
             state_folder: context.state_folder()?,
             vault: context.vault()?,
             approval_lifetime: self.approval_ttl,
             call_timeout: self.call_timeout,
+            retention: self.keep_days.map(|days| Duration::from_hours(24) * days.get()),
             prompts: !self.no_prompts,
-            listening: listening.address.is_some(),
-            warn: Box::new(warn),
-        };
-        context.block_on(settings.vault.encrypt_all())??;
-        let client = context.client()?;
-        let gate = Gate::new(target, client.clone(), settings)?;
-        match listening.address {
-            Some(address) => listening.serve(context, address, gate, client),
-            None => context.block_on(async {
-                gate.require_local_credential().await?;
-                gate::stdio::serve(gate, told_to_stop()?).await
-            })?,
-        }
+            listening,
+            portal: None,
+            report: Box::new(move |event| log.write(event)),
+        })
     }
 }
 
-fn warn(message: String) {
-    Console::new(Format::Human, false).warn(message);
-}
-
-/// What the environment has for the method, as far as every caller may use it.
-fn supply(
-    method: MethodEntry,
-    access: &Access,
-    connecting: &Connecting,
-    may_share: bool,
-) -> Result<Supplied> {
-    ensure!(
-        !access.address.is_command() || connecting.allow_command,
-        "the command of {method} runs only with `--allow-command`"
-    );
-    let given = Given::Alone { fields: connecting.fields.iter().cloned().collect() };
-    let mut supplied = environment().supplied(method, access, &given)?;
-    access.require_keys(&supplied).with_context(|| format!("cannot serve {method}"))?;
-    if !may_share {
-        let had_key = supplied.token.take().is_some();
-        let needs_key = access.address.is_command() && access.credential != Credential::None;
-        ensure!(
-            !needs_key && !supplied.is_confidential(),
-            "every user would share what {method} takes from the environment; pass `--shared-key` if that is meant"
-        );
-        if had_key {
-            warn("the key in the environment is not used without `--shared-key`".to_owned());
-        }
-    }
-    Ok(supplied)
+async fn serve_stdio(route: Arc<Route>) -> Result<()> {
+    route.require_local_credential().await?;
+    gate::stdio::serve(route, told_to_stop()?).await
 }
 
 /// Ends at an interrupt or a request to terminate. It listens from the moment that it is made.

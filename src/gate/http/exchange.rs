@@ -10,6 +10,7 @@ use futures::{Stream, StreamExt, stream};
 use serde_json::json;
 use tokio::sync::mpsc;
 
+use super::rejected::Rejected;
 use super::sessions::Session;
 use super::{Server, headers};
 use crate::gate::peer::{self, Dialect, Request};
@@ -27,26 +28,37 @@ impl Server {
         headers: &HeaderMap,
         session: Session,
         body: Vec<u8>,
-    ) -> Response {
+    ) -> Result<Response, Rejected> {
         let message = match Message::read(body) {
             Ok(message) => message,
-            Err(unreadable) => return document(StatusCode::BAD_REQUEST, unreadable.response()),
+            Err(unreadable) => return Ok(document(StatusCode::BAD_REQUEST, unreadable.response())),
         };
         let Some(id) = message.id.clone().filter(|_| message.method.is_some()) else {
-            self.gate.take_notice(&session.peer, message);
-            return StatusCode::ACCEPTED.into_response();
+            session.route.take_notice(&session.peer, message);
+            return Ok(StatusCode::ACCEPTED.into_response());
         };
         let (outbox, interim) = peer::outbox();
         let request = Request::read(&session.peer, message, outbox)
             .map_err(|error| headers::blame(headers, error))
-            .and_then(|request| headers::check(headers, &request, &self.gate).map(|()| request));
+            .and_then(|request| {
+                headers::check(headers, &request, &session.route).map(|()| request)
+            });
         let request = match request {
             Ok(request) => request,
             Err(error) => {
-                return document(StatusCode::BAD_REQUEST, message::response(Some(&id), Err(error)));
+                return Ok(document(
+                    StatusCode::BAD_REQUEST,
+                    message::response(Some(&id), Err(error)),
+                ));
             }
         };
 
+        // Among many methods, one that has no review yet would pass for one that has no tools.
+        if matches!(&*request.method, "initialize" | "server/discover")
+            && self.routes.only().is_none()
+        {
+            session.route.policy.current().map_err(Rejected::Closed)?;
+        }
         let opens_session = request.method == "initialize"
             && request.profile.dialect == Dialect::Handshake
             && !headers.contains_key(SESSION);
@@ -55,7 +67,7 @@ impl Server {
         if let Some(id) = opened.and_then(|id| HeaderValue::try_from(id).ok()) {
             response.headers_mut().insert(SESSION, id);
         }
-        response
+        Ok(response)
     }
 
     async fn respond(
@@ -67,9 +79,9 @@ impl Server {
         let is_stateless = request.profile.dialect == Dialect::Stateless;
         // Only without a session does hanging up cancel a request.
         let on_hang_up = is_stateless.then(|| request.cancelled.clone().drop_guard());
-        let gate = self.gate.clone();
+        let route = session.route.clone();
         let answering = self.gate.tasks.spawn(async move {
-            let answer = gate.answer(&mut request).await?;
+            let answer = route.answer(&mut request).await?;
             let code = |error: &Raw| Object::of(error)?.read("code");
             let status = match answer.as_ref().err().and_then(code) {
                 Some(METHOD_NOT_FOUND) if is_stateless && request.method != "tools/call" => {
@@ -95,12 +107,14 @@ impl Server {
         let last = stream::once(answer).filter_map(async |answer| Some(answer?.1));
         events(stream::iter(first.ok().flatten()).chain(interim).chain(last))
     }
+}
 
+impl Session {
     /// The stream for what belongs to no request.
-    pub(super) fn get(&self, session: Session) -> Response {
+    pub(super) fn announcements(self) -> Response {
         let (outbox, announcements) = peer::outbox();
-        tokio::spawn(self.gate.announce_changes(&session.peer, &outbox, json!({})));
-        events(messages(announcements, session))
+        tokio::spawn(self.route.announce_changes(&self.peer, &outbox, json!({})));
+        events(messages(announcements, self))
     }
 }
 

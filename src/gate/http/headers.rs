@@ -1,57 +1,14 @@
-//! What a request's headers must say: where it comes from, and the same as its body.
+//! What a request's headers must say: the same as its body.
 
-use std::net::SocketAddr;
+use axum::http::{HeaderMap, HeaderName};
 
-use axum::http::uri::Authority;
-use axum::http::{HeaderMap, HeaderName, header};
-use url::{Origin, Url};
-
-use crate::gate::Gate;
+use crate::gate::Route;
 use crate::gate::arguments::Arguments;
 use crate::gate::peer::{self, Dialect, Request};
 use crate::json::{self, Raw};
 use crate::mcp::headers::{self, METHOD, NAME, VERSION};
 use crate::mcp::message::{self, HEADER_MISMATCH};
 use crate::mcp::{HANDSHAKE_VERSIONS, STATELESS_VERSION};
-
-/// The names and pages by which the gate may be called. Any other may be a page in the user's
-/// browser whose own name has been pointed at the gate.
-pub struct Sites {
-    hosts: Vec<Authority>,
-    origins: Vec<Origin>,
-}
-
-impl Sites {
-    pub fn new(address: SocketAddr, mut hosts: Vec<Authority>, origins: &[Url]) -> Self {
-        let own = (!address.ip().is_unspecified()).then(|| match address {
-            SocketAddr::V4(address) => address.ip().to_string(),
-            SocketAddr::V6(address) => format!("[{}]", address.ip()),
-        });
-        let names = ["localhost", "127.0.0.1", "[::1]"].into_iter().chain(own.as_deref());
-        hosts.extend(names.filter_map(|name| name.parse().ok()));
-        let mut origins: Vec<_> = origins.iter().map(Url::origin).collect();
-        if address.ip().is_loopback() {
-            // Only the gate serves these origins, and it serves no page.
-            let own = [format!("http://{address}"), format!("http://localhost:{}", address.port())];
-            origins.extend(own.iter().filter_map(|url| Some(Url::parse(url).ok()?.origin())));
-        }
-        Self { hosts, origins }
-    }
-
-    pub fn admit(&self, headers: &HeaderMap) -> bool {
-        let host = only(headers, &header::HOST).and_then(|host| host.parse::<Authority>().ok());
-        let is_allowed = |host: Authority| {
-            self.hosts.iter().any(|allowed| {
-                allowed.host().eq_ignore_ascii_case(host.host())
-                    && allowed.port_u16().is_none_or(|port| host.port_u16() == Some(port))
-            })
-        };
-        let origin = || Some(Url::parse(&only(headers, &header::ORIGIN)?).ok()?.origin());
-        host.is_some_and(is_allowed)
-            && (!headers.contains_key(header::ORIGIN)
-                || origin().is_some_and(|o| self.origins.contains(&o)))
-    }
-}
 
 /// The value of a header that is given exactly once.
 pub fn only(headers: &HeaderMap, name: &HeaderName) -> Option<String> {
@@ -74,7 +31,7 @@ pub fn blame(headers: &HeaderMap, error: Raw) -> Raw {
 }
 
 /// A proxy may route by these headers, so they must not say anything else than the body.
-pub fn check(headers: &HeaderMap, request: &Request, gate: &Gate) -> Result<(), Raw> {
+pub fn check(headers: &HeaderMap, request: &Request, route: &Route) -> Result<(), Raw> {
     if request.profile.dialect == Dialect::Handshake {
         return match only(headers, &VERSION) {
             _ if request.method == "initialize" => Ok(()),
@@ -93,7 +50,7 @@ pub fn check(headers: &HeaderMap, request: &Request, gate: &Gate) -> Result<(), 
         ("resources/read", _) => expected.push((NAME, params.uri.clone())),
         ("tools/call", Some(name)) => {
             expected.push((NAME, Some(name.clone())));
-            expected.extend(mirrored_arguments(gate, name, &params.arguments).unwrap_or_default());
+            expected.extend(mirrored_arguments(route, name, &params.arguments).unwrap_or_default());
         }
         _ => {}
     }
@@ -105,11 +62,11 @@ pub fn check(headers: &HeaderMap, request: &Request, gate: &Gate) -> Result<(), 
 
 /// `None` for a call that will be refused in any case, or that mirrors nothing.
 fn mirrored_arguments(
-    gate: &Gate,
+    route: &Route,
     tool: &str,
     arguments: &Option<Raw>,
 ) -> Option<Vec<(HeaderName, Option<String>)>> {
-    let policy = gate.policy.current().ok()?;
+    let policy = route.policy.current().ok()?;
     let definition = policy.recorded_tool(tool)?;
     headers::mirrored(definition, &serde_json::Value::Null).ok()?.first()?;
     headers::mirrored(definition, Arguments::read(arguments.clone()).ok()?.parsed()).ok()

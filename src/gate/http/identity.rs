@@ -1,44 +1,73 @@
-//! Who is calling: the user of a JWT that one issuer signed for this audience.
+//! Who is calling: the user of a JWT that one issuer signed for the right audience.
 
-use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use axum::http::{HeaderMap, HeaderName};
+use jsonwebtoken::Validation;
 use jsonwebtoken::errors::ErrorKind;
-use jsonwebtoken::jwk::Jwk;
-use jsonwebtoken::{AlgorithmFamily, DecodingKey, Validation};
-use serde::Deserialize;
 use serde_json::Value;
-use url::Url;
 
-use crate::gate::locked;
-use crate::net::{Client, Request};
-use crate::signin::LOCAL_USER;
-use crate::{json, store};
+use super::keys::{KeySource, Keys};
+use crate::net::Client;
+use crate::signin::{Assertion, LOCAL_USER};
 
-const MAX_KEY_SET_BYTES: usize = 1 << 20;
 const MAX_USER_BYTES: usize = 256;
 const CLOCK_SKEW_SECONDS: u64 = 5;
-/// Anyone can send a token with an unknown key, so that fetches the keys no more often than this.
-const FETCH_PAUSE: Duration = Duration::from_secs(10);
-/// How long keys that are due for renewal are trusted while the issuer is down.
-const OUTAGE_GRACE: Duration = Duration::from_secs(15 * 60);
-
-#[derive(Clone)]
-pub enum KeySource {
-    Url(Url),
-    File(PathBuf),
-}
 
 pub struct Issuer {
     pub name: String,
-    pub audience: String,
-    pub keys: KeySource,
+    pub audience: Audience,
+    /// `None` to take the keys that the issuer's metadata names.
+    pub keys: Option<KeySource>,
     pub key_lifetime: Duration,
     pub header: HeaderName,
     pub user_claim: String,
+    pub groups_claim: String,
+}
+
+/// Whom an agent's token has to be for.
+pub enum Audience {
+    Named(String),
+    /// One of these origins, or the very URL that is called. Clients ask for that (RFC 8707).
+    OwnAddress(Vec<String>),
+}
+
+impl Audience {
+    fn at(&self, path: &str) -> Vec<String> {
+        match self {
+            Self::Named(name) => vec![name.clone()],
+            Self::OwnAddress(origins) => (origins.iter())
+                .flat_map(|origin| ["", "/", path].map(|path| format!("{origin}{path}")))
+                .collect(),
+        }
+    }
+
+    /// Whether an agent's token could have `name` as its audience, at any path.
+    pub fn includes(&self, name: &str) -> bool {
+        match self {
+            Self::Named(own) => own == name,
+            Self::OwnAddress(origins) => origins.iter().any(|origin| {
+                let path = name.strip_prefix(origin);
+                path.is_some_and(|path| matches!(path, "" | "/") || path.starts_with("/mcp"))
+            }),
+        }
+    }
+}
+
+/// A user, with what the issuer says of them.
+#[derive(Clone)]
+pub struct Caller {
+    pub user: Arc<str>,
+    pub scopes: Vec<String>,
+    pub groups: Vec<String>,
+}
+
+impl Caller {
+    pub fn local() -> Self {
+        Self { user: LOCAL_USER.into(), scopes: Vec::new(), groups: Vec::new() }
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -47,6 +76,8 @@ pub enum Unverified {
     Missing(HeaderName),
     #[error("the token is refused: {0}")]
     Invalid(String),
+    #[error("the sign-in failed: {0}")]
+    Failed(String),
     #[error("the gate cannot fetch the issuer's keys")]
     NoKeys,
 }
@@ -55,136 +86,147 @@ fn invalid(why: &str) -> Unverified {
     Unverified::Invalid(why.to_owned())
 }
 
-struct Key {
-    id: Option<String>,
-    /// The one algorithm that it is for, if it names one.
-    algorithm: Value,
-    key: DecodingKey,
-}
+/// The claims of a token whose signature, issuer, audience and times are right.
+struct Claims(Value);
 
-struct KeySet {
-    keys: Vec<Key>,
-    fetched: Instant,
-}
+impl Claims {
+    /// A name that starts with `/` is a JSON pointer, for a claim inside another.
+    fn get(&self, name: &str) -> &Value {
+        if name.starts_with('/') { self.0.pointer(name).unwrap_or_default() } else { &self.0[name] }
+    }
 
-impl KeySet {
-    /// A token need not name the key of an issuer that has only one.
-    fn find(&self, id: Option<&str>) -> Option<&Key> {
-        match (id, self.keys.as_slice()) {
-            (None, [only]) => Some(only),
-            (None, _) => None,
-            (id, keys) => keys.iter().find(|key| key.id.as_deref() == id),
-        }
+    /// A claim that is one text, or a list of them.
+    fn texts(&self, name: &str) -> impl Iterator<Item = &str> {
+        let claim = self.get(name);
+        let items = claim.as_array().map_or(std::slice::from_ref(claim), Vec::as_slice);
+        items.iter().filter_map(Value::as_str)
+    }
+
+    /// Cloudflare Access leaves the subject of a service token empty, and names it here.
+    fn service(&self) -> Option<&str> {
+        self.0["common_name"].as_str().filter(|_| self.0["sub"] == "")
     }
 }
 
 pub struct Verifier {
-    issuer: Issuer,
-    client: Client,
-    keys: Mutex<Arc<KeySet>>,
-    /// Held while fetching.
-    last_attempt: tokio::sync::Mutex<Instant>,
+    pub(super) issuer: Issuer,
+    keys: Keys,
 }
 
 impl Verifier {
     pub async fn new(issuer: Issuer, client: Client) -> Result<Self> {
-        let keys =
-            fetch(&issuer.keys, &client).await.context("cannot read the keys at `--jwks`")?;
-        let last_attempt = keys.fetched.into();
-        Ok(Self { issuer, client, keys: Mutex::new(Arc::new(keys)), last_attempt })
+        let keys = Keys::fetch(&issuer, client).await?;
+        Ok(Self { issuer, keys })
     }
 
-    pub async fn user(&self, headers: &HeaderMap) -> Result<String, Unverified> {
-        let Issuer { name, audience, user_claim, .. } = &self.issuer;
-        let token = self.token(headers)?;
+    /// The caller of the MCP endpoint at `path`.
+    pub(super) async fn agent(
+        &self,
+        headers: &HeaderMap,
+        path: &str,
+    ) -> Result<Caller, Unverified> {
+        let token = token(headers, &self.issuer.header)?;
+        self.caller(&self.claims(token, &self.issuer.audience.at(path)).await?)
+    }
+
+    pub(super) async fn person_behind_proxy(
+        &self,
+        headers: &HeaderMap,
+        header: &HeaderName,
+        audience: &str,
+    ) -> Result<Caller, Unverified> {
+        let claims = self.claims(token(headers, header)?, &[audience]).await?;
+        let is_for_agents = claims.texts("aud").any(|name| self.issuer.audience.includes(name));
+        if is_for_agents || claims.service().is_some() {
+            return Err(invalid("it is an agent's, and these pages are for people"));
+        }
+        self.caller(&claims)
+    }
+
+    /// The person of an OpenID sign-in that `client` began with `nonce`.
+    pub(super) async fn person(
+        &self,
+        assertion: Assertion,
+        client: &str,
+        nonce: &str,
+    ) -> Result<Caller, Unverified> {
+        let mut claims = self.claims(&assertion.id_token, &[client]).await?;
+        if claims.0["nonce"] != nonce || claims.texts("azp").any(|party| party != client) {
+            return Err(invalid("it is from another sign-in"));
+        }
+        if let Value::Object(signed) = &mut claims.0
+            && assertion.profile.get("sub") == signed.get("sub")
+        {
+            assertion
+                .profile
+                .into_iter()
+                .for_each(|(name, value)| _ = signed.entry(name).or_insert(value));
+        }
+        let mut person = self.caller(&claims)?;
+        person.scopes.extend(assertion.scopes);
+        Ok(person)
+    }
+
+    async fn claims(&self, token: &str, audiences: &[impl ToString]) -> Result<Claims, Unverified> {
         let header = jsonwebtoken::decode_header(token).map_err(|_| invalid("it is not a JWT"))?;
-        let keys = self.keys(header.kid.as_deref()).await?;
-        let key = (keys.find(header.kid.as_deref()))
-            .filter(|key| key.algorithm.is_null() || key.algorithm == serde_json::json!(header.alg))
+        let keys = self.keys.current(header.kid.as_deref()).await.ok_or(Unverified::NoKeys)?;
+        let key = keys
+            .that_signed(&header)
             .ok_or_else(|| invalid("the issuer does not publish its key"))?;
 
-        let mut rules = Validation::new_for_family(key.key.family());
+        let mut rules = Validation::new_for_family(key.family());
         rules.set_required_spec_claims(&["exp", "iss", "aud"]);
-        rules.set_issuer(&[name]);
-        rules.set_audience(&[audience]);
+        rules.set_issuer(&[&self.issuer.name]);
+        rules.set_audience(audiences);
         (rules.validate_nbf, rules.leeway) = (true, CLOCK_SKEW_SECONDS);
-        let claims =
-            jsonwebtoken::decode::<Value>(token, &key.key, &rules).map_err(describe)?.claims;
-
-        let user =
-            claims[user_claim].as_str().filter(|user| (1..=MAX_USER_BYTES).contains(&user.len()));
-        match user.ok_or_else(|| invalid(&format!("its `{user_claim}` names no user")))? {
-            // It would be given the operator's own credentials and approvals.
-            LOCAL_USER => Err(invalid(&format!("the user name `{LOCAL_USER}` is reserved"))),
-            user => Ok(user.to_owned()),
-        }
+        let decoded =
+            jsonwebtoken::decode(token, key, &rules).map_err(|error| match error.kind() {
+                ErrorKind::ExpiredSignature => invalid("it has expired"),
+                ErrorKind::ImmatureSignature => invalid("it is not valid yet"),
+                ErrorKind::InvalidIssuer => invalid("it is from another issuer"),
+                ErrorKind::InvalidAudience => {
+                    let own = audiences.last().map(ToString::to_string).unwrap_or_default();
+                    invalid(&format!("it is for another audience than `{own}`"))
+                }
+                ErrorKind::MissingRequiredClaim(claim) => invalid(&format!("it has no `{claim}`")),
+                _ => invalid("its signature or its form is wrong"),
+            })?;
+        Ok(Claims(decoded.claims))
     }
 
-    fn token<'a>(&self, headers: &'a HeaderMap) -> Result<&'a str, Unverified> {
-        let mut values = headers.get_all(&self.issuer.header).iter();
-        let value = values.next().ok_or_else(|| Unverified::Missing(self.issuer.header.clone()))?;
-        if values.next().is_some() {
-            return Err(invalid("there is more than one"));
+    fn caller(&self, claims: &Claims) -> Result<Caller, Unverified> {
+        let Issuer { user_claim, groups_claim, .. } = &self.issuer;
+        let is_name = |user: &&str| (1..=MAX_USER_BYTES).contains(&user.len());
+        let user =
+            claims.get(user_claim).as_str().filter(is_name).or(claims.service().filter(is_name));
+        let user = user.ok_or_else(|| invalid(&format!("its `{user_claim}` names no user")))?;
+        if user == LOCAL_USER {
+            // It would be given the operator's own credentials and approvals.
+            return Err(invalid(&format!("the user name `{LOCAL_USER}` is reserved")));
         }
-        let value = value.to_str().unwrap_or_default();
-        Ok(match value.split_once(' ') {
-            Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => token.trim(),
-            _ => value,
+        // Some issuers let anyone type in any address.
+        if user_claim == "email" && claims.0["email_verified"] == false {
+            return Err(invalid("its `email` is not verified"));
+        }
+        let scopes =
+            claims.texts("scope").chain(claims.texts("scp")).flat_map(str::split_whitespace);
+        Ok(Caller {
+            user: user.into(),
+            scopes: scopes.map(str::to_owned).collect(),
+            groups: claims.texts(groups_claim).map(str::to_owned).collect(),
         })
     }
-
-    /// The issuer's keys, fetched again if they are due or lack the key `id`.
-    async fn keys(&self, id: Option<&str>) -> Result<Arc<KeySet>, Unverified> {
-        let (known, lifetime) = (locked(&self.keys).clone(), self.issuer.key_lifetime);
-        if known.fetched.elapsed() < lifetime && known.find(id).is_some() {
-            return Ok(known);
-        }
-        let mut last_attempt = self.last_attempt.lock().await;
-        if last_attempt.elapsed() >= FETCH_PAUSE.min(lifetime) {
-            if let Ok(fresh) = fetch(&self.issuer.keys, &self.client).await {
-                *locked(&self.keys) = Arc::new(fresh);
-            }
-            *last_attempt = Instant::now();
-        }
-        let keys = locked(&self.keys).clone();
-        (keys.fetched.elapsed() < lifetime + OUTAGE_GRACE).then_some(keys).ok_or(Unverified::NoKeys)
-    }
-
-    /// Whether any token could pass.
-    pub fn has_keys(&self) -> bool {
-        !locked(&self.keys).keys.is_empty()
-    }
 }
 
-async fn fetch(source: &KeySource, client: &Client) -> Result<KeySet> {
-    let bytes = match source {
-        KeySource::File(path) => store::read_file(path, MAX_KEY_SET_BYTES)?,
-        KeySource::Url(url) => {
-            let reply = client.send(Request::get(url.clone())).await?;
-            ensure!(reply.status().is_success(), "it answers {}", reply.status());
-            reply.bytes(MAX_KEY_SET_BYTES).await?
-        }
-    };
-    let document = json::parse(&bytes)?;
-    let listed = document["keys"].as_array().context("it has no list of `keys`")?;
-    Ok(KeySet { keys: listed.iter().filter_map(signing_key).collect(), fetched: Instant::now() })
-}
-
-/// A shared secret is none: whoever can read the key set could sign with it.
-fn signing_key(published: &Value) -> Option<Key> {
-    let jwk = Jwk::deserialize(published).ok().filter(|_| published["use"] != "enc")?;
-    let key =
-        DecodingKey::from_jwk(&jwk).ok().filter(|key| key.family() != AlgorithmFamily::Hmac)?;
-    Some(Key { id: jwk.common.key_id, algorithm: published["alg"].clone(), key })
-}
-
-fn describe(error: jsonwebtoken::errors::Error) -> Unverified {
-    match error.kind() {
-        ErrorKind::ExpiredSignature => invalid("it has expired"),
-        ErrorKind::ImmatureSignature => invalid("it is not valid yet"),
-        ErrorKind::InvalidIssuer => invalid("it is from another issuer"),
-        ErrorKind::InvalidAudience => invalid("it is for another audience"),
-        ErrorKind::MissingRequiredClaim(claim) => invalid(&format!("it has no `{claim}`")),
-        _ => invalid("its signature or its form is wrong"),
+fn token<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Result<&'a str, Unverified> {
+    let mut values = headers.get_all(name).iter();
+    let value = values.next().ok_or_else(|| Unverified::Missing(name.clone()))?;
+    if values.next().is_some() {
+        return Err(invalid("there is more than one"));
     }
+    let value = value.to_str().unwrap_or_default();
+    Ok(match value.split_once(' ') {
+        Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => token.trim(),
+        _ => value,
+    })
 }

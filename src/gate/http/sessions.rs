@@ -1,14 +1,15 @@
-//! Ties each MCP session to the user who opened it, so that nobody else can answer its prompts.
+//! Ties each MCP session to its route, and to the user who opened it, so that nobody else can
+//! answer its prompts.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use tokio::sync::mpsc;
 
-use crate::gate::locked;
 use crate::gate::peer::{self, Peer};
+use crate::gate::{Route, locked};
+use crate::signin::random_word;
 
 /// Many clients never close a session, so the one unused for longest makes room.
 const MAX_PER_USER: usize = 500;
@@ -16,14 +17,15 @@ const IDLE_TIME: Duration = Duration::from_secs(30 * 60);
 
 #[derive(Clone)]
 pub struct Session {
+    pub route: Arc<Route>,
     pub peer: Arc<Peer>,
     aside: Arc<tokio::sync::Mutex<mpsc::Receiver<String>>>,
 }
 
 impl Session {
-    pub fn new(user: Arc<str>) -> Self {
+    pub fn new(user: Arc<str>, route: Arc<Route>) -> Self {
         let (outbox, aside) = peer::outbox();
-        Self { peer: Peer::new(user, outbox), aside: Arc::new(aside.into()) }
+        Self { route, peer: Peer::new(user, outbox), aside: Arc::new(aside.into()) }
     }
 
     /// The gate's next request that belongs to none of the client's. Any open stream may take it.
@@ -47,10 +49,12 @@ impl Drop for Kept {
 pub struct Sessions(Mutex<HashMap<String, Kept>>);
 
 impl Sessions {
-    /// The session with this id, if it is one of `user`'s.
-    pub fn find(&self, id: &str, user: &str) -> Option<Session> {
+    /// The session with this id, if it is one of `user`'s on `route`.
+    pub fn find(&self, id: &str, user: &str, route: &Arc<Route>) -> Option<Session> {
         let mut sessions = locked(&self.0);
-        let kept = sessions.get_mut(id).filter(|kept| *kept.session.peer.user == *user)?;
+        let kept = sessions.get_mut(id).filter(|kept| {
+            *kept.session.peer.user == *user && Arc::ptr_eq(&kept.session.route, route)
+        })?;
         (kept.seen.elapsed() < IDLE_TIME).then(|| {
             kept.seen = Instant::now();
             kept.session.clone()
@@ -59,11 +63,7 @@ impl Sessions {
 
     /// Keeps a session, and gives its id.
     pub fn keep(&self, session: Session) -> String {
-        let mut random = [0; 24];
-        aws_lc_rs::rand::fill(&mut random).expect("the system has a source of randomness");
-        let id = BASE64_URL_SAFE_NO_PAD.encode(random);
-
-        let mut sessions = locked(&self.0);
+        let (id, mut sessions) = (random_word(), locked(&self.0));
         sessions.retain(|_, kept| kept.seen.elapsed() < IDLE_TIME);
         let own =
             || sessions.iter().filter(|(_, kept)| kept.session.peer.user == session.peer.user);
@@ -73,6 +73,10 @@ impl Sessions {
         }
         sessions.insert(id.clone(), Kept { session, seen: Instant::now() });
         id
+    }
+
+    pub fn count(&self) -> usize {
+        locked(&self.0).values().filter(|kept| kept.seen.elapsed() < IDLE_TIME).count()
     }
 
     pub fn close(&self, id: &str) {

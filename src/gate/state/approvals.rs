@@ -35,10 +35,21 @@ words!(Status {
     Expired = "expired",
 });
 
-#[derive(Clone, Copy)]
-pub enum Ruling {
-    Approve,
-    Deny,
+words!(Ruling { Approve = "approve", Deny = "deny" });
+
+/// Who gives a ruling.
+pub enum Approver {
+    /// The account that ran `catalog approvals`, as the environment names it.
+    AtShell(String),
+    /// A user who has signed in to the Approvals page.
+    OnPage(String),
+}
+
+/// The approval that governs a call.
+pub enum Hold {
+    /// One that is open, or denied.
+    Known(Approval),
+    New(Approval),
 }
 
 /// A call that needs a person.
@@ -95,7 +106,7 @@ impl Approval {
             .unwrap_or_default()
     }
 
-    fn is_open(&self) -> bool {
+    pub fn is_open(&self) -> bool {
         matches!(self.status, Status::Pending | Status::Approved)
     }
 }
@@ -107,8 +118,7 @@ fn payload(row: &Row) -> rusqlite::Result<Option<Arguments>> {
 }
 
 impl State {
-    /// The approval that governs `request`: one that is open or denied, else a new pending one.
-    pub fn hold(&self, request: &Request) -> Result<Approval> {
+    pub fn hold(&self, request: &Request) -> Result<Hold> {
         self.transact(|| {
             let (subject, binding, now) = (&request.subject, request.binding(), now());
             let governing = "SELECT * FROM approvals WHERE binding = ? AND expires > ?
@@ -117,13 +127,14 @@ impl State {
                 self.rows(governing, params![binding, now], Approval::from_row)?.pop()
             {
                 if known.status == Status::Pending {
-                    self.log(&known, Decision::Held, "repeated while it awaits a person")?;
+                    self.log(&known, Decision::Held, "repeated while it awaits a person", None)?;
                 }
-                return Ok(known);
+                return Ok(Hold::Known(known));
             }
             let pending = "SELECT count(*) FROM approvals
                  WHERE payload IS NOT NULL AND status = 'pending' AND user = ?";
-            let pending: u32 = self.0.query_one(pending, [&subject.user], |row| row.get(0))?;
+            let pending: u32 =
+                self.connection.query_one(pending, [&subject.user], |row| row.get(0))?;
             ensure!(pending < MAX_PENDING_PER_USER, "{pending} calls already await a person");
 
             let insert = "INSERT INTO approvals (id, binding, status, user, provider, method,
@@ -143,14 +154,14 @@ impl State {
                 now,
                 now + i64::try_from(request.lifetime.as_millis())?,
             ];
-            let held = self.0.query_one(insert, values, Approval::from_row)?;
-            self.log(&held, Decision::Held, "the review asks for a person")?;
-            Ok(held)
+            let held = self.connection.query_one(insert, values, Approval::from_row)?;
+            self.log(&held, Decision::Held, "the review asks for a person", None)?;
+            Ok(Hold::New(held))
         })
     }
 
-    /// Records a word from the command line. A denial also takes an approval back.
-    pub fn decide(&self, id: &str, ruling: Ruling, by: &str) -> Result<()> {
+    /// Records a person's word. A denial also takes an approval back.
+    pub fn decide(&self, id: &str, ruling: Ruling, approver: &Approver) -> Result<()> {
         self.transact(|| {
             let approval = self.find(id)?;
             let (status, can_change) = match ruling {
@@ -158,7 +169,11 @@ impl State {
                 Ruling::Deny => (Status::Denied, approval.is_open()),
             };
             ensure!(can_change, "`{id}` is already {}", approval.status);
-            self.advance(&approval, status, &format!("{status} with `catalog approvals` by {by}"))
+            let (how, name) = match approver {
+                Approver::AtShell(name) => ("with `catalog approvals`", name),
+                Approver::OnPage(name) => ("on the Approvals page", name),
+            };
+            self.advance(&approval, status, &format!("{status} {how} by {name}"), Some(name))
         })?;
         Ok(())
     }
@@ -174,6 +189,7 @@ impl State {
                     &approval,
                     Status::Approved,
                     &format!("confirmed by the client {client}"),
+                    None,
                 )?;
             }
             self.lookup(id)
@@ -185,8 +201,14 @@ impl State {
         self.transact(|| {
             let found = self.lookup(id)?.filter(|a| a.is_open() && a.subject.user == user);
             let Some(approval) = found else { return Ok(None) };
-            self.0.execute("UPDATE approvals SET status = 'pending' WHERE id = ?", [id])?;
-            self.log(&approval, Decision::Declined, &format!("declined by the client {client}"))?;
+            self.connection
+                .execute("UPDATE approvals SET status = 'pending' WHERE id = ?", [id])?;
+            self.log(
+                &approval,
+                Decision::Declined,
+                &format!("declined by the client {client}"),
+                None,
+            )?;
             self.lookup(id)
         })
     }
@@ -202,7 +224,7 @@ impl State {
             let is_intact =
                 json::canonical(payload.exact()) == json::canonical(request.payload.exact());
             ensure!(is_intact, "its stored payload was altered");
-            let entry = self.advance(&approval, Status::Spent, "its approval was used")?;
+            let entry = self.advance(&approval, Status::Spent, "its approval was used", None)?;
             Ok(Some((payload, entry)))
         })
     }
@@ -217,6 +239,19 @@ impl State {
         self.transact(|| self.find(id))
     }
 
+    pub fn approval_if_any(&self, id: &str) -> Result<Option<Approval>> {
+        self.transact(|| self.lookup(id))
+    }
+
+    /// The open approvals, oldest first. Their payloads together may be very large.
+    pub fn open_without_payloads(&self) -> Result<Vec<Approval>> {
+        let query =
+            "SELECT id, binding, status, user, provider, method, endpoint, tool, fingerprint,
+             NULL AS payload, excerpt, created, expires
+             FROM approvals WHERE approvals.payload IS NOT NULL ORDER BY expires";
+        self.transact(|| self.rows(query, [], Approval::from_row))
+    }
+
     /// Closes the approvals whose time is up.
     pub fn expire(&self) -> Result<()> {
         self.transact(|| Ok(()))
@@ -224,18 +259,30 @@ impl State {
 
     /// Runs `work` alone among all processes, on a table in which no open approval is overdue.
     fn transact<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let transaction = Transaction::new_unchecked(&self.0, TransactionBehavior::Immediate)?;
-        let changes = self.0.total_changes();
-        let overdue = "SELECT * FROM approvals WHERE payload IS NOT NULL AND expires <= ?";
-        for approval in self.rows(overdue, [now()], Approval::from_row)? {
-            self.advance(&approval, Status::Expired, &format!("it was still {}", approval.status))?;
-        }
-        let outcome = work()?;
-        transaction.commit()?;
-        if self.0.total_changes() != changes {
+        let transaction =
+            Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)?;
+        let (changes, logged) = (self.connection.total_changes(), self.logged.borrow().len());
+        let outcome = self.expire_overdue().and_then(|()| work());
+        let outcome = outcome.and_then(|outcome| Ok(transaction.commit().map(|()| outcome)?));
+        if outcome.is_err() {
+            self.logged.borrow_mut().truncate(logged);
+        } else if self.connection.total_changes() != changes {
             self.compact();
         }
-        Ok(outcome)
+        outcome
+    }
+
+    fn expire_overdue(&self) -> Result<()> {
+        let overdue = "SELECT * FROM approvals WHERE payload IS NOT NULL AND expires <= ?";
+        for approval in self.rows(overdue, [now()], Approval::from_row)? {
+            self.advance(
+                &approval,
+                Status::Expired,
+                &format!("it was still {}", approval.status),
+                None,
+            )?;
+        }
+        Ok(())
     }
 
     fn lookup(&self, id: &str) -> Result<Option<Approval>> {
@@ -247,7 +294,13 @@ impl State {
             .with_context(|| format!("there is no approval `{id}`; see `catalog approvals list`"))
     }
 
-    fn advance(&self, approval: &Approval, status: Status, reason: &str) -> Result<EntryId> {
+    fn advance(
+        &self,
+        approval: &Approval,
+        status: Status,
+        reason: &str,
+        approver: Option<&str>,
+    ) -> Result<EntryId> {
         let decision = match status {
             Status::Pending => Decision::Held,
             Status::Approved => Decision::Approved,
@@ -257,16 +310,25 @@ impl State {
             Status::Expired => Decision::Expired,
         };
         let decided = matches!(decision, Decision::Approved | Decision::Denied).then(now);
-        self.0.execute(
+        self.connection.execute(
             "UPDATE approvals SET status = ?1, decided = coalesce(decided, ?2),
              payload = iif(?1 = 'approved', payload, NULL) WHERE id = ?3",
             params![status.to_string(), decided, approval.id],
         )?;
-        self.log(approval, decision, reason)
+        self.log(approval, decision, reason, approver)
     }
 
-    fn log(&self, approval: &Approval, decision: Decision, reason: &str) -> Result<EntryId> {
-        let entry = NewEntry::of(&approval.subject, decision, reason);
-        entry.insert(&self.0, Some(&approval.id)).map(|()| entry.id)
+    fn log(
+        &self,
+        approval: &Approval,
+        decision: Decision,
+        reason: &str,
+        approver: Option<&str>,
+    ) -> Result<EntryId> {
+        let mut entry = NewEntry::of(&approval.subject, decision, reason).into_owned();
+        (entry.approval, entry.approver) = (Some(approval.id.clone()), approver.map(str::to_owned));
+        let id = entry.insert(&self.connection).map(|()| entry.id)?;
+        self.logged.borrow_mut().push(entry);
+        Ok(id)
     }
 }

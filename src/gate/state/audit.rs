@@ -1,7 +1,6 @@
 //! The log of every decision, and what came of it.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicI64, Ordering};
 
@@ -11,7 +10,7 @@ use rusqlite::{Connection, Row, params};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{State, document, time, word};
+use super::document;
 use crate::model::words;
 use crate::{secrets, text};
 
@@ -35,6 +34,10 @@ words!(Decision {
     Withheld = "withheld",
     /// The gate had to open a new session with the server
     Restarted = "restarted",
+    /// A user connected an account at a provider
+    Connected = "connected",
+    /// A user disconnected one
+    Disconnected = "disconnected",
 });
 
 words!(Outcome {
@@ -71,17 +74,6 @@ impl Subject {
     }
 }
 
-#[derive(Serialize)]
-pub struct Entry {
-    pub time: Timestamp,
-    #[serde(flatten)]
-    pub subject: Subject,
-    pub approval: Option<String>,
-    pub decision: Decision,
-    pub reason: String,
-    pub outcome: Outcome,
-}
-
 /// An entry's row, which is its time in nanoseconds, so that no database has to be asked for one.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct EntryId(i64);
@@ -98,32 +90,24 @@ impl EntryId {
     }
 }
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Summary {
-    pub decisions: BTreeMap<Decision, u32>,
-    pub outcomes: BTreeMap<Outcome, u32>,
-    /// The different new or changed definitions that were withheld.
-    pub blocked_changes: u32,
-    /// How many held calls were approved or denied.
-    pub decided: usize,
-    pub median_seconds_to_decide: Option<f64>,
-    pub longest_seconds_to_decide: Option<f64>,
-}
-
 /// An entry that is not in the database yet.
 #[derive(Serialize, Deserialize)]
-pub(super) struct NewEntry<'a> {
+pub struct NewEntry<'a> {
     pub id: EntryId,
-    user: Cow<'a, str>,
-    provider: Cow<'a, str>,
-    method: Cow<'a, str>,
-    tool: Cow<'a, str>,
+    pub user: Cow<'a, str>,
+    pub provider: Cow<'a, str>,
+    pub method: Cow<'a, str>,
+    pub tool: Cow<'a, str>,
     fingerprint: Option<Cow<'a, str>>,
     /// As text, since arguments may nest as deep as the parser allows.
     excerpt: Option<String>,
-    decision: Decision,
-    reason: Cow<'a, str>,
+    pub decision: Decision,
+    pub reason: Cow<'a, str>,
+    /// A step of an approval goes straight into the database, so the journal has neither of these.
+    #[serde(skip)]
+    pub approval: Option<String>,
+    #[serde(skip)]
+    pub approver: Option<String>,
 }
 
 impl<'a> NewEntry<'a> {
@@ -143,11 +127,30 @@ impl<'a> NewEntry<'a> {
             excerpt: subject.arguments.as_ref().and_then(|value| serde_json::to_string(value).ok()),
             decision,
             reason: tidy(reason, 500),
+            approval: None,
+            approver: None,
+        }
+    }
+
+    pub(super) fn into_owned(self) -> NewEntry<'static> {
+        let own = |text: Cow<str>| Cow::Owned(text.into_owned());
+        NewEntry {
+            user: own(self.user),
+            provider: own(self.provider),
+            method: own(self.method),
+            tool: own(self.tool),
+            fingerprint: self.fingerprint.map(own),
+            reason: own(self.reason),
+            id: self.id,
+            excerpt: self.excerpt,
+            decision: self.decision,
+            approval: self.approval,
+            approver: self.approver,
         }
     }
 
     /// A call that is about to be sent starts as `unknown`, which a crash then leaves true.
-    pub fn insert(&self, connection: &Connection, approval: Option<&str>) -> Result<()> {
+    pub(super) fn insert(&self, connection: &Connection) -> Result<()> {
         let Self { id: EntryId(id), decision, reason, .. } = self;
         let outcome = match decision {
             Decision::Allowed | Decision::Spent => Outcome::Unknown,
@@ -155,7 +158,7 @@ impl<'a> NewEntry<'a> {
         };
         let mut insert = connection.prepare_cached(
             "INSERT INTO log (id, time, user, provider, method, tool, fingerprint, excerpt, approval,
-             decision, reason, outcome) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+             approver, decision, reason, outcome) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
              ON CONFLICT (id) DO NOTHING",
         )?;
         insert.execute(params![
@@ -167,7 +170,8 @@ impl<'a> NewEntry<'a> {
             self.tool,
             self.fingerprint,
             self.excerpt,
-            approval,
+            self.approval,
+            self.approver,
             decision.to_string(),
             reason,
             outcome.to_string(),
@@ -180,52 +184,4 @@ pub(super) fn conclude(connection: &Connection, entry: EntryId, outcome: Outcome
     let mut update = connection.prepare_cached("UPDATE log SET outcome = ? WHERE id = ?")?;
     update.execute(params![outcome.to_string(), entry.0])?;
     Ok(())
-}
-
-impl State {
-    /// The last `limit` entries, oldest first.
-    pub fn entries(&self, limit: u32) -> Result<Vec<Entry>> {
-        let latest = "SELECT * FROM (SELECT * FROM log ORDER BY id DESC LIMIT ?) ORDER BY id";
-        self.rows(latest, [limit], |row| {
-            Ok(Entry {
-                time: time(row, "time")?,
-                subject: Subject::from_row(row)?,
-                approval: row.get("approval")?,
-                decision: word(row, "decision")?,
-                reason: row.get("reason")?,
-                outcome: word(row, "outcome")?,
-            })
-        })
-    }
-
-    pub fn summary(&self) -> Result<Summary> {
-        let decisions = "SELECT decision, count(*) FROM log GROUP BY 1";
-        let outcomes =
-            "SELECT outcome, count(*) FROM log WHERE decision IN ('allowed', 'spent') GROUP BY 1";
-        let changes = "SELECT count(*) FROM (SELECT DISTINCT provider, method, tool, fingerprint
-             FROM log WHERE decision = 'withheld')";
-        let waits = "SELECT (decided - created) / 1000.0 FROM approvals
-             WHERE decided IS NOT NULL ORDER BY 1";
-        let decisions =
-            self.rows(decisions, [], |row| Ok((word(row, "decision")?, row.get(1)?)))?;
-        let outcomes = self.rows(outcomes, [], |row| Ok((word(row, "outcome")?, row.get(1)?)))?;
-        let waits: Vec<f64> = self.rows(waits, [], |row| row.get(0))?;
-        Ok(Summary {
-            decisions: decisions.into_iter().collect(),
-            outcomes: outcomes.into_iter().collect(),
-            blocked_changes: self.0.query_one(changes, [], |row| row.get(0))?,
-            decided: waits.len(),
-            median_seconds_to_decide: waits.get(waits.len() / 2).copied(),
-            longest_seconds_to_decide: waits.last().copied(),
-        })
-    }
-
-    pub(super) fn rows<T>(
-        &self,
-        query: &str,
-        parameters: impl rusqlite::Params,
-        read: impl FnMut(&Row) -> rusqlite::Result<T>,
-    ) -> Result<Vec<T>> {
-        Ok(self.0.prepare(query)?.query_map(parameters, read)?.collect::<Result<_, _>>()?)
-    }
 }

@@ -18,7 +18,7 @@ use same_file::Handle;
 use serde::{Deserialize, Serialize};
 
 use super::audit::{self, NewEntry};
-use super::{Decision, EntryId, Outcome, Subject};
+use super::{EntryId, Outcome};
 use crate::gate::locked;
 
 const FILE: &str = "gate.sqlite3-new";
@@ -28,8 +28,8 @@ const ATTEMPTS: usize = 20;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Line<'a> {
-    Entry(NewEntry<'a>),
+enum Line<E> {
+    Entry(E),
     Outcome(EntryId, Outcome),
 }
 
@@ -45,17 +45,15 @@ impl Journal {
         Self { folder: folder.to_owned(), path: folder.join(FILE), file: Mutex::default() }
     }
 
-    pub fn record(&self, subject: &Subject, decision: Decision, reason: &str) -> Result<EntryId> {
-        let entry = NewEntry::of(subject, decision, reason);
-        let id = entry.id;
-        self.append(&Line::Entry(entry)).map(|()| id)
+    pub fn record(&self, entry: &NewEntry) -> Result<()> {
+        self.append(&Line::Entry(entry))
     }
 
     pub fn conclude(&self, entry: EntryId, outcome: Outcome) -> Result<()> {
         self.append(&Line::Outcome(entry, outcome))
     }
 
-    fn append(&self, line: &Line) -> Result<()> {
+    fn append(&self, line: &Line<&NewEntry>) -> Result<()> {
         // The break comes first, so that a line which a full disk cut off spoils no other.
         let mut text = Vec::with_capacity(512);
         text.push(b'\n');
@@ -110,8 +108,8 @@ pub(super) fn empty_into(connection: &Connection, folder: &Path) -> Result<()> {
 fn apply(connection: &Connection, file: &Path) -> Result<()> {
     let transaction = Transaction::new_unchecked(connection, TransactionBehavior::Immediate)?;
     for line in BufReader::new(File::open(file)?).split(b'\n') {
-        match serde_json::from_slice(&line?) {
-            Ok(Line::Entry(entry)) => entry.insert(connection, None)?,
+        match serde_json::from_slice::<Line<NewEntry>>(&line?) {
+            Ok(Line::Entry(entry)) => entry.insert(connection)?,
             Ok(Line::Outcome(entry, outcome)) => audit::conclude(connection, entry, outcome)?,
             // Its writer was told of the failure, or writes it again.
             Err(_) => {}
@@ -123,8 +121,24 @@ fn apply(connection: &Connection, file: &Path) -> Result<()> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::State;
+    use super::super::{Decision, Filter, State, Subject};
     use super::*;
+
+    fn record(journal: &Journal) -> EntryId {
+        let subject = Subject::default();
+        let entry = NewEntry::of(&subject, Decision::Allowed, "");
+        journal.record(&entry).map(|()| entry.id).unwrap()
+    }
+
+    fn outcomes(folder: &Path) -> Vec<(Outcome, u32)> {
+        State::open(folder)
+            .unwrap()
+            .summary(&Filter::default())
+            .unwrap()
+            .outcomes
+            .into_iter()
+            .collect()
+    }
 
     #[test]
     fn each_entry_arrives_once_whenever_it_is_moved() {
@@ -133,7 +147,7 @@ mod tests {
         let write = || {
             let journal = Journal::at(folder);
             for _ in 0..2_000 {
-                let entry = journal.record(&Subject::default(), Decision::Allowed, "").unwrap();
+                let entry = record(&journal);
                 journal.conclude(entry, Outcome::Ok).unwrap();
             }
         };
@@ -143,24 +157,20 @@ mod tests {
                 State::open(folder).unwrap();
             }
         });
-        assert_eq!(
-            State::open(folder).unwrap().summary().unwrap().outcomes,
-            [(Outcome::Ok, 4_000)].into()
-        );
+        assert_eq!(outcomes(folder), [(Outcome::Ok, 4_000)]);
     }
 
     #[test]
     fn a_move_that_was_cut_short_is_finished_and_a_torn_line_spoils_no_other() {
         let folder = tempfile::tempdir().unwrap();
-        let (folder, subject) = (folder.path(), Subject::default());
+        let folder = folder.path();
         let journal = Journal::at(folder);
-        let entry = journal.record(&subject, Decision::Allowed, "first").unwrap();
+        let entry = record(&journal);
         let moved = fs::read(folder.join(FILE)).unwrap();
         State::open(folder).unwrap();
         fs::write(folder.join(MOVING), moved).unwrap();
         journal.write(b"\n{\"entry\":{\"id\":").unwrap();
         journal.conclude(entry, Outcome::Error).unwrap();
-        let entries = State::open(folder).unwrap().entries(9).unwrap();
-        assert!(matches!(&entries[..], [only] if only.outcome == Outcome::Error));
+        assert_eq!(outcomes(folder), [(Outcome::Error, 1)]);
     }
 }

@@ -3,30 +3,38 @@
 mod approvals;
 mod audit;
 mod journal;
+mod query;
 
+use std::cell::RefCell;
 use std::io::ErrorKind;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use jiff::Timestamp;
 use rusqlite::types::{FromSqlError, ValueRef};
 use rusqlite::{Connection, Row};
 use serde::de::DeserializeOwned;
 
-pub use approvals::{Approval, Request, Ruling, Status};
-pub use audit::{Decision, Entry, EntryId, Outcome, Subject, Summary};
+pub use approvals::{Approval, Approver, Hold, Request, Ruling, Status};
+pub use audit::{Decision, EntryId, NewEntry, Outcome, Subject};
 pub use journal::Journal;
+pub use query::{Entry, Filter, Summary};
 
 const FILE: &str = "gate.sqlite3";
-const SCHEMA_VERSION: u32 = 1;
+/// What leads from each format to the next. A file's format is how many of these it has had.
+const MIGRATIONS: [&str; 2] = [include_str!("schema-1.sql"), include_str!("schema-2.sql")];
 
 /// How long to wait for another process's transaction.
 const PATIENCE: Duration = Duration::from_secs(5);
 
 /// One connection, for one piece of work: SQLite would go on writing to a file that has been
 /// deleted. A commit is on the disk before it returns.
-pub struct State(Connection);
+pub struct State {
+    connection: Connection,
+    /// What this connection has added to the log.
+    logged: RefCell<Vec<NewEntry<'static>>>,
+}
 
 impl State {
     pub fn open(folder: &Path) -> Result<Self> {
@@ -48,22 +56,40 @@ impl State {
         let connection = Connection::open(path)?;
         connection.busy_timeout(PATIENCE)?;
         let version: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
-        ensure!(
-            version <= SCHEMA_VERSION,
-            "it has format {version}, and this `catalog` reads up to {SCHEMA_VERSION}; upgrade `catalog`"
-        );
+        let latest = MIGRATIONS.len();
+        let due = MIGRATIONS.get(version as usize..).with_context(|| {
+            format!("it has format {version}, and this `catalog` reads up to {latest}; upgrade `catalog`")
+        })?;
         connection.execute_batch(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
              PRAGMA secure_delete = ON",
         )?;
-        if version == 0 {
-            let schema = include_str!("schema.sql");
+        if !due.is_empty() {
+            let steps = due.concat();
             connection.execute_batch(&format!(
-                "BEGIN; {schema} PRAGMA user_version = {SCHEMA_VERSION}; COMMIT"
+                "BEGIN IMMEDIATE; {steps} PRAGMA user_version = {latest}; COMMIT"
             ))?;
         }
         journal::empty_into(&connection, folder)?;
-        Ok(Self(connection))
+        Ok(Self { connection, logged: RefCell::default() })
+    }
+
+    /// The entries that this connection's own work has put on the disk.
+    pub(super) fn committed_entries(self) -> Vec<NewEntry<'static>> {
+        self.logged.into_inner()
+    }
+
+    fn rows<T>(
+        &self,
+        query: &str,
+        parameters: impl rusqlite::Params,
+        read: impl FnMut(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>> {
+        Ok(self
+            .connection
+            .prepare(query)?
+            .query_map(parameters, read)?
+            .collect::<Result<_, _>>()?)
     }
 
     /// Empties the write-ahead log, and with it every old copy of an erased payload. If another
@@ -71,9 +97,9 @@ impl State {
     fn compact(&self) {
         // The first pass does most of the work, and stops no writer.
         let passes = "PRAGMA wal_checkpoint(PASSIVE); PRAGMA wal_checkpoint(TRUNCATE)";
-        let _ = self.0.busy_timeout(Duration::from_millis(100));
-        let _ = self.0.execute_batch(passes);
-        let _ = self.0.busy_timeout(PATIENCE);
+        let _ = self.connection.busy_timeout(Duration::from_millis(100));
+        let _ = self.connection.execute_batch(passes);
+        let _ = self.connection.busy_timeout(PATIENCE);
     }
 }
 

@@ -19,7 +19,7 @@ fn it_does_not_listen_without_a_way_to_know_its_callers() {
     let refused = |flags: &str| sandbox.exits(2, &format!("gate notes --listen {flags}"));
     refused("127.0.0.1:0").says("--jwks");
     refused("0.0.0.0:0 --insecure-no-auth").says("loopback");
-    refused("127.0.0.1:0 --jwks ../keys.json --issuer a").says("--audience");
+    refused("127.0.0.1:0 --jwks ../keys.json --audience a").says("--issuer");
     sandbox.write("../keys.json", r#"{"keys": [{"kty": "oct", "k": "c2hhcmVk"}]}"#);
     refused(&format!("127.0.0.1:0 {VERIFYING}")).says("signing key");
 }

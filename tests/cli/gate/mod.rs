@@ -2,12 +2,15 @@
 
 pub mod agent;
 mod approvals;
+mod audit;
 mod fidelity;
 mod http;
 mod operations;
+mod pages;
 mod policy;
 mod prompts;
 mod roots;
+mod shared;
 mod state;
 mod streams;
 mod upstream;

@@ -69,10 +69,10 @@ fn a_database_of_format_1_stays_readable() {
 fn a_newer_or_damaged_database_is_refused_and_left_alone() {
     let (_provider, sandbox) = reviewed();
     sandbox.ok("approvals list").says("No call awaits");
-    database(&sandbox).pragma_update(None, "user_version", 2).unwrap();
+    database(&sandbox).pragma_update(None, "user_version", 99).unwrap();
     let before = contents(&sandbox.beside("state"));
     for command in ["approvals list", "gate notes"] {
-        sandbox.exits(2, command).says("format 2").says("upgrade `catalog`");
+        sandbox.exits(2, command).says("format 99").says("upgrade `catalog`");
     }
     assert!(contents(&sandbox.beside("state")) == before);
     sandbox.write(FILE, "This is not a database, although it is long enough to have a header.");

@@ -1,7 +1,7 @@
 //! A gate that listens, an issuer of tokens for it, and a client that calls it.
 
 use std::io::{BufRead, BufReader};
-use std::process::Child;
+use std::process::{Child, ChildStderr};
 
 use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair};
 use jsonwebtoken::jwk::Jwk;
@@ -43,6 +43,13 @@ impl Signer {
         json!({"sub": user, "iss": "https://id.example.com", "aud": ["gate"], "exp": expiry})
     }
 
+    /// A token of `user` with `further` claims.
+    pub fn token(&self, user: &str, further: Value) -> String {
+        let mut claims = Self::claims(user);
+        claims.as_object_mut().unwrap().extend(further.as_object().cloned().unwrap());
+        self.sign(&claims)
+    }
+
     pub fn sign(&self, claims: &Value) -> String {
         let header = Header { kid: Some(self.id.to_owned()), ..Header::new(Algorithm::ES256) };
         jsonwebtoken::encode(&header, claims, &self.key).unwrap()
@@ -51,22 +58,39 @@ impl Signer {
 
 pub struct Listener {
     pub process: Child,
+    pub origin: String,
     pub url: String,
     /// What it said before it listened.
     pub warnings: String,
+    stderr: BufReader<ChildStderr>,
 }
 
 impl Listener {
+    /// A gate for `notes` alone.
     pub fn start(sandbox: &Sandbox, flags: &str) -> Self {
-        let line = format!("gate notes --listen 127.0.0.1:0 {flags}");
+        Self::of_catalog(sandbox, &format!("notes {flags}"))
+    }
+
+    pub fn of_catalog(sandbox: &Sandbox, flags: &str) -> Self {
+        let line = format!("gate --listen 127.0.0.1:0 {flags}");
         let mut process = sandbox.command(&line).spawn().unwrap();
-        let mut warnings = String::new();
-        let url = BufReader::new(process.stderr.as_mut().unwrap()).lines().find_map(|line| {
-            let line = line.unwrap();
-            warnings += &line;
-            line.strip_prefix("Listening on ").map(str::to_owned)
-        });
-        Self { process, url: url.unwrap_or_else(|| panic!("{warnings}")), warnings }
+        let stderr = BufReader::new(process.stderr.take().unwrap());
+        let (origin, url, warnings) = Default::default();
+        let mut gate = Self { process, origin, url, warnings, stderr };
+        gate.warnings = gate.printed_until("istening");
+        gate.origin = last_origin(&gate.warnings);
+        gate.url = format!("{}/mcp", gate.origin);
+        gate
+    }
+
+    /// Its further lines, up to the next that has `words`.
+    #[track_caller]
+    pub fn printed_until(&mut self, words: &str) -> String {
+        let mut printed = String::new();
+        while !printed.contains(words) {
+            assert!(self.stderr.read_line(&mut printed).unwrap() > 0, "no {words} in:\n{printed}");
+        }
+        printed
     }
 
     pub fn anonymous(&self) -> Visitor {
@@ -81,6 +105,10 @@ impl Listener {
     pub async fn user(&self, signer: &Signer, user: &str) -> Visitor {
         self.bearing(&signer.sign(&Signer::claims(user))).greeted(json!({})).await
     }
+}
+
+pub fn last_origin(printed: &str) -> String {
+    format!("http://{}", printed.rsplit("http://").next().unwrap().split('/').next().unwrap())
 }
 
 impl Drop for Listener {
@@ -116,7 +144,8 @@ pub async fn next_message(response: &mut reqwest::Response) -> Value {
 
 impl Visitor {
     pub fn of(url: &str) -> Self {
-        let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+        let client = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+        let client = client.no_proxy().tls_certs_only([]).build().unwrap();
         Self { client, url: url.to_owned(), headers: HeaderMap::new() }
             .with("content-type", "application/json")
             .with("accept", "application/json, text/event-stream")
@@ -125,6 +154,16 @@ impl Visitor {
     pub fn with(mut self, name: &'static str, value: &str) -> Self {
         self.headers.insert(HeaderName::from_static(name), value.parse().unwrap());
         self
+    }
+
+    /// The same visitor, at another `path` of the same server.
+    pub fn at(mut self, path: &str) -> Self {
+        self.url = url::Url::parse(&self.url).unwrap().join(path).unwrap().into();
+        self
+    }
+
+    pub async fn send(&self, verb: reqwest::Method) -> reqwest::Response {
+        self.client.request(verb, &self.url).headers(self.headers.clone()).send().await.unwrap()
     }
 
     pub async fn post(&self, body: impl ToString) -> reqwest::Response {

@@ -4,7 +4,7 @@ mod browser;
 mod clients;
 mod encryption;
 mod flow;
-mod issuer;
+pub mod issuer;
 mod keys;
 mod machines;
 mod refusals;

@@ -1,10 +1,14 @@
+mod log;
+
 use anyhow::{Result, ensure};
+use jiff::Timestamp;
+use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::console::{BOLD, DIM, GREEN, PLAIN, RED, YELLOW};
+use super::console::{BOLD, DIM, GREEN, PLAIN, YELLOW};
 use super::context::variable;
 use super::{Console, Context, Exit};
-use crate::gate::state::{Approval, Decision, Entry, Outcome, Ruling, State, Status, Summary};
+use crate::gate::state::{Approval, Approver, Ruling, State, Status};
 use crate::{json, text};
 
 /// Decide the calls that a gate holds, and read its audit log
@@ -12,7 +16,8 @@ use crate::{json, text};
 #[command(after_help = "Examples:
   catalog approvals list
   catalog approvals approve 3f9c2a71b0de
-  catalog approvals log --summary")]
+  catalog approvals log --summary
+  catalog approvals export --provider linear --since 2027-01-01")]
 pub struct Args {
     #[command(subcommand)]
     action: Action,
@@ -40,6 +45,13 @@ enum Action {
         /// How many entries to print
         #[arg(long, value_name = "N", default_value_t = 1_000, conflicts_with = "summary")]
         limit: u32,
+        #[command(flatten)]
+        filters: log::Filters,
+    },
+    /// Write the whole audit log to standard output, as one line of JSON for each entry
+    Export {
+        #[command(flatten)]
+        filters: log::Filters,
     },
 }
 
@@ -51,7 +63,7 @@ impl Args {
             Action::Show { id } => {
                 let approval = state.approval(&id)?;
                 show(out, &approval);
-                out.json(|| json!({"approval": to_json(&approval)}));
+                out.json(|| Report::Approval(Call::of(&approval)));
             }
             Action::Approve { id } => {
                 let approval = state.approval(&id)?;
@@ -69,12 +81,16 @@ impl Args {
                 decide(out, &state, &id, Ruling::Deny)?;
                 out.line(format!("Denied {id}."));
             }
-            Action::Log { summary, limit } => {
+            Action::Log { summary, limit, filters } => {
                 state.expire()?;
                 match summary {
-                    true => summarize(out, &state.summary()?),
-                    false => log(out, &state.entries(limit)?, limit),
+                    true => log::summarize(out, &state.summary(&filters.into())?),
+                    false => log::latest(out, &state, &filters.into(), limit)?,
                 }
+            }
+            Action::Export { filters } => {
+                state.expire()?;
+                log::export(&state, &filters.into())?;
             }
         }
         Ok(Exit::Fine)
@@ -83,31 +99,56 @@ impl Args {
 
 fn decide(out: &Console, state: &State, id: &str, ruling: Ruling) -> Result<()> {
     let account = variable("USER").or_else(|| variable("USERNAME"));
-    state.decide(id, ruling, account.as_deref().unwrap_or("an unknown account"))?;
+    let approver = Approver::AtShell(account.unwrap_or_else(|| "an unknown account".to_owned()));
+    state.decide(id, ruling, &approver)?;
     let approval = state.approval(id)?;
-    out.json(|| json!({"approval": to_json(&approval)}));
+    out.json(|| Report::Approval(Call::of(&approval)));
     Ok(())
 }
 
-fn to_json(approval: &Approval) -> Value {
-    let subject = &approval.subject;
-    json!({
-        "id": approval.id,
-        "tool": subject.tool,
-        "arguments": approval.arguments(),
-        "status": approval.status,
-        "user": subject.user,
-        "provider": subject.provider,
-        "method": subject.method,
-        "endpoint": approval.endpoint,
-        "fingerprint": subject.fingerprint,
-        "created": approval.created,
-        "expires": approval.expires,
-    })
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+enum Report<'a> {
+    Approval(Call<'a>),
+    Approvals(Vec<Call<'a>>),
+}
+
+#[derive(Serialize)]
+struct Call<'a> {
+    id: &'a str,
+    tool: &'a str,
+    arguments: &'a Value,
+    status: Status,
+    user: &'a str,
+    provider: &'a str,
+    method: &'a str,
+    endpoint: &'a str,
+    fingerprint: Option<&'a str>,
+    created: Timestamp,
+    expires: Timestamp,
+}
+
+impl<'a> Call<'a> {
+    fn of(approval: &'a Approval) -> Self {
+        let subject = &approval.subject;
+        Self {
+            id: &approval.id,
+            tool: &subject.tool,
+            arguments: approval.arguments(),
+            status: approval.status,
+            user: &subject.user,
+            provider: &subject.provider,
+            method: &subject.method,
+            endpoint: &approval.endpoint,
+            fingerprint: subject.fingerprint.as_deref(),
+            created: approval.created,
+            expires: approval.expires,
+        }
+    }
 }
 
 fn list(out: &Console, approvals: &[Approval]) {
-    out.json(|| json!({"approvals": approvals.iter().map(to_json).collect::<Vec<_>>()}));
+    out.json(|| Report::Approvals(approvals.iter().map(Call::of).collect()));
     for Approval { id, status, subject, .. } in approvals {
         let style = match status {
             Status::Pending => YELLOW,
@@ -150,62 +191,5 @@ fn show(out: &Console, approval: &Approval) {
     out.styled(DIM, format!("  {title}"));
     for line in arguments.lines() {
         out.line(format!("    {line}"));
-    }
-}
-
-fn log(out: &Console, entries: &[Entry], limit: u32) {
-    out.json(|| json!({"entries": entries}));
-    for Entry { time, subject, approval, decision, reason, outcome } in entries {
-        let style = match (decision, outcome) {
-            (_, Outcome::Unknown) | (Decision::Blocked | Decision::Withheld, _) => RED,
-            (_, Outcome::Ok) => GREEN,
-            _ => YELLOW,
-        };
-        let approval = approval.as_ref().map(|id| format!(" ({id})")).unwrap_or_default();
-        let arguments = subject.arguments.as_ref().map(|a| format!("  {a}")).unwrap_or_default();
-        out.spans(&[
-            (DIM, &format!("{time:.0}")),
-            (style, &format!("  {decision:9}  {outcome:7}")),
-            (PLAIN, &format!("  {}  {}  ", subject.user, subject.provider)),
-            (BOLD, &subject.tool),
-            (PLAIN, &format!(": {reason}{approval}")),
-            (DIM, &arguments),
-        ]);
-    }
-    if entries.is_empty() {
-        out.line("The log is empty.");
-    } else if entries.len() == limit as usize {
-        out.note(format!("These are the last {limit} entries; `--limit` prints more."));
-    }
-}
-
-fn summarize(out: &Console, summary: &Summary) {
-    fn tally<T: std::fmt::Display>(counts: &std::collections::BTreeMap<T, u32>) -> String {
-        let counts = counts.iter().map(|(word, count)| format!("{count} {word}"));
-        Some(text::listed(counts, usize::MAX)).filter(|t| !t.is_empty()).unwrap_or("none".into())
-    }
-
-    out.json(|| json!({"summary": summary}));
-    let blocked_calls = summary.decisions.get(&Decision::Blocked).copied().unwrap_or_default();
-    let changes = format!(
-        "{} withheld, {} to them blocked",
-        text::count(summary.blocked_changes as usize, "new or changed definition"),
-        text::count(blocked_calls as usize, "call"),
-    );
-    let waits = match (summary.median_seconds_to_decide, summary.longest_seconds_to_decide) {
-        (Some(median), Some(longest)) => format!(
-            "median {median:.1} s, longest {longest:.1} s, over {}",
-            text::count(summary.decided, "decision")
-        ),
-        _ => "nothing was decided yet".to_owned(),
-    };
-    let facts = [
-        ("Decisions", tally(&summary.decisions)),
-        ("Outcomes", tally(&summary.outcomes)),
-        ("Blocked changes", changes),
-        ("Time to decide", waits),
-    ];
-    for (name, value) in facts {
-        out.spans(&[(BOLD, &format!("{name:17}")), (PLAIN, &value)]);
     }
 }

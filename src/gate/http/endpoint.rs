@@ -1,0 +1,192 @@
+//! The paths that agents call, and the metadata (RFC 9728) that tells them where to sign in.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use axum::body::Body;
+use axum::extract::{Request, State};
+use axum::http::request::Parts;
+use axum::http::{HeaderValue, Method, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::any;
+use axum::{Json, Router};
+use serde::Serialize;
+use serde_json::json;
+use tokio::time::timeout;
+
+use super::identity::{Caller, Unverified};
+use super::rejected::{READING_TIME, Rejected, whole_seconds};
+use super::sessions::Session;
+use super::{Server, headers};
+use crate::gate::{MAX_REQUEST_BYTES, MethodName};
+use crate::mcp::headers::SESSION;
+use crate::mcp::message::INVALID_REQUEST;
+use crate::text;
+
+const METADATA: &str = "/.well-known/oauth-protected-resource";
+
+#[derive(Serialize)]
+struct Metadata<'a> {
+    resource: String,
+    authorization_servers: [&'a str; 1],
+    bearer_methods_supported: [&'a str; 1],
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    scopes_supported: Vec<String>,
+}
+
+pub fn router(server: Arc<Server>) -> Router {
+    let paths = ["/mcp", METADATA].into_iter();
+    let paths = paths.flat_map(|path| [path.to_owned(), format!("{path}/{{*rest}}")]);
+    paths.fold(Router::new(), |router, path| router.route(&path, any(answer))).with_state(server)
+}
+
+async fn answer(State(server): State<Arc<Server>>, request: Request) -> Response {
+    let (request, body) = request.into_parts();
+    let origin = server.sites.called_as(&request.headers);
+    let Some(origin) = origin.filter(|_| server.sites.admit_caller(&request.headers)) else {
+        return server.reject(&request, "", Rejected::ForeignSite);
+    };
+    let answered = match request.uri.path().strip_prefix(METADATA) {
+        // A browser's question before a request never has a token.
+        _ if request.method == Method::OPTIONS => Ok(preflight(&request)),
+        Some(path) => Ok(server.metadata(&origin, path)),
+        None => server.mcp(&request, body).await,
+    };
+    let mut response = answered.unwrap_or_else(|why| server.reject(&request, &origin, why));
+    let headers = response.headers_mut();
+    headers.insert(header::VARY, HeaderValue::from_static("origin"));
+    if let Some(caller) = request.headers.get(header::ORIGIN) {
+        let exposed = HeaderValue::from_static("mcp-session-id, retry-after, www-authenticate");
+        headers.insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, caller.clone());
+        headers.insert(header::ACCESS_CONTROL_EXPOSE_HEADERS, exposed);
+    }
+    response
+}
+
+/// Any header is allowed, since a tool may mirror its arguments in headers of its own naming.
+fn preflight(request: &Parts) -> Response {
+    let wanted = request.headers.get(header::ACCESS_CONTROL_REQUEST_HEADERS).cloned();
+    let wanted = wanted.map(|wanted| [(header::ACCESS_CONTROL_ALLOW_HEADERS, wanted)]);
+    let fixed = [
+        (header::ACCESS_CONTROL_ALLOW_METHODS, "GET, POST, DELETE"),
+        (header::ACCESS_CONTROL_MAX_AGE, "600"),
+    ];
+    (StatusCode::NO_CONTENT, wanted, fixed, ()).into_response()
+}
+
+impl Server {
+    /// It is the same for a method that the catalog lacks, so it tells a stranger nothing of that.
+    fn metadata(&self, origin: &str, path: &str) -> Response {
+        let name = self.routes.name_at(path);
+        let Some(verifier) = self.verifier.as_ref().filter(|_| name.is_some() || path.is_empty())
+        else {
+            return StatusCode::NOT_FOUND.into_response();
+        };
+        let metadata = Metadata {
+            resource: format!("{origin}{path}"),
+            authorization_servers: [&verifier.issuer.name],
+            bearer_methods_supported: ["header"],
+            scopes_supported: self.scopes_for(name.as_ref()),
+        };
+        Json(metadata).into_response()
+    }
+
+    fn scopes_for(&self, name: Option<&MethodName>) -> Vec<String> {
+        let name = name.or(self.routes.only().map(|route| &route.name));
+        self.permissions.scopes_to_use(name.map(|name| &name.provider))
+    }
+
+    async fn mcp(&self, request: &Parts, body: Body) -> Result<Response, Rejected> {
+        let (path, headers) = (request.uri.path(), &request.headers);
+        let Some(name) = self.routes.name_at(path) else {
+            let paths = if self.routes.only().is_some() { "/mcp" } else { "/mcp/PROVIDER/METHOD" };
+            return Err(Rejected::NoRoute(format!("this gate serves {paths}")));
+        };
+        let caller = match &self.verifier {
+            Some(verifier) => verifier.agent(headers, path).await?,
+            None => Caller::local(),
+        };
+        let user = caller.user.clone();
+        self.rate
+            .admit(&user, Instant::now())
+            .map_err(|wait| Rejected::TooFast(user.clone(), wait))?;
+        if let Some(rule) = self.permissions.obstacle(&caller, &name.provider) {
+            let (needs, is_scope) = (rule.to_string(), rule.scope().is_some());
+            return Err(Rejected::NotPermitted { user, needs, is_scope });
+        }
+        let route = self.routes.find(&name).ok_or_else(|| self.no_route(&name))?;
+
+        let id = headers
+            .contains_key(SESSION)
+            .then(|| headers::only(headers, &SESSION).unwrap_or_default());
+        let session =
+            id.as_ref().map(|id| self.sessions.find(id, &user, &route).ok_or(Rejected::NoSession));
+        match (&request.method, id.zip(session.transpose()?)) {
+            (&Method::POST, session) => {
+                let media_type = headers::only(headers, &header::CONTENT_TYPE).unwrap_or_default();
+                if !media_type.to_ascii_lowercase().starts_with("application/json") {
+                    return Err(Rejected::NotJson);
+                }
+                let body =
+                    timeout(READING_TIME, axum::body::to_bytes(body, MAX_REQUEST_BYTES)).await;
+                let body = body.map_err(|_| Rejected::TooSlow)?.map_err(|_| Rejected::TooLarge)?;
+                let session =
+                    session.map_or_else(|| Session::new(user, route), |(_, session)| session);
+                self.post(headers, session, body.into()).await
+            }
+            (&Method::GET, Some((_, session))) => Ok(session.announcements()),
+            (&Method::DELETE, Some((id, _))) => {
+                self.sessions.close(&id);
+                Ok(StatusCode::OK.into_response())
+            }
+            _ => Err(Rejected::WrongVerb),
+        }
+    }
+
+    fn no_route(&self, wanted: &MethodName) -> Rejected {
+        let known = self.routes.known();
+        let siblings = known.iter().filter(|route| route.name.provider == wanted.provider);
+        let paths = text::listed(siblings.map(|route| self.routes.path(&route.name)), 10);
+        Rejected::NoRoute(match paths.is_empty() {
+            true => format!(
+                "the catalog has no provider `{}` that loads and gives tools",
+                wanted.provider
+            ),
+            false => format!("this provider has {paths}"),
+        })
+    }
+
+    fn reject(&self, request: &Parts, origin: &str, rejected: Rejected) -> Response {
+        self.report_refusal(request, &rejected);
+        let challenge =
+            |error| (header::WWW_AUTHENTICATE, self.challenge(origin, request.uri.path(), error));
+        let header = match &rejected {
+            Rejected::Unverified(Unverified::Missing(_)) => Some(challenge(None)),
+            Rejected::Unverified(Unverified::Invalid(_)) => Some(challenge(Some("invalid_token"))),
+            Rejected::NotPermitted { is_scope: true, .. } => {
+                Some(challenge(Some("insufficient_scope")))
+            }
+            Rejected::TooFast(_, wait) => {
+                Some((header::RETRY_AFTER, whole_seconds(*wait).to_string()))
+            }
+            Rejected::WrongVerb => Some((header::ALLOW, "POST".to_owned())),
+            _ => None,
+        };
+        let error = json!({"code": INVALID_REQUEST, "message": rejected.to_string()});
+        let body = Json(json!({"jsonrpc": "2.0", "id": null, "error": error}));
+        (rejected.status(), header.map(|header| [header]), body).into_response()
+    }
+
+    fn challenge(&self, origin: &str, path: &str, error: Option<&str>) -> String {
+        let metadata = format!("{origin}{METADATA}{path}");
+        let scopes = self.scopes_for(self.routes.name_at(path).as_ref()).join(" ");
+        let parameters = [
+            ("error", error.unwrap_or_default()),
+            ("resource_metadata", &metadata),
+            ("scope", &scopes),
+        ];
+        let given = parameters.iter().filter(|(_, value)| !value.is_empty());
+        let spelled = Vec::from_iter(given.map(|(name, value)| format!("{name}=\"{value}\"")));
+        format!("Bearer {}", spelled.join(", "))
+    }
+}

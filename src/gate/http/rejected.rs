@@ -1,0 +1,86 @@
+//! Why a request is turned away before MCP or a page sees it.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::ConnectInfo;
+use axum::http::StatusCode;
+use axum::http::request::Parts;
+
+use super::Server;
+use super::identity::Unverified;
+use crate::gate::{Closed, Event, Refusal, too_large};
+use crate::text;
+
+pub const READING_TIME: Duration = Duration::from_secs(30);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Rejected {
+    #[error(transparent)]
+    Unverified(#[from] Unverified),
+    #[error("this provider needs {needs}")]
+    NotPermitted { user: Arc<str>, needs: String, is_scope: bool },
+    #[error("too many requests from this user; try again in {} s", whole_seconds(*.1))]
+    TooFast(Arc<str>, Duration),
+    #[error("this `Host` or `Origin` may not call; see `--public-host` and `--allow-origin`")]
+    ForeignSite,
+    #[error("the form is too old, or is not from this gate's own page; load the page again")]
+    ForeignForm,
+    #[error("no method is served at this path; {0}")]
+    NoRoute(String),
+    #[error("this method is not served: {0}")]
+    Closed(Closed),
+    #[error("send POST; GET and DELETE need a session")]
+    WrongVerb,
+    #[error("the request's `Content-Type` must be application/json")]
+    NotJson,
+    #[error("there is no such session; open a new one")]
+    NoSession,
+    #[error("the request did not arrive within {} s", READING_TIME.as_secs())]
+    TooSlow,
+    #[error("{}", too_large())]
+    TooLarge,
+}
+
+pub fn whole_seconds(wait: Duration) -> u64 {
+    wait.as_secs() + 1
+}
+
+impl Rejected {
+    pub fn status(&self) -> StatusCode {
+        match self {
+            Self::Unverified(Unverified::NoKeys) | Self::Closed(_) => {
+                StatusCode::SERVICE_UNAVAILABLE
+            }
+            Self::Unverified(_) => StatusCode::UNAUTHORIZED,
+            Self::NotPermitted { .. } | Self::ForeignSite | Self::ForeignForm => {
+                StatusCode::FORBIDDEN
+            }
+            Self::TooFast(..) => StatusCode::TOO_MANY_REQUESTS,
+            Self::NoRoute(_) | Self::NoSession => StatusCode::NOT_FOUND,
+            Self::WrongVerb => StatusCode::METHOD_NOT_ALLOWED,
+            Self::NotJson => StatusCode::UNSUPPORTED_MEDIA_TYPE,
+            Self::TooSlow => StatusCode::REQUEST_TIMEOUT,
+            Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+        }
+    }
+}
+
+impl Server {
+    /// Tells the operator, if `request` was turned away for who sent it, or from where.
+    pub(super) fn report_refusal(&self, request: &Parts, rejected: &Rejected) {
+        let (cause, user) = match rejected {
+            Rejected::Unverified(Unverified::Missing(_)) => (Refusal::NoToken, None),
+            Rejected::Unverified(Unverified::Invalid(_)) => (Refusal::InvalidToken, None),
+            Rejected::Unverified(Unverified::NoKeys) => (Refusal::IssuerDown, None),
+            Rejected::NotPermitted { user, .. } => (Refusal::NotPermitted, Some(&**user)),
+            Rejected::TooFast(user, _) => (Refusal::TooFast, Some(&**user)),
+            Rejected::ForeignSite | Rejected::ForeignForm => (Refusal::ForeignSite, None),
+            _ => return,
+        };
+        let Some(ConnectInfo::<SocketAddr>(peer)) = request.extensions.get() else { return };
+        let (reason, path) = (&rejected.to_string(), &text::shorten(request.uri.path(), 300));
+        self.gate.report(&Event::SignInRefused { cause, reason, path, address: peer.ip(), user });
+    }
+}

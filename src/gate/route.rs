@@ -1,0 +1,91 @@
+//! The way through the gate to one method. Routes share no session, credential or tool list.
+
+use std::collections::HashMap;
+use std::fmt::{self, Display};
+use std::sync::{Arc, Mutex};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use tokio::sync::broadcast;
+
+use super::link::SignedOut;
+use super::policy::{Closed, LivePolicy};
+use super::state::Subject;
+use super::upstream::{self, Upstream};
+use super::{Gate, locked};
+use crate::model::{MethodKey, Slug};
+use crate::signin::LOCAL_USER;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct MethodName {
+    pub provider: Slug,
+    pub method: MethodKey,
+}
+
+impl Display for MethodName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.provider, self.method)
+    }
+}
+
+pub struct Route {
+    pub(super) gate: Arc<Gate>,
+    pub(super) name: MethodName,
+    pub(super) policy: LivePolicy,
+    pub(super) upstreams: Mutex<HashMap<upstream::Key, Arc<Upstream>>>,
+    /// The users whose tools have changed.
+    pub(super) changes: broadcast::Sender<Arc<str>>,
+}
+
+impl Route {
+    /// Reads the method's files, and contacts nothing. The route may well be closed.
+    pub(super) fn new(gate: &Arc<Gate>, name: MethodName) -> Arc<Self> {
+        Arc::new(Self {
+            gate: gate.clone(),
+            policy: LivePolicy::new(gate.clone(), name.clone()),
+            name,
+            upstreams: Mutex::default(),
+            changes: broadcast::Sender::new(64),
+        })
+    }
+
+    /// The route of a gate that serves nothing else, and so has no reason to start without it.
+    pub fn open(gate: &Arc<Gate>, name: MethodName) -> Result<Arc<Self>, Closed> {
+        let route = Self::new(gate, name);
+        route.policy.current().map(|_| route)
+    }
+
+    /// Fails if the local user has no credential. An outage at the issuer is left to the calls.
+    pub async fn require_local_credential(&self) -> Result<()> {
+        let policy = self.policy.current()?;
+        match self.credential(&policy, policy.binding(LOCAL_USER)?, LOCAL_USER).await {
+            Err(error) if error.is::<SignedOut>() => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) async fn close_sessions(&self) {
+        let links: Vec<_> =
+            locked(&self.upstreams).drain().filter_map(|(_, upstream)| upstream.link()).collect();
+        futures::future::join_all(links.iter().map(|link| link.session.close())).await;
+    }
+
+    /// Ends what `user` had open under their last account, and has their clients list again.
+    pub(super) fn change_account(&self, user: &Arc<str>) {
+        for upstream in locked(&self.upstreams).values().filter(|known| known.user == *user) {
+            *locked(&upstream.links) = Default::default();
+            upstream.hang_up();
+        }
+        let _ = self.changes.send(user.clone());
+    }
+
+    pub(super) fn subject(&self, user: &str, tool: &str) -> Subject {
+        Subject {
+            user: user.to_owned(),
+            provider: self.name.provider.to_string(),
+            method: self.name.method.to_string(),
+            tool: tool.to_owned(),
+            ..Subject::default()
+        }
+    }
+}

@@ -1,0 +1,312 @@
+//! The Connections and Approvals pages, behind a proxy. `tests/gate-interop/shared.test.js` has
+//! them with OpenID Connect and a browser.
+
+use reqwest::Method;
+
+use super::web::{Listener, Signer, VERIFYING, Visitor, next_message, request};
+use super::*;
+use crate::login::issuer::{Issuer, form};
+use crate::support::provider::KEY;
+use crate::support::server::RUNTIME;
+use crate::support::{Reply, Server, contents};
+
+const STATE_KEY: &str = "qJ3v8Zr1mK5xT7bW9nC2dF4gH6jL0pSa";
+
+struct Site {
+    signer: Signer,
+    gate: Listener,
+}
+
+struct Page {
+    status: u16,
+    location: String,
+    text: String,
+}
+
+impl Page {
+    async fn of(response: reqwest::Response) -> Self {
+        let location = response.headers().get("location").map_or("", |to| to.to_str().unwrap());
+        let (status, location) = (response.status().as_u16(), location.to_owned());
+        Self { status, location, text: response.text().await.unwrap() }
+    }
+
+    #[track_caller]
+    fn says(&self, status: u16, words: &str) -> &Self {
+        assert!(
+            self.status == status && self.text.contains(words),
+            "{words}: {} {}",
+            self.status,
+            self.text
+        );
+        self
+    }
+
+    fn form_token(&self) -> &str {
+        let rest = self.text.split_once(r#"name="form-token" value=""#).unwrap().1;
+        rest.split_once('"').unwrap().0
+    }
+}
+
+struct Person(Visitor);
+
+impl Person {
+    fn open(&self, path: &str) -> Page {
+        RUNTIME.block_on(async { Page::of(self.0.clone().at(path).send(Method::GET).await).await })
+    }
+
+    fn post(&self, path: &str, body: &str) -> Page {
+        RUNTIME.block_on(async { Page::of(self.0.clone().at(path).post(body).await).await })
+    }
+
+    /// Presses a button on the page at `path`.
+    fn press(&self, path: &str, action: &str, fields: &str) -> Page {
+        self.post(
+            &format!("{path}/{action}"),
+            &format!("form-token={}&{fields}", self.open(path).form_token()),
+        )
+    }
+}
+
+impl Site {
+    fn start(sandbox: &mut Sandbox, flags: &str) -> Self {
+        sandbox.set("CATALOG_STATE_KEY", STATE_KEY);
+        let signer = Signer::new("one").published(sandbox);
+        let flags = format!("{VERIFYING} --page-audience pages {flags}");
+        Self { signer, gate: Listener::start(sandbox, &flags) }
+    }
+
+    fn person(&self, user: &str, groups: &[&str]) -> Person {
+        Person(
+            self.gate.bearing(&self.signer.token(user, json!({"aud": "pages", "groups": groups}))),
+        )
+    }
+
+    fn agent(&self, user: &str, capabilities: Value) -> Visitor {
+        RUNTIME
+            .block_on(self.gate.bearing(&self.signer.token(user, json!({}))).greeted(capabilities))
+    }
+
+    fn call(&self, user: &str, tool: &str, text: &str) -> Value {
+        let agent = self.agent(user, json!({"elicitation": {}}));
+        RUNTIME.block_on(agent.call(tool, note(text)))
+    }
+
+    /// The path of the page that an answer links to.
+    #[track_caller]
+    fn link_in(&self, answer: &Value) -> String {
+        text(answer).split_once(&self.gate.origin).unwrap().1.split(' ').next().unwrap().to_owned()
+    }
+}
+
+fn keyed() -> (Provider, Sandbox) {
+    let provider = Provider::keyed();
+    let mut sandbox = Sandbox::reviewed(&provider);
+    sandbox.set("CATALOG_TOKEN", KEY);
+    sandbox.ok("refresh notes");
+    sandbox.approve("");
+    sandbox.env.remove("CATALOG_TOKEN");
+    (provider, sandbox)
+}
+
+#[test]
+fn the_pages_do_not_start_where_they_would_be_unsafe() {
+    let (_provider, mut sandbox) = reviewed();
+    Signer::new("one").published(&sandbox);
+    let gate = format!("gate --listen 127.0.0.1:0 {VERIFYING}");
+    sandbox.exits(2, &format!("{gate} --page-audience pages")).says("only encrypted");
+    sandbox.set("CATALOG_STATE_KEY", STATE_KEY);
+    sandbox.exits(2, &format!("{gate} --page-audience gate")).says("must differ");
+    sandbox.exits(2, &format!("{gate} --approver group:leads")).says("--page-client-id");
+    sandbox.set("CATALOG_WEBHOOK_URL", "http://localhost/hook/secret-part");
+    let refused = sandbox.exits(2, &format!("{gate} --page-audience pages"));
+    assert!(!refused.says("CATALOG_WEBHOOK_URL").printed().contains("secret-part"));
+}
+
+#[test]
+fn a_key_is_connected_by_its_own_user_and_stored_encrypted() {
+    let (provider, mut sandbox) = keyed();
+    let site = Site::start(&mut sandbox, "");
+    let (ada, bob, agent) =
+        (site.person("ada", &[]), site.person("bob", &[]), site.agent("ada", json!({})));
+    let listed = RUNTIME.block_on(async {
+        next_message(&mut agent.post(request("tools/list", json!({}))).await).await
+    });
+    assert_eq!(listed["result"]["tools"].as_array().unwrap().len(), 2);
+
+    let page = site.link_in(&site.call("ada", "get_note", "early"));
+    ada.press(&page, "connect", "key=wrong").says(400, "Nothing was stored");
+    assert_eq!(ada.press(&page, "connect", &format!("key=+{KEY}%0A")).status, 303);
+    assert!(!ada.open("/connections").says(200, ">Connected<").text.contains(KEY));
+    bob.open(&page).says(200, "Not connected");
+    site.call("ada", "get_note", "own").succeeded();
+    site.call("bob", "get_note", "other").failed("no account is connected");
+    for (path, bytes) in contents(&sandbox.beside("state")) {
+        assert!(!String::from_utf8_lossy(&bytes).contains(KEY), "{}", path.display());
+    }
+
+    // An account can be taken back from a method that is closed.
+    std::fs::remove_file(sandbox.root().join("ledger/notes/mcp-api-key.review.toml")).unwrap();
+    ada.press(&page, "disconnect", "").says(200, "because it is a key");
+    ada.open("/connections").says(200, "serves no provider");
+    assert_eq!(ran(&provider), ["own"]);
+    assert_eq!(sandbox.ok("logout notes --format json").json()["removed"], 0);
+}
+
+#[test]
+fn a_client_that_opens_links_is_offered_the_page() {
+    let (provider, mut sandbox) = keyed();
+    let site = Site::start(&mut sandbox, "");
+    let (links, page) = (json!({"elicitation": {"url": {}}}), "/connections/notes/mcp-api-key");
+    let agent = site.agent("ada", links.clone());
+    let error = RUNTIME.block_on(agent.call("get_note", note("a")))["error"].take();
+    assert_eq!(error["code"], -32042);
+    assert_eq!(error["data"]["elicitations"][0]["url"], format!("{}{page}", site.gate.origin));
+
+    let stateless = (site.gate.bearing(&site.signer.token("ada", json!({}))))
+        .with("mcp-protocol-version", "2026-07-28")
+        .with("mcp-method", "tools/call")
+        .with("mcp-name", "get_note");
+    let call = |responses: Value| {
+        let params =
+            json!({"name": "get_note", "arguments": note("b"), "inputResponses": responses});
+        let (visitor, call) =
+            (stateless.clone(), request("tools/call", agent::stateless(params, links.clone())));
+        RUNTIME.spawn(async move { next_message(&mut visitor.post(call).await).await })
+    };
+    let asked = RUNTIME.block_on(call(Value::Null)).unwrap();
+    assert_eq!(asked["result"]["inputRequests"]["connection"]["params"]["mode"], "url");
+    RUNTIME.block_on(call(json!({"connection": {"action": "decline"}}))).unwrap().failed(page);
+    let waiting = call(json!({"connection": {"action": "accept"}}));
+    site.person("ada", &[]).press(page, "connect", &format!("key={KEY}"));
+    RUNTIME.block_on(waiting).unwrap().succeeded();
+    assert_eq!(ran(&provider), ["b"]);
+}
+
+#[test]
+fn a_sign_in_at_a_provider_ends_only_for_whoever_began_it() {
+    let issuer = Issuer::start();
+    issuer.publish("revocation_endpoint", json!(format!("{}/revoke", issuer.origin())));
+    let mut sandbox = Sandbox::reviewed(&issuer.provider);
+    let (site, page) = (Site::start(&mut sandbox, ""), "/connections/notes/mcp-oauth");
+    let (ada, bob) = (site.person("ada", &[]), site.person("bob", &[]));
+
+    let consent = ada.press(page, "connect", "").location;
+    assert_eq!(form(consent.split_once('?').unwrap().1)["scope"], "notes:read notes:write");
+    bob.press(page, "connect", "");
+    let callback = Person(Visitor::of(&consent)).open(&consent).location;
+    bob.open(&callback).says(400, "not for a sign-in that you have just begun");
+    assert!(issuer.requests("/token").is_empty());
+    assert_eq!(ada.open(&callback).location, page);
+    ada.open(&callback).says(400, "connect again");
+    bob.open(page).says(200, "Not connected");
+
+    ada.press(page, "disconnect", "").says(200, "has revoked the token");
+    assert!(issuer.state().refresh_tokens.is_empty() && issuer.state().access_tokens.is_empty());
+    assert_eq!(log(&sandbox), ["connected not-run", "disconnected not-run"]);
+}
+
+#[test]
+fn an_approver_reads_the_exact_call_and_the_log_names_them() {
+    let (provider, mut sandbox) = reviewed();
+    let site = Site::start(&mut sandbox, "--approver group:leads --no-self-approval");
+    let markup = "</pre><script>alert(1)</script>\u{202e}";
+    let page = site.link_in(&site.call("ada", "create_note", markup));
+    let (ada, bob, lead) =
+        (site.person("ada", &["leads"]), site.person("bob", &[]), site.person("lead", &["leads"]));
+
+    bob.open(&page).says(404, "not yours");
+    bob.open("/approvals").says(200, "No call awaits you");
+    ada.press(&page, "approve", "").says(403, "Someone else");
+    for shown in [lead.open("/approvals"), lead.open(&page)] {
+        shown.says(200, "&lt;script&gt;").says(200, "202e");
+        assert!(!shown.text.contains("<script") && !shown.text.contains('\u{202e}'));
+    }
+    let token = format!("form-token={}", lead.open(&page).form_token());
+    assert_eq!(lead.post(&format!("{page}/approve"), &token).location, page);
+    lead.post(&format!("{page}/approve"), &token).says(409, "already approved");
+    site.call("bob", "create_note", markup).failed("held");
+    site.call("ada", "create_note", markup).succeeded();
+    ada.open(&page).says(200, "approved on the Approvals page by lead");
+
+    let again = site.link_in(&site.call("ada", "create_note", markup));
+    ada.press(&again, "deny", "");
+    site.call("ada", "create_note", markup).failed("denied");
+    assert_eq!(ran(&provider), [markup]);
+    let log = sandbox.ok("approvals export --user lead").json();
+    assert_eq!([&log["user"], &log["approver"], &log["decision"]], ["ada", "lead", "approved"]);
+}
+
+#[test]
+fn without_approvers_a_call_is_its_own_users_to_decide() {
+    let (provider, mut sandbox) = reviewed();
+    Agent::of(&sandbox, "").call("create_note", note("local")).failed("held");
+    let local = format!("/approvals/{}", pending(&sandbox));
+    let site = Site::start(&mut sandbox, "--approver notes=user:lead");
+    site.person("lead", &[]).open(&local).says(404, "not yours");
+
+    let site = Site::start(&mut sandbox, "");
+    let [own, others] =
+        ["ada", "bob"].map(|user| site.link_in(&site.call(user, "create_note", user)));
+    let token = format!("form-token={}", site.person("ada", &[]).open(&own).form_token());
+    site.person("ada", &[]).post(&format!("{others}/approve"), &token).says(404, "not yours");
+    site.person("ada", &[]).post(&format!("{own}/approve"), &token);
+    site.call("ada", "create_note", "ada").succeeded();
+    site.call("bob", "create_note", "bob").failed("held");
+    assert_eq!(ran(&provider), ["ada"]);
+}
+
+#[test]
+fn neither_an_agents_token_nor_another_site_decides_anything() {
+    let (provider, mut sandbox) = reviewed();
+    let site = Site::start(&mut sandbox, "");
+    let [page, bobs] =
+        ["ada", "bob"].map(|user| site.link_in(&site.call(user, "create_note", "a")));
+    let (ada, approve) = (site.person("ada", &[]), format!("{page}/approve"));
+    let token = format!("form-token={}", ada.open(&page).form_token());
+
+    let service = json!({"aud": "pages", "sub": "", "common_name": "ada"});
+    for claims in [json!({}), json!({"aud": ["pages", "gate"]}), service] {
+        let agent = Person(site.gate.bearing(&site.signer.token("ada", claims)));
+        assert_eq!(
+            [agent.open("/connections").status, agent.post(&approve, &token).status],
+            [401, 401]
+        );
+    }
+    assert_eq!(RUNTIME.block_on(ada.0.knock()).0, 401);
+
+    let bobs_token = format!("form-token={}", site.person("bob", &[]).open(&bobs).form_token());
+    assert_eq!([ada.post(&approve, "").status, ada.post(&approve, &bobs_token).status], [403, 403]);
+    for (header, value) in
+        [("origin", "https://other.example.com"), ("origin", "null"), ("host", "other.example.com")]
+    {
+        assert_eq!(Person(ada.0.clone().with(header, value)).post(&approve, &token).status, 403);
+    }
+    assert_eq!(ada.open(&format!("{approve}?{token}")).status, 405);
+    let headers = RUNTIME.block_on(ada.0.at(&page).send(Method::GET)).headers().clone();
+    assert!(
+        headers["content-security-policy"].to_str().unwrap().contains("frame-ancestors 'none'")
+    );
+    site.call("ada", "create_note", "a").failed("held");
+    assert!(ran(&provider).is_empty());
+}
+
+#[test]
+fn a_webhook_hears_of_each_held_call_once_and_never_of_its_arguments() {
+    let (_provider, mut sandbox) = reviewed();
+    let (told, announcements) = std::sync::mpsc::channel();
+    let hook = Server::start(move |request| {
+        told.send(request.body.clone()).unwrap();
+        Reply::status(204)
+    });
+    sandbox.set("CATALOG_WEBHOOK_URL", &hook.origin);
+    let site = Site::start(&mut sandbox, "");
+    for (user, repeats) in [("ada", 2), ("bob", 1)] {
+        let pages = Vec::from_iter(
+            (0..repeats).map(|_| site.link_in(&site.call(user, "create_note", "private"))),
+        );
+        let body = announcements.recv().unwrap();
+        let announcement: Value = serde_json::from_str(&body).unwrap();
+        assert_eq!(announcement["link"], format!("{}{}", site.gate.origin, pages[0]));
+        assert!(announcement["user"] == user && !body.contains("private"));
+    }
+}
