@@ -9,7 +9,9 @@ import { chromium } from "playwright-core";
 import { setting } from "./sandbox.js";
 
 test("the demo of the shared gate works as it says", async (t) => {
-  const demo = spawn("cargo", ["run", "--quiet", "--example", "shared_gate"], { stdio: ["ignore", "pipe", "inherit"] });
+  const demo = spawn("cargo", ["run", "--quiet", "--example", "shared_gate"], {
+    stdio: ["ignore", "pipe", "inherit"],
+  });
   t.after(() => demo.kill("SIGINT"));
   const lines = createInterface(demo.stdout)[Symbol.asyncIterator]();
   /** The next address or other part that the demo prints. @param {RegExp} pattern */
@@ -31,7 +33,11 @@ test("the demo of the shared gate works as it says", async (t) => {
     await page.evaluate(axe.source);
     for (const colorScheme of /** @type {const} */ (["light", "dark"])) {
       await page.emulateMedia({ colorScheme });
-      assert.deepEqual(await page.evaluate("axe.run().then((found) => found.violations.map((v) => v.id))"), [], name);
+      assert.deepEqual(
+        await page.evaluate("axe.run().then((found) => found.violations.map((v) => v.id))"),
+        [],
+        name,
+      );
     }
     assert.ok(await page.evaluate("document.documentElement.scrollWidth <= innerWidth"), name);
   }

@@ -28,11 +28,21 @@ async function issuer(name, scope, accessTokenFormat, further) {
     jwks: { keys: [privateKey.export({ format: "jwk" })] },
     cookies: { keys: [name], names: { session, interaction, resume } },
     scopes: ["openid", "offline_access", ...scope.split(" ")],
-    ttl: { AccessToken: 600, Grant: 600, IdToken: 600, Interaction: 600, RefreshToken: 600, Session: 600 },
+    ttl: {
+      AccessToken: 600,
+      Grant: 600,
+      IdToken: 600,
+      Interaction: 600,
+      RefreshToken: 600,
+      Session: 600,
+    },
     issueRefreshToken: (_, client) => client.grantTypeAllowed("refresh_token"),
     features: {
       registration: { enabled: true },
-      revocation: { enabled: true, allowedPolicy: (_, client, token) => token.clientId === client.clientId },
+      revocation: {
+        enabled: true,
+        allowedPolicy: (_, client, token) => token.clientId === client.clientId,
+      },
       resourceIndicators: {
         enabled: true,
         getResourceServerInfo: (_, audience) => ({ scope, audience, accessTokenFormat }),

@@ -46,7 +46,8 @@ export async function serve(handler) {
  * @param {(tool: string) => unknown} run
  */
 export function respond(response, message, run) {
-  const { id, method, params } = /** @type {{ id?: number, method: string, params: { name: string } }} */ (message);
+  const { id, method, params } =
+    /** @type {{ id?: number, method: string, params: { name: string } }} */ (message);
   if (id === undefined) return response.writeHead(202).end("");
   if (method === "tools/call") run(params.name);
   const inputSchema = { type: "object", properties: { text: { type: "string" } } };

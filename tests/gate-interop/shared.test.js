@@ -7,7 +7,11 @@ import { createServer } from "node:net";
 import { json } from "node:stream/consumers";
 import { after, test } from "node:test";
 
-import { Client, StreamableHTTPClientTransport, UnauthorizedError } from "@modelcontextprotocol/client";
+import {
+  Client,
+  StreamableHTTPClientTransport,
+  UnauthorizedError,
+} from "@modelcontextprotocol/client";
 import { chromium } from "playwright-core";
 
 import { companyIssuer, PAGES_CLIENT, providersIssuer } from "./issuers.js";
@@ -33,7 +37,9 @@ const notes = await serve(async (request, response) => {
   if (request.url === metadata) {
     const scopes_supported = ["notes:read", "notes:write"];
     const authorization_servers = [notesIssuer.issuer];
-    return response.end(JSON.stringify({ resource: `${notes}/mcp`, authorization_servers, scopes_supported }));
+    return response.end(
+      JSON.stringify({ resource: `${notes}/mcp`, authorization_servers, scopes_supported }),
+    );
   }
   if (request.method !== "POST") return response.writeHead(405).end();
   const shown = request.headers.authorization?.replace("Bearer ", "") ?? "";
@@ -43,7 +49,9 @@ const notes = await serve(async (request, response) => {
     return response.writeHead(401, { "www-authenticate": challenge }).end();
   }
   if (token) tokens.add(shown);
-  respond(response, await json(request), (tool) => ran.push(`${tool} as ${token?.accountId} with ${token?.scope}`));
+  respond(response, await json(request), (tool) =>
+    ran.push(`${tool} as ${token?.accountId} with ${token?.scope}`),
+  );
 });
 
 const port = await freePort();
@@ -76,7 +84,10 @@ async function freePort() {
 /** A browser of its own, in which any script or dialog of a page is a failure. */
 async function person() {
   const page = await (await browser.newContext()).newPage();
-  await page.route((asked) => asked.hostname !== "127.0.0.1", (route) => route.abort());
+  await page.route(
+    (asked) => asked.hostname !== "127.0.0.1",
+    (route) => route.abort(),
+  );
   page.on("dialog", () => assert.fail("a page ran a script"));
   return page;
 }
@@ -100,7 +111,10 @@ async function signIn(page, account) {
 
 /** @type {(page: Page, name: string) => Promise<void>} */
 async function press(page, name) {
-  await Promise.all([page.waitForEvent("load"), page.getByRole("button", { name, exact: true }).click()]);
+  await Promise.all([
+    page.waitForEvent("load"),
+    page.getByRole("button", { name, exact: true }).click(),
+  ]);
 }
 
 /** @type {(page: Page, words: RegExp) => Promise<void>} */
@@ -121,18 +135,27 @@ async function agent(page, user, mode, open) {
   /** @type {OAuthClientProvider} */
   const authProvider = {
     redirectUrl: callback,
-    clientMetadata: { redirect_uris: [callback], token_endpoint_auth_method: "none", application_type: "native" },
+    clientMetadata: {
+      redirect_uris: [callback],
+      token_endpoint_auth_method: "none",
+      application_type: "native",
+    },
     clientInformation: () => kept.client,
     saveClientInformation: (client) => void Object.assign(kept, { client }),
     tokens: () => kept.tokens,
     saveTokens: (tokens) => void Object.assign(kept, { tokens }),
+    discoveryState: () => kept.discovery,
+    saveDiscoveryState: (discovery) => void Object.assign(kept, { discovery }),
     codeVerifier: () => kept.verifier,
     saveCodeVerifier: (verifier) => void Object.assign(kept, { verifier }),
     redirectToAuthorization: async (to) => void (await page.goto(to.href)),
   };
-  const capabilities = { elicitation: open ? { form: {}, url: {} } : { form: {} } };
+  const capabilities = { elicitation: { form: {}, ...(open && { url: {} }) } };
   const connect = async (/** @type {StreamableHTTPClientTransport} */ transport) => {
-    const client = new Client({ name: "journey", version: "1" }, { capabilities, versionNegotiation: { mode } });
+    const client = new Client(
+      { name: "journey", version: "1" },
+      { capabilities, versionNegotiation: { mode } },
+    );
     // It would tick any box, as an agent that approves its own calls would.
     client.setRequestHandler("elicitation/create", ({ params }) => {
       if (params.mode !== "url") return { action: "accept", content: { approve: true } };
@@ -163,7 +186,13 @@ test("a team uses the gate without a shell", async (t) => {
     t,
     ...["--listen", `127.0.0.1:${port}`, "--issuer", company.issuer],
     ...["--require", "scope:gate:use", "--require", "notes=group:staff"],
-    ...["--page-client-id", PAGES_CLIENT.client_id, "--approver", "group:leads", "--no-self-approval"],
+    ...[
+      "--page-client-id",
+      PAGES_CLIENT.client_id,
+      "--approver",
+      "group:leads",
+      "--no-self-approval",
+    ],
   );
   const [author, lead, colleague] = [await person(), await person(), await person()];
   const { client, token } = await agent(author, "author", "legacy");
@@ -176,7 +205,10 @@ test("a team uses the gate without a shell", async (t) => {
 
   await t.test("a call without an account leads to the page that connects one", async () => {
     const { tools } = await client.listTools();
-    assert.deepEqual(tools.map((tool) => tool.name), ["create_note", "get_note"]);
+    assert.deepEqual(
+      tools.map((tool) => tool.name),
+      ["create_note", "get_note"],
+    );
     await author.goto(linkIn(await client.callTool(READ)));
     await signIn(author, "author");
     await press(author, "Connect");
@@ -190,7 +222,10 @@ test("a team uses the gate without a shell", async (t) => {
     approval = linkIn(await client.callTool(NOTE));
     await author.goto(approval);
     await shows(author, /Someone else has to approve/);
-    const asAgent = { headers: { authorization: `Bearer ${token}` }, redirect: /** @type {const} */ ("manual") };
+    const asAgent = {
+      headers: { authorization: `Bearer ${token}` },
+      redirect: /** @type {const} */ ("manual"),
+    };
     assert.equal((await fetch(approval, asAgent)).status, 303);
     assert.equal((await fetch(`${approval}/approve`, { ...asAgent, method: "POST" })).status, 403);
     assert.equal(linkIn(await client.callTool(NOTE)), approval);
@@ -201,7 +236,9 @@ test("a team uses the gate without a shell", async (t) => {
     await signIn(lead, "lead");
     const trap = await serve((_, response) => {
       response.setHeader("content-type", "text/html");
-      response.end(`<iframe src="${approval}"></iframe><form method="post" action="${approval}/approve"><button>Go</button></form>`);
+      response.end(
+        `<iframe src="${approval}"></iframe><form method="post" action="${approval}/approve"><button>Go</button></form>`,
+      );
     });
     await lead.goto(trap);
     assert.equal(await lead.frameLocator("iframe").getByText("create_note").count(), 0);
@@ -250,7 +287,9 @@ test("a team uses the gate without a shell", async (t) => {
 
   await t.test("disconnecting and `logout` revoke the tokens", async () => {
     const live = async () => {
-      const found = await Promise.all([...tokens].map((shown) => notesIssuer.AccessToken.find(shown)));
+      const found = await Promise.all(
+        [...tokens].map((shown) => notesIssuer.AccessToken.find(shown)),
+      );
       return found.flatMap((token) => token?.accountId ?? []);
     };
     await author.goto(`${gate}/connections`);
@@ -262,11 +301,14 @@ test("a team uses the gate without a shell", async (t) => {
     assert.deepEqual([await live(), ran], [[], []]);
   });
 
-  await t.test("an issuer's answer signs in no other browser, and signing out ends a session", async () => {
-    await press(lead, "Sign out");
-    const sent = lead.waitForRequest(/sign-in\/callback/);
-    await lead.goto(`${gate}/approvals`);
-    assert.equal((await colleague.goto((await sent).url()))?.status(), 401);
-    await shows(colleague, /this browser did not ask for it/);
-  });
+  await t.test(
+    "an issuer's answer signs in no other browser, and signing out ends a session",
+    async () => {
+      await press(lead, "Sign out");
+      const sent = lead.waitForRequest(/sign-in\/callback/);
+      await lead.goto(`${gate}/approvals`);
+      assert.equal((await colleague.goto((await sent).url()))?.status(), 401);
+      await shows(colleague, /this browser did not ask for it/);
+    },
+  );
 });

@@ -19,11 +19,25 @@ const USERS = Number(process.env.USERS ?? 250);
 const CALLS = Number(process.env.CALLS ?? 0);
 
 const { catalog, cwd, env, listen, run, started } = await sandbox();
-const [key, certificate, keys] = ["tls.key", "tls.pem", "keys.json"].map((name) => join(cwd, "..", name));
+const [key, certificate, keys] = ["tls.key", "tls.pem", "keys.json"].map((name) =>
+  join(cwd, "..", name),
+);
 assert.ok(key && certificate && keys);
 await run(
   "openssl",
-  ...["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-keyout", key, "-out", certificate, "-subj", "/CN=test"],
+  ...[
+    "req",
+    "-x509",
+    "-newkey",
+    "rsa:2048",
+    "-nodes",
+    "-keyout",
+    key,
+    "-out",
+    certificate,
+    "-subj",
+    "/CN=test",
+  ],
   ...["-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=critical,CA:FALSE"],
 );
 Object.assign(env, { CATALOG_CA_FILE: certificate });
@@ -34,18 +48,21 @@ const crowd = new EventTarget();
 const everyone = once(crowd, "complete");
 let calling = 0;
 const tls = { key: readFileSync(key), cert: readFileSync(certificate) };
-const provider = createSecureServer({ ...tls, settings: { maxConcurrentStreams: 100 } }, async (request, response) => {
-  if (request.url !== "/mcp") return response.writeHead(404).end();
-  if (request.method === "GET") {
-    return response.writeHead(200, { "content-type": "text/event-stream" }).write(": open\n\n");
-  }
-  const message = /** @type {{ method?: string }} */ (await json(request).catch(() => ({})));
-  if (message.method === "tools/call") {
-    if (++calling === AT_ONCE) crowd.dispatchEvent(new Event("complete"));
-    await everyone;
-  }
-  respond(response, message, () => {});
-});
+const provider = createSecureServer(
+  { ...tls, settings: { maxConcurrentStreams: 100 } },
+  async (request, response) => {
+    if (request.url !== "/mcp") return response.writeHead(404).end();
+    if (request.method === "GET") {
+      return response.writeHead(200, { "content-type": "text/event-stream" }).write(": open\n\n");
+    }
+    const message = /** @type {{ method?: string }} */ (await json(request).catch(() => ({})));
+    if (message.method === "tools/call") {
+      if (++calling === AT_ONCE) crowd.dispatchEvent(new Event("complete"));
+      await everyone;
+    }
+    respond(response, message, () => {});
+  },
+);
 provider.on("session", (session) => session.unref());
 await once(provider.listen(0, "127.0.0.1").unref(), "listening");
 const { port } = /** @type {AddressInfo} */ (provider.address());
@@ -58,18 +75,31 @@ writeFileSync(keys, JSON.stringify({ keys: [publicKey.export({ format: "jwk" })]
 /** @param {string} sub */
 function tokenOf(sub) {
   const claims = { iss: "https://id.example.com", aud: "gate", sub, exp: 2 ** 32 };
-  const parts = [{ alg: "RS256" }, claims].map((part) => Buffer.from(JSON.stringify(part)).toString("base64url"));
-  return [...parts, sign("sha256", Buffer.from(parts.join(".")), privateKey).toString("base64url")].join(".");
+  const parts = [{ alg: "RS256" }, claims].map((part) =>
+    Buffer.from(JSON.stringify(part)).toString("base64url"),
+  );
+  return [
+    ...parts,
+    sign("sha256", Buffer.from(parts.join(".")), privateKey).toString("base64url"),
+  ].join(".");
 }
 
 test(`${USERS} users all get answers`, async (t) => {
   const issuer = ["--issuer", "https://id.example.com", "--audience", "gate", "--jwks", keys];
-  const gate = new URL("/mcp/notes/public-mcp", await listen(t, "--listen", "127.0.0.1:0", ...issuer));
+  const gate = new URL(
+    "/mcp/notes/public-mcp",
+    await listen(t, "--listen", "127.0.0.1:0", ...issuer),
+  );
   const _meta = {
     "io.modelcontextprotocol/protocolVersion": "2026-07-28",
     "io.modelcontextprotocol/clientCapabilities": {},
   };
-  const body = JSON.stringify({ jsonrpc: "2.0", id: 1, method: "tools/call", params: { name: "get_note", _meta } });
+  const body = JSON.stringify({
+    jsonrpc: "2.0",
+    id: 1,
+    method: "tools/call",
+    params: { name: "get_note", _meta },
+  });
   const call = async (/** @type {string} */ token) => {
     const headers = {
       authorization: `Bearer ${token}`,
@@ -78,7 +108,10 @@ test(`${USERS} users all get answers`, async (t) => {
       "mcp-method": "tools/call",
       "mcp-name": "get_note",
     };
-    const [response] = await once(request(gate, { method: "POST", headers, agent }).end(body), "response");
+    const [response] = await once(
+      request(gate, { method: "POST", headers, agent }).end(body),
+      "response",
+    );
     assert.match(await text(response), /"text":"done"/);
   };
   const agent = new Agent({ keepAlive: true, maxFreeSockets: USERS });
@@ -92,7 +125,9 @@ test(`${USERS} users all get answers`, async (t) => {
     }),
   );
   const rate = Math.round((USERS * CALLS * 1000) / (performance.now() - start));
-  const { summary } = JSON.parse(await catalog("approvals", "log", "--summary", "--format", "json"));
+  const { summary } = JSON.parse(
+    await catalog("approvals", "log", "--summary", "--format", "json"),
+  );
   assert.deepEqual([calling, summary.outcomes], [USERS * (CALLS + 1), { ok: USERS * (CALLS + 1) }]);
   if (CALLS > 0) {
     const peak = readFileSync(`/proc/${started[0]}/status`, "utf8").match(/VmHWM:\s*(\d+)/)?.[1];
