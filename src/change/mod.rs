@@ -145,6 +145,10 @@ impl Report {
         }
     }
 
+    pub fn append(&mut self, other: Self) {
+        self.items.extend(other.items);
+    }
+
     /// Worst first.
     pub fn items(&self) -> Vec<&Item> {
         let mut items: Vec<_> = self.items.iter().collect();

@@ -1,3 +1,5 @@
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
@@ -10,10 +12,11 @@ use super::{Context, Exit, Format, upgrade};
 use crate::access::Address;
 use crate::finding::{Finding, github, human, sarif};
 use crate::model::{MethodKey, Slug, words};
-use crate::pipeline::{Check, Extent};
+use crate::pipeline::{Check, Checked, Extent};
+use crate::review::ProviderStatus;
 use crate::rules::online;
-use crate::store::{Catalog, MethodEntry, Store};
-use crate::watch::{self, Audit, Coverage, Round, Run};
+use crate::store::{Batch, Entry, Lock, MethodEntry, Store};
+use crate::watch::{self, Audit, Coverage, LastSeen, Run, Watch};
 use crate::{git, json, observe, text};
 
 /// Check that every provider is valid and reviewed, and that the generated files are current
@@ -56,7 +59,17 @@ words!(Servers { Remote = "remote", Local = "local" });
 struct Report<'a> {
     findings: &'a [Finding],
     #[serde(skip_serializing_if = "Option::is_none")]
-    observed: Option<&'a Coverage<'a>>,
+    observed: Option<&'a Coverage>,
+}
+
+/// What is kept of looking at one entry's servers.
+struct Observed {
+    slug: Slug,
+    findings: Vec<Finding>,
+    /// What the rules find in the live answers, if those differ from the ledger.
+    live: Option<Vec<Finding>>,
+    coverage: Coverage,
+    evidence: Vec<String>,
 }
 
 impl Args {
@@ -66,82 +79,130 @@ impl Args {
             "`--servers` and `--save` need `--online`"
         );
         let (store, guard) = (context.store()?, context.guard()?);
-        let catalog = context.load(&store, &self.slugs)?;
+        let catalog = context.open(&store, &self.slugs)?;
         let extent =
             if self.slugs.is_empty() { Extent::CatalogAndCopies } else { Extent::SomeEntries };
-        let mut check = Check::new(&store, &catalog, &guard, extent);
-        let round = self.online.then(|| self.observe(context, &mut check)).transpose()?;
-        let exit = round.as_ref().map_or(Exit::Fine, |round| watching::conclude(context, round));
-        let findings = check.run();
-        self.report(context, &store, &catalog, &findings, round.as_ref());
-
-        // Freeing thousands of entries one by one would only delay the exit.
-        std::mem::forget(catalog);
-        Ok(if findings.iter().any(Finding::fails) { Exit::Findings } else { exit })
+        let mut check = Check::new(&catalog, &guard, extent);
+        let coverage = self.online.then(|| self.observe(context, &mut check)).transpose()?;
+        let exit = coverage.as_ref().map_or(Exit::Fine, |seen| watching::conclude(context, seen));
+        let checked = check.run();
+        self.report(context, &store, &checked, coverage);
+        Ok(if checked.findings.iter().any(Finding::fails) { Exit::Findings } else { exit })
     }
 
-    fn observe<'a>(&self, context: &Context, check: &mut Check<'a>) -> Result<Round<'a>> {
-        let (catalog, today) = (check.catalog, context.today());
-        let mut selection = Selection::of(context, catalog, &self.slugs, self.method.as_ref())?;
+    /// The methods of `entry` whose servers are looked at.
+    fn select<'a>(&self, context: &Context, entry: &'a Entry) -> Result<Selection<'a>> {
+        let entries = std::slice::from_ref(entry);
+        let mut selection = Selection::of(context, entries, &self.slugs, self.method.as_ref())?;
         let kind = |method: &MethodEntry| match Address::of(method) {
             Some(Address::Command { .. }) => Servers::Local,
             _ => Servers::Remote,
         };
         selection.methods.retain(|method| self.servers.is_none_or(|only| only == kind(method)));
-        let audit = context.block_on(Audit::of(&upgrade::asker(context)?, &selection.methods))?;
-        selection.methods.retain(|method| !audit.forbids(*method));
-        let mut round = selection.watch(context, &self.connecting)?;
-        audit.add_gaps(&mut round);
-        check.findings.extend(audit.findings);
-        if let Some(folder) = &self.save {
-            let records = round.seen_records(check.store)?;
-            context.lock_folder(&Store::at(folder))?.commit(records)?;
-        }
+        Ok(selection)
+    }
 
-        check.live = round.live_entries();
+    fn observe(&self, context: &Context, check: &mut Check) -> Result<Coverage> {
+        let (catalog, asker) = (check.catalog, upgrade::asker(context)?);
+        let saved =
+            self.save.as_ref().map(|dir| context.lock_folder(&Store::at(dir))).transpose()?;
+        let staging = saved.as_ref().map(Lock::staging);
+        let last_seen = context.state_folder().and_then(|at| LastSeen::read(&at, context.today()));
+        let last_seen = last_seen.map(RefCell::new);
+        let run = if self.scheduled { Run::Scheduled } else { Run::ByHand };
+
+        let look = async |watch: &Watch<'_>, entry: Entry| {
+            let mut selection = self.select(context, &entry)?;
+            let audit = Audit::of(&asker, &selection.methods).await;
+            selection.methods.retain(|method| !audit.forbids(*method));
+            let mut round = selection.round(watch, &self.connecting).await?;
+            audit.add_gaps(&mut round);
+            if let Some(staging) = &staging {
+                staging.add(round.seen_records(&catalog.store)?)?;
+            }
+            let (mut findings, methods) = (audit.findings, selection.methods.iter());
+            if let Ok(last_seen) = &last_seen {
+                let max_days = catalog.config.max_unseen_days;
+                findings.extend(last_seen.borrow_mut().lasting_outages(&round, max_days));
+            }
+            findings.extend(round.failures().chain(round.unwatched(run)));
+            let expired =
+                |m: &MethodEntry| online::expired_review(*m, &catalog.config, &watch.today);
+            findings.extend(methods.clone().filter_map(expired));
+            let reviews = methods.filter_map(|method| method.records.review.as_ref());
+            let judge = |live: Entry| check.judge(&live, ProviderStatus::of(&live).as_ref());
+            anyhow::Ok(Observed {
+                slug: entry.slug.clone(),
+                findings,
+                live: round.live_entry().map(judge),
+                coverage: round.coverage(),
+                evidence: reviews.flat_map(|review| review.evidence.clone()).collect(),
+            })
+        };
+        let visited = watching::visit(context, catalog, &self.connecting, look)?;
+
+        let (mut coverage, mut evidence) = (Coverage::default(), Vec::new());
+        for observed in visited.entries {
+            let Observed { slug, findings, live, coverage: seen, evidence: links } = observed?;
+            check.findings.extend(findings);
+            check.live.extend(live.map(|live| (slug.clone(), live)));
+            coverage.append(seen);
+            evidence.push((slug, links));
+        }
+        staging.map_or(Ok(()), |staging| staging.commit(Batch::default()))?;
+        // It may be the state folder, which is locked next.
+        drop(saved);
         if !check.live.is_empty() {
             let changed = text::listed(check.live.keys(), 10);
             context.out.note(format!(
                 "Live answers differ from the ledger for {changed}; `catalog refresh` records them."
             ));
         }
-        let (findings, methods) = (&mut check.findings, &selection.methods);
-        let lasting = (context.state_folder())
-            .and_then(|state| round.lasting_outages(&state, &today, catalog.config.max_unseen_days))
-            .context("cannot keep the dates on which servers were last seen");
-        match lasting {
-            Ok(lasting) => findings.extend(lasting),
+        let kept = last_seen.and_then(|dates| dates.into_inner().save());
+        match kept.context("cannot keep the dates on which servers were last seen") {
+            Ok(warnings) => coverage.warnings.extend(warnings),
             // Without the dates, an outage would pass for ever.
             Err(error) if self.scheduled => return Err(error),
-            Err(error) => round.warnings.push(format!("{error:#}")),
+            Err(error) => coverage.warnings.push(format!("{error:#}")),
         }
-        findings.extend(round.failures());
-        findings.extend(round.unwatched(if self.scheduled { Run::Scheduled } else { Run::ByHand }));
-        findings.extend(watch::stray_variables(&environment(), check.store, catalog));
-        findings.extend(
-            methods.iter().filter_map(|a| online::expired_review(*a, &catalog.config, &today)),
-        );
+        check.findings.extend(watch::stray_variables(&environment(), catalog));
         if self.links {
-            let reviews = methods.iter().filter_map(|method| method.records.review.as_ref());
-            let links = reviews.flat_map(|review| &review.evidence).map(String::as_str).collect();
-            let dead = context.block_on(observe::dead_links(&context.client()?, links))?;
-            findings.extend(methods.iter().flat_map(|m| online::dead_evidence(*m, &dead)));
+            check.findings.extend(self.dead_evidence(context, &catalog.store, &evidence)?);
         }
-        Ok(round)
+        Ok(coverage)
+    }
+
+    /// Tries each link once, however many providers give it as `evidence`.
+    fn dead_evidence(
+        &self,
+        context: &Context,
+        store: &Store,
+        evidence: &[(Slug, Vec<String>)],
+    ) -> Result<Vec<Finding>> {
+        let links = evidence.iter().flat_map(|(_, links)| links).map(String::as_str).collect();
+        let dead = context.block_on(observe::dead_links(&context.client()?, links))?;
+        let mut findings = Vec::new();
+        for (slug, _) in
+            evidence.iter().filter(|(_, own)| own.iter().any(|l| dead.contains_key(&**l)))
+        {
+            for entry in &store.load_only(BTreeSet::from([slug.clone()])).entries {
+                let methods = self.select(context, entry)?.methods.into_iter();
+                findings.extend(methods.flat_map(|method| online::dead_evidence(method, &dead)));
+            }
+        }
+        Ok(findings)
     }
 
     fn report(
         &self,
         context: &Context,
         store: &Store,
-        catalog: &Catalog,
-        findings: &[Finding],
-        round: Option<&Round>,
+        checked: &Checked,
+        coverage: Option<Coverage>,
     ) {
-        let (out, coverage) = (&context.out, round.map(Round::coverage));
+        let (out, findings) = (&context.out, checked.findings.as_slice());
         let seen = coverage.as_ref().map(Coverage::sentences).unwrap_or_default();
-        let providers = catalog.entries.iter().filter(|entry| entry.provider.is_some()).count();
-        let providers = text::count(providers + catalog.broken.len(), "provider");
+        let providers = text::count(checked.providers, "provider");
         let checked = [format!("Checked {providers}: {}.", human::tally(findings))];
         let prefix = || git::Place::of(store.root()).prefix;
         match out.format {

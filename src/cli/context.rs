@@ -149,8 +149,13 @@ impl Context {
 
     /// The entries that `slugs` name, or all of them if it is empty. Some may be broken.
     pub fn load(&self, store: &Store, slugs: &[Slug]) -> Result<Catalog> {
+        Ok(self.open(store, slugs)?.load())
+    }
+
+    /// The same entries, to be loaded one at a time.
+    pub fn open(&self, store: &Store, slugs: &[Slug]) -> Result<Catalog<Slug>> {
         if slugs.is_empty() {
-            return Ok(store.load());
+            return Ok(store.open());
         }
         for slug in slugs {
             let folders = [paths::LEDGER, paths::BRANDS].map(|folder| format!("{folder}/{slug}"));
@@ -165,7 +170,7 @@ impl Context {
                 }
             }
         }
-        Ok(store.load_only(slugs.iter().cloned().collect()))
+        Ok(store.open_only(slugs.iter().cloned().collect()))
     }
 
     /// Shows whatever failed to load, or holds a credential, and stops.

@@ -1,4 +1,4 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, ensure};
 use serde_json::json;
@@ -6,10 +6,10 @@ use serde_json::json;
 use super::{Context, Exit, generate, inputs};
 use crate::finding::{Code, Finding};
 use crate::model::{Exemption, Exemptions, Slug};
-use crate::pipeline::{Check, Extent};
+use crate::pipeline::{Check, Checked, Extent};
 use crate::render::stored;
 use crate::rules::exemptions::unused_index;
-use crate::store::{Batch, Entry, Store, toml_style};
+use crate::store::{Batch, Source, Store, toml_style};
 use crate::{json, text};
 
 /// Accept a finding for now, and record why
@@ -47,14 +47,14 @@ impl Args {
                 "`{code}` cannot be exempted; `catalog explain {code}` says how to fix it"
             );
         }
-        let catalog = context.load(&lock, self.slug.as_slice())?;
+        let catalog = context.open(&lock, self.slug.as_slice())?;
         let extent = if self.slug.is_some() { Extent::SomeEntries } else { Extent::Catalog };
-        let findings = Check::new(&lock, &catalog, &guard, extent).run();
+        let Checked { findings, exemptions: files, broken, .. } =
+            Check::new(&catalog, &guard, extent).run();
         if self.prune {
-            let (batch, pruned) = prune(&lock, &catalog.entries, &findings)?;
+            let (batch, pruned) = prune(&lock, &files, &findings)?;
             lock.commit(batch)?;
-            let exempting = catalog.entries.iter().filter(|entry| entry.exemptions.is_some());
-            generate::after_change(context, &lock, exempting.map(|entry| &entry.slug))?;
+            generate::after_change(context, &lock, files.keys())?;
             out.line(format!("Removed {}.", text::count(pruned, "unused exemption")));
             out.json(|| json!({"removed": pruned}));
             return Ok(Exit::Fine);
@@ -77,7 +77,7 @@ impl Args {
         };
 
         chosen.sort_by_key(|finding| &finding.provider);
-        let (mut batch, today) = (Batch::default(), context.today());
+        let (mut batch, mut changed, today) = (Batch::default(), Vec::new(), context.today());
         for group in chosen.chunk_by(|a, b| a.provider == b.provider) {
             let distinct: BTreeSet<_> =
                 group.iter().map(|f| (f.code, f.method.clone(), f.subject.clone())).collect();
@@ -88,13 +88,16 @@ impl Args {
                 reason: reason.clone(),
                 date: today.clone(),
             });
-            if let Some(entry) = group[0].provider.as_ref().and_then(|slug| catalog.entry(slug)) {
-                record(&mut batch, &lock, entry, exemptions.collect())?;
+            let slug = group[0].provider.as_ref().and_then(|slug| slug.parse::<Slug>().ok());
+            let loads =
+                |slug: &Slug| catalog.entries.binary_search(slug).is_ok() && !broken.contains(slug);
+            if let Some(slug) = slug.filter(loads) {
+                record(&mut batch, &lock, &slug, files.get(&slug), exemptions.collect())?;
+                changed.push(slug);
             }
         }
         lock.commit(batch)?;
-        let changed = chosen.iter().filter_map(|f| catalog.entry(f.provider.as_ref()?));
-        generate::after_change(context, &lock, changed.map(|entry| &entry.slug))?;
+        generate::after_change(context, &lock, &changed)?;
 
         for finding in &chosen {
             out.line(format!(
@@ -124,11 +127,12 @@ impl Args {
 fn record(
     batch: &mut Batch,
     store: &Store,
-    entry: &Entry,
+    slug: &Slug,
+    file: Option<&Source<Exemptions>>,
     exemptions: Vec<Exemption>,
 ) -> Result<()> {
-    let Some(file) = &entry.exemptions else {
-        return stored::exemptions(batch, &entry.slug, &Exemptions { exemptions });
+    let Some(file) = file else {
+        return stored::exemptions(batch, slug, &Exemptions { exemptions });
     };
     let keys =
         exemptions.iter().filter_map(|exemption| json::compact(exemption).as_object().cloned());
@@ -137,11 +141,15 @@ fn record(
     batch.edit(store, file, text)
 }
 
-fn prune(store: &Store, entries: &[Entry], findings: &[Finding]) -> Result<(Batch, usize)> {
+fn prune(
+    store: &Store,
+    files: &BTreeMap<Slug, Source<Exemptions>>,
+    findings: &[Finding],
+) -> Result<(Batch, usize)> {
     let unused: Vec<_> =
         findings.iter().filter_map(|f| Some((f.file.as_ref()?, unused_index(f)?))).collect();
     let mut batch = Batch::default();
-    for file in entries.iter().filter_map(|entry| entry.exemptions.as_ref()) {
+    for file in files.values() {
         let indices: Vec<_> =
             unused.iter().filter(|(path, _)| **path == file.path).map(|(_, i)| *i).collect();
         match indices.len() {

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::{Context, Exit};
 use crate::finding::{self, Code, Finding};
 use crate::git::resolved;
-use crate::model::TargetSettings;
+use crate::model::{Slug, TargetSettings};
 use crate::pipeline::{Check, Copy, Extent};
 use crate::store::{Catalog, Store};
 use crate::targets::{self, Audience, Target};
@@ -65,14 +65,14 @@ struct Exported {
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, guard, out) = (context.store()?, context.guard()?, &context.out);
-        let catalog = store.load();
-        let copies = self.copies(&store, &catalog)?;
-        let mut check = Check::new(&store, &catalog, &guard, Extent::Catalog);
+        let catalog = store.open();
+        let copies = self.copies(&catalog)?;
+        let mut check = Check::new(&catalog, &guard, Extent::Catalog);
         for copy in &copies {
             check.targets.retain(|known| known.name() != copy.target.name());
             check.targets.push(copy.target);
         }
-        let mut report = Exported { findings: check.run(), ..Exported::default() };
+        let mut report = Exported { findings: check.run().findings, ..Exported::default() };
         report.findings.retain(Finding::fails);
         // To stop here would leave the consumer with a copy that says nothing of the failure.
         for failure in report.findings.extract_if(.., |finding| finding.code == Code::ProofFailed) {
@@ -94,8 +94,8 @@ impl Args {
 
         for copy in &copies {
             match self.check {
-                true => compare(context, copy, (&store, &catalog), &mut report)?,
-                false => write(context, copy, (&store, &catalog), &mut report)?,
+                true => compare(context, copy, &catalog, &mut report)?,
+                false => write(context, copy, &catalog, &mut report)?,
             }
         }
         out.json(|| &report);
@@ -103,9 +103,9 @@ impl Args {
     }
 
     /// A setting that is not valid is left for `check` to report.
-    fn copies(&self, store: &Store, catalog: &Catalog) -> Result<Vec<Copy>> {
+    fn copies(&self, catalog: &Catalog<Slug>) -> Result<Vec<Copy>> {
         let (Some(target), Some(folder)) = (self.target, &self.destination) else {
-            let copies = Copy::configured(store, &catalog.config).into_iter().flatten();
+            let copies = Copy::configured(catalog).into_iter().flatten();
             let is_named = |copy: &Copy| self.target.is_none_or(|t| t.name() == copy.target.name());
             return Ok(copies.filter(is_named).collect());
         };
@@ -113,8 +113,8 @@ impl Args {
         let (listed, shown) = (listed.cloned().unwrap_or_default(), folder.display().to_string());
         // A client starts the servers of a home folder's config in whichever project is open.
         let is_home = etcetera::home_dir().is_ok_and(|home| resolved(&home) == resolved(folder));
-        let from_anywhere =
-            (is_home && target.is_client()).then(|| resolved(store.root()).display().to_string());
+        let from_anywhere = (is_home && target.is_client())
+            .then(|| resolved(catalog.store.root()).display().to_string());
         let settings = TargetSettings {
             export: listed.export,
             namespace: self.namespace.clone().or(listed.namespace),
@@ -131,10 +131,10 @@ impl Args {
 fn compare(
     context: &Context,
     copy: &Copy,
-    (store, catalog): (&Store, &Catalog),
+    catalog: &Catalog<Slug>,
     report: &mut Exported,
 ) -> Result<()> {
-    let mut findings = copy.findings(store, catalog, "run the same export without `--check`");
+    let mut findings = copy.findings(catalog, "run the same export without `--check`");
     finding::sort(&mut findings);
     context.out.findings(&findings, false);
     context.out.line(match findings.len() {
@@ -150,11 +150,11 @@ fn compare(
 fn write(
     context: &Context,
     copy: &Copy,
-    (store, catalog): (&Store, &Catalog),
+    catalog: &Catalog<Slug>,
     report: &mut Exported,
 ) -> Result<()> {
     let (folder, out) = (context.lock_folder(&copy.folder)?, &context.out);
-    let compared = copy.compare(store, catalog)?;
+    let compared = copy.compare(catalog)?;
     ensure!(
         compared.comparison.foreign.is_empty(),
         "{}/{} was not written by an export; move it, or name another folder",

@@ -1,9 +1,6 @@
-use std::collections::BTreeSet;
-
 use anyhow::Result;
 use clap::ValueEnum;
 use console::{Alignment, measure_text_width, pad_str};
-use rayon::prelude::*;
 
 use super::console::{BOLD, PLAIN};
 use super::{Console, Context, Exit};
@@ -41,24 +38,11 @@ impl Args {
         let config = context.settings(&store)?.config.value;
         let rows = if self.tools { Rows::Tools } else { Rows::Methods };
         let query = Query { filters: &self.filters, rows, config: &config, today: context.today() };
-        let (slugs, mut errors) = match self.slugs.is_empty() {
-            true => store.slugs(),
-            false => (BTreeSet::from_iter(self.slugs.iter().cloned()), Vec::new()),
-        };
-        errors.retain(|finding| finding.code.stops_loading());
-
-        // Each provider is loaded and dropped alone, since tool lists are large.
-        let ask = |slug: &Slug| -> Result<_> {
-            let catalog = context.load(&store, std::slice::from_ref(slug))?;
-            let errors: Vec<_> = catalog.load_errors().cloned().collect();
-            Ok((catalog.entries.first().map(|entry| query.ask(entry)), catalog.broken, errors))
-        };
+        let visited = context.open(&store, &self.slugs)?.visit(|entry| query.ask(&entry));
+        let errors: Vec<_> = visited.load_errors().cloned().collect();
         let mut answer = Answer::new(rows);
-        for (own, broken, more) in slugs.par_iter().map(ask).collect::<Result<Vec<_>>>()? {
-            own.into_iter().for_each(|own| answer.append(own));
-            answer.unreadable.extend(broken);
-            errors.extend(more);
-        }
+        visited.entries.into_iter().for_each(|own| answer.append(own));
+        answer.unreadable.extend(visited.broken);
 
         if let Some(methods) = &answer.methods {
             let heading = ["Method", "Tier", "Review", "Proof", "Tools", "Scopes"];

@@ -11,8 +11,8 @@ use super::{Context, Exit, inputs};
 use crate::change::Outline;
 use crate::finding::{self, Finding};
 use crate::model::{MethodKey, Slug, ToolList};
-use crate::store::Batch;
-use crate::watch::{self, Coverage};
+use crate::store::{Batch, Entry, MethodEntry};
+use crate::watch::{self, Coverage, Look, Watch};
 use crate::{diff, text};
 
 /// Observe the servers again, and record what changed
@@ -40,42 +40,47 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (lock, out) = (context.lock()?, &context.out);
-        let catalog = context.load(&lock, &self.slugs)?;
-        let selection = Selection::of(context, &catalog, &self.slugs, self.method.as_ref())?;
-        let mut round = match &self.tools {
-            Some(file) => {
-                let list = ToolList { instructions: None, tools: inputs::saved_tools(file)? };
-                watch::from_saved_list(selection.only("`--tools`")?, list, &context.today())
-            }
-            None => selection.watch(context, &self.connecting)?,
+        let (catalog, staging) = (context.open(&lock, &self.slugs)?, lock.staging());
+        let refresh = async |watch: &Watch<'_>, entry: Entry| {
+            let entries = [entry];
+            let selection = Selection::of(context, &entries, &self.slugs, self.method.as_ref())?;
+            let mut round = match &self.tools {
+                Some(file) => {
+                    let method = selection.only("`--tools`")?;
+                    let list = ToolList { instructions: None, tools: inputs::saved_tools(file)? };
+                    watch::from_saved_list(method, list, &watch.today)
+                }
+                None => selection.round(watch, &self.connecting).await?,
+            };
+            let mut batch = Batch::default();
+            round.record(&mut batch);
+            staging.add(batch)?;
+            let news = round.looks.iter().filter(|(_, look)| look.is_news());
+            let changed: Vec<_> = news.map(|(method, look)| Changed::of(*method, look)).collect();
+            anyhow::Ok((changed, round.failures().collect::<Vec<_>>(), round.coverage()))
         };
-        let mut batch = Batch::default();
-        round.record(&mut batch);
-        let changed: Vec<_> = (round.looks.iter().filter(|(_, look)| look.is_news()))
-            .map(|(method, look)| {
-                let news = diff::news(*method, look.observation.as_ref(), look.inventory.as_ref());
-                (*method, Outline::headlines(&news))
-            })
-            .collect();
-        lock.commit(batch)?;
+        let visited = watching::visit(context, &catalog, &self.connecting, refresh)?;
+        let mut findings: Vec<_> = visited.load_errors().cloned().collect();
+        let (mut changed, mut coverage) = (Vec::new(), Coverage::default());
+        for refreshed in visited.entries {
+            let (own, failures, seen) = refreshed?;
+            changed.extend(own);
+            findings.extend(failures);
+            coverage.append(seen);
+        }
+        staging.commit(Batch::default())?;
         if !changed.is_empty() {
-            super::generate::after_change(
-                context,
-                &lock,
-                changed.iter().map(|(method, _)| method.slug()),
-            )?;
+            super::generate::after_change(context, &lock, changed.iter().map(|c| &c.provider))?;
         }
 
-        for (method, changes) in &changed {
-            out.styled(BOLD, method.to_string());
+        for Changed { provider, method, changes } in &changed {
+            out.styled(BOLD, format!("{provider}/{method}"));
             changes.iter().for_each(|change| out.line(format!("  {change}")));
         }
-        let mut findings: Vec<_> = catalog.load_errors().cloned().collect();
-        findings.extend(round.failures());
-        findings.extend(watch::stray_variables(&environment(), &lock, &catalog));
+        findings.extend(watch::stray_variables(&environment(), &catalog));
         finding::sort(&mut findings);
         out.findings(&findings, false);
-        let (exit, coverage) = (watching::conclude(context, &round), round.coverage());
+        let exit = watching::conclude(context, &coverage);
         coverage.sentences().iter().for_each(|sentence| out.line(sentence));
         out.line(match changed.len() {
             0 => "Nothing new was recorded.".to_owned(),
@@ -83,26 +88,29 @@ impl Args {
                 format!("Recorded changes to {}. Next: `catalog review`.", text::count(n, "method"))
             }
         });
-        let changed = changed.iter().map(|(method, changes)| Changed {
-            provider: method.slug(),
-            method: &method.key,
-            changes,
-        });
-        out.json(|| Report { changed: changed.collect(), observed: coverage, findings: &findings });
+        out.json(|| Report { changed, observed: coverage, findings: &findings });
         Ok(if findings.iter().any(Finding::fails) { Exit::Findings } else { exit })
     }
 }
 
 #[derive(Serialize)]
 struct Report<'a> {
-    changed: Vec<Changed<'a>>,
-    observed: Coverage<'a>,
+    changed: Vec<Changed>,
+    observed: Coverage,
     findings: &'a [Finding],
 }
 
 #[derive(Serialize)]
-struct Changed<'a> {
-    provider: &'a Slug,
-    method: &'a MethodKey,
-    changes: &'a [String],
+struct Changed {
+    provider: Slug,
+    method: MethodKey,
+    changes: Vec<String>,
+}
+
+impl Changed {
+    fn of(method: MethodEntry, look: &Look) -> Self {
+        let news = diff::news(method, look.observation.as_ref(), look.inventory.as_ref());
+        let (provider, method) = (method.slug().clone(), method.key.clone());
+        Self { provider, method, changes: Outline::headlines(&news) }
+    }
 }

@@ -8,6 +8,7 @@ use crate::finding::Finding;
 use crate::pipeline::{Check, Extent};
 use crate::site::{self, Site};
 use crate::store::Store;
+use crate::store::output::{Update, Updated};
 use crate::text;
 
 /// Write static pages for reviewers: a gallery, a review queue and a page for each provider
@@ -25,23 +26,28 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, guard, out) = (context.store()?, context.guard()?, &context.out);
-        let catalog = store.load();
-        let findings = Check::new(&store, &catalog, &guard, Extent::CatalogAndCopies).run();
-        let Site { files, providers, awaiting } = site::render(&store, &catalog, &findings)
-            .map_err(|error| {
+        let catalog = store.open();
+        let checked = Check::new(&catalog, &guard, Extent::CatalogAndCopies).run();
+        let was_there = self.target.exists();
+        let target = context.lock_folder(&Store::at(&self.target))?;
+        let update = Update::new(&target, site::TERRITORY);
+        let Site { providers, awaiting } = match site::render(&catalog, &checked.findings, &update)
+        {
+            Ok(site) => site,
+            Err(error) => {
+                drop(update);
+                let _ = (!was_there).then(|| std::fs::remove_dir(&self.target));
                 let errors = [*error];
                 out.findings(&errors, true);
                 out.json(|| json!({"findings": errors}));
-                Exit::Findings.because("the site was not written, since a template is broken")
-            })?;
+                let why = "the site was not written, since a template is broken";
+                return Err(Exit::Findings.because(why));
+            }
+        };
+        let Updated { written, removed } = update.finish(|_| false)?;
 
-        let target = context.lock_folder(&Store::at(&self.target))?;
-        let batch = site::update(&target, files)?;
-        let (written, removed) = (batch.paths(), batch.removals.clone());
-        target.commit(batch)?;
-
-        if !catalog.broken.is_empty() {
-            let broken = text::listed(&catalog.broken, 10);
+        if !checked.broken.is_empty() {
+            let broken = text::listed(&checked.broken, 10);
             out.warn(format!("these providers do not load, so they have no page: {broken}"));
         }
         let home = self.target.join(site::HOME).display().to_string();
@@ -49,7 +55,7 @@ impl Args {
             "Wrote a site with {}, {awaiting} awaiting review. Open {home}",
             text::count(providers, "provider page")
         ));
-        if findings.iter().any(Finding::fails) {
+        if checked.findings.iter().any(Finding::fails) {
             out.line("`catalog check` fails; the pages show why.");
         }
         out.json(|| json!({"home": home, "written": written, "removed": removed}));

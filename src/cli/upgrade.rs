@@ -58,8 +58,11 @@ struct Moved {
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (lock, out) = (context.lock()?, &context.out);
-        let catalog = context.load(&lock, &self.slugs)?;
-        let selection = Selection::of(context, &catalog, &self.slugs, self.method.as_ref())?;
+        let has_packages = |method: MethodEntry| !Package::all_of(&method).is_empty();
+        let catalog = (context.open(&lock, &self.slugs)?)
+            .load_where(|entry| !self.all || entry.methods().any(has_packages));
+        let selection =
+            Selection::of(context, &catalog.entries, &self.slugs, self.method.as_ref())?;
         let mut methods = selection.methods;
         methods.retain(|method| {
             let packages = Package::all_of(method);

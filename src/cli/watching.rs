@@ -9,9 +9,8 @@ use super::{Context, Exit};
 use crate::access::Given;
 use crate::model::{MethodKey, Slug};
 use crate::oauth::Documents;
-use crate::signin::Finder;
 use crate::store::{Catalog, Entry, MethodEntry};
-use crate::watch::{Gap, Round, Watch};
+use crate::watch::{Coverage, Gap, Round, Watch};
 
 pub struct Selection<'a> {
     pub methods: Vec<MethodEntry<'a>>,
@@ -20,14 +19,14 @@ pub struct Selection<'a> {
 }
 
 impl<'a> Selection<'a> {
-    /// The tool methods of a catalog that was loaded for `slugs`, or the one that `key` names.
+    /// The tool methods of `entries`, which were loaded for `slugs`, or the one that `key` names.
     pub fn of(
         context: &Context,
-        catalog: &'a Catalog,
+        entries: &'a [Entry],
         slugs: &[Slug],
         key: Option<&MethodKey>,
     ) -> Result<Self> {
-        let entries = catalog.entries.iter();
+        let entries = entries.iter();
         let methods: Vec<_> = match key {
             Some(_) => entries.map(|entry| context.method(entry, key)).collect::<Result<_>>()?,
             None => entries.flat_map(Entry::tool_methods).collect(),
@@ -45,7 +44,7 @@ impl<'a> Selection<'a> {
         }
     }
 
-    pub fn watch(&self, context: &Context, connecting: &Connecting) -> Result<Round<'a>> {
+    pub async fn round(&self, watch: &Watch<'_>, connecting: &Connecting) -> Result<Round<'a>> {
         if !connecting.fields.is_empty() {
             self.only("`--field`")?;
         }
@@ -53,40 +52,52 @@ impl<'a> Selection<'a> {
             true => Given::Alone { fields: connecting.fields.iter().cloned().collect() },
             false => Given::AmongOthers,
         };
-        let (documents, vault) = (Documents::new(context.client()?), context.vault_if_any()?);
-        let watch = Watch {
-            documents: &documents,
-            credentials: Finder {
-                client: &documents.client,
-                environment: &environment(),
-                given: &given,
-                vault: vault.as_ref(),
-            },
-            allow_command: connecting.allow_command,
-            consents: &|question| context.out.consents(question),
-            today: &context.today(),
-        };
-        let style = ProgressStyle::with_template("Observing {bar:30} {pos}/{len}")?;
-        let bar = ProgressBar::new(self.methods.len() as u64).with_style(style);
-        let round = context.block_on(watch.round(&self.methods, || bar.inc(1)));
-        bar.finish_and_clear();
-        round?
+        watch.round(&self.methods, &given).await
     }
 }
 
-/// Prints the round's warnings, and gives the status of a run that has no failing finding.
-pub fn conclude(context: &Context, round: &Round) -> Exit {
-    round.warnings.iter().for_each(|warning| context.out.warn(warning));
-    for (method, _, why) in round.gaps().filter(|(_, gap, _)| *gap == Gap::Unreviewed) {
-        context.out.warn(format!("{method}: {why}"));
-    }
-    if round.has(Gap::Unreviewed) {
-        Exit::Findings
-    } else if round.has(Gap::CouldNotRun) {
-        Exit::CouldNotRun
-    } else if round.has(Gap::Outage) {
-        Exit::Inconclusive
-    } else {
-        Exit::Fine
-    }
+/// Has `look` go through the catalog, with a progress bar. One look's failure stops no other, since
+/// that could lose a sign-in that is being renewed.
+pub fn visit<T>(
+    context: &Context,
+    catalog: &Catalog<Slug>,
+    connecting: &Connecting,
+    look: impl AsyncFn(&Watch<'_>, Entry) -> T,
+) -> Result<Catalog<T>> {
+    let style = ProgressStyle::with_template("Observing {bar:30} {pos}/{len}")?;
+    let bar = ProgressBar::new(catalog.entries.len() as u64).with_style(style);
+    let watch = Watch {
+        documents: Documents::new(context.client()?),
+        environment: environment(),
+        vault: context.vault_if_any()?,
+        allow_command: connecting.allow_command,
+        consents: &|question| bar.suspend(|| context.out.consents(question)),
+        today: context.today(),
+        turn: Default::default(),
+    };
+    let visited = context.block_on(async {
+        if let Some(vault) = &watch.vault {
+            vault.encrypt_all().await?;
+        }
+        let counted = async |entry| {
+            let kept = look(&watch, entry).await;
+            bar.inc(1);
+            kept
+        };
+        Ok(catalog.visit_concurrently(counted).await)
+    });
+    bar.finish_and_clear();
+    visited?
+}
+
+/// Prints the run's warnings, and gives the status of a run that has no failing finding.
+pub fn conclude(context: &Context, coverage: &Coverage) -> Exit {
+    coverage.warnings.iter().for_each(|warning| context.out.warn(warning));
+    let statuses = [
+        (Gap::Unreviewed, Exit::Findings),
+        (Gap::CouldNotRun, Exit::CouldNotRun),
+        (Gap::Outage, Exit::Inconclusive),
+    ];
+    let gravest = statuses.into_iter().find(|(gap, _)| coverage.gaps.contains(gap));
+    gravest.map_or(Exit::Fine, |(_, exit)| exit)
 }

@@ -13,7 +13,7 @@ use crate::change::{Effect, Notes, Report};
 use crate::finding::Code;
 use crate::model::{Config, Slug};
 use crate::review::ProviderStatus;
-use crate::store::{Entry, Store, paths};
+use crate::store::{Catalog, Entry, Store, paths};
 pub use news::news;
 use revision::Revision;
 
@@ -31,7 +31,8 @@ pub fn since(store: &Store, revision: &str) -> Result<Comparison> {
     let earlier = Revision::read(store, revision)?;
     let (changed, old_store) = (&earlier.changed, earlier.store());
     let slugs = revision::slugs(changed);
-    let [before, after] = [&old_store, store].map(|store| store.load_only(slugs.clone()));
+    let [before, after] = [&old_store, store].map(|store| store.open_only(slugs.clone()));
+    let after = after.visit(|entry| compare(&before, &entry, changed));
 
     let mut found = Comparison::default();
     let notes = &mut found.report.about(None, None);
@@ -44,39 +45,47 @@ pub fn since(store: &Store, revision: &str) -> Result<Comparison> {
         .filter(|path| path.starts_with(paths::TEMPLATES) && path.ends_with(".jinja"));
     notes.list(Effect::Widens, "templates changed, which decide what the pages show", templates);
 
-    for slug in slugs.into_iter().filter(|slug| !after.broken.contains(slug)) {
-        let blank = Entry::new(slug.clone());
-        let [old, new] = [&before, &after].map(|catalog| catalog.entry(&slug).unwrap_or(&blank));
-        let [was, is] = [old, new].map(ProviderStatus::of);
-        let notes = &mut found.report.about(Some(&slug), None);
-        if before.broken.contains(&slug) {
-            notes.say(Effect::Neutral, "did not load before, so all of it counts as new");
-        }
-        access::provider(notes, was.as_ref(), is.as_ref());
-        for status in is.iter().flat_map(|provider| &provider.methods) {
-            let notes = &mut notes.of_method(&status.method.key);
-            let mut methods = was.iter().flat_map(|provider| &provider.methods);
-            let was = methods.find(|was| was.method.key == status.method.key);
-            // Without the reviewed definitions, a changed tool is shown whole and flagged.
-            let reviewed = was.and_then(|was| was.reviewed_list(&old_store).ok());
-            tools::compare(notes, (was, &reviewed.unwrap_or_default()), status);
-            access::review(notes, was.and_then(|was| was.review), status.review);
-            if !status.awaiting().is_empty() {
-                found.unreviewed.push(status.method.to_string());
-            }
-        }
-        exemptions(notes, old, new);
-        if old.research.as_deref() != new.research.as_deref() && (was.is_some() || is.is_none()) {
-            notes.say(Effect::Neutral, "research row changed");
-        }
-        let folder = format!("{}/{slug}/", paths::BRANDS);
-        let artwork_changed =
-            changed.range(folder.clone()..).next().is_some_and(|path| path.starts_with(&folder));
-        if access::copy_changed(old, new) || (artwork_changed && was.is_some() && is.is_some()) {
-            found.copy.insert(slug);
-        }
+    for own in after.entries {
+        found.report.append(own.report);
+        found.copy.extend(own.copy);
+        found.unreviewed.extend(own.unreviewed);
     }
     Ok(found)
+}
+
+/// How the entry `new` differs from what it was `before`. `changed` has the files that differ.
+fn compare(before: &Catalog<Slug>, new: &Entry, changed: &BTreeSet<String>) -> Comparison {
+    let (slug, mut found) = (&new.slug, Comparison::default());
+    let notes = &mut found.report.about(Some(slug), None);
+    let old = &before.load_entry(slug).0.unwrap_or_else(|slug| {
+        notes.say(Effect::Neutral, "did not load before, so all of it counts as new");
+        Entry::new(slug)
+    });
+    let [was, is] = [old, new].map(ProviderStatus::of);
+    access::provider(notes, was.as_ref(), is.as_ref());
+    for status in is.iter().flat_map(|provider| &provider.methods) {
+        let notes = &mut notes.of_method(&status.method.key);
+        let mut methods = was.iter().flat_map(|provider| &provider.methods);
+        let was = methods.find(|was| was.method.key == status.method.key);
+        // Without the reviewed definitions, a changed tool is shown whole and flagged.
+        let reviewed = was.and_then(|was| was.reviewed_list(&before.store).ok());
+        tools::compare(notes, (was, &reviewed.unwrap_or_default()), status);
+        access::review(notes, was.and_then(|was| was.review), status.review);
+        if !status.awaiting().is_empty() {
+            found.unreviewed.push(status.method.to_string());
+        }
+    }
+    exemptions(notes, old, new);
+    if old.research.as_deref() != new.research.as_deref() && (was.is_some() || is.is_none()) {
+        notes.say(Effect::Neutral, "research row changed");
+    }
+    let folder = format!("{}/{slug}/", paths::BRANDS);
+    let artwork_changed =
+        changed.range(folder.clone()..).next().is_some_and(|path| path.starts_with(&folder));
+    if access::copy_changed(old, new) || (artwork_changed && was.is_some() && is.is_some()) {
+        found.copy.insert(slug.clone());
+    }
+    found
 }
 
 fn settings(notes: &mut Notes, before: &Config, after: &Config) {

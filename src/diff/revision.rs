@@ -14,6 +14,9 @@ use crate::store::{Batch, Store, paths};
 const SOURCES: [&str; 5] =
     [paths::CONFIG, paths::PROVIDERS, paths::LEDGER, paths::BRANDS, paths::TEMPLATES];
 
+/// Each of them may be a tool list, and git's answer is held whole.
+const FILES_AT_ONCE: usize = 256;
+
 pub struct Revision {
     /// The source files that differ from the working copy.
     pub changed: BTreeSet<String>,
@@ -57,10 +60,11 @@ impl Revision {
                 path == paths::CONFIG || slug_of(path).is_some_and(|slug| wanted.contains(&slug));
             Some((header.split_once(" blob ")?.1, path)).filter(|_| is_source && is_wanted)
         });
-        let batch = blobs(store, &files.collect::<Vec<_>>())?;
-
         let revision = Self { changed, folder: TempDir::new()? };
-        revision.store().lock(|| {})?.commit(batch)?;
+        let lock = revision.store().lock(|| {})?;
+        for files in files.collect::<Vec<_>>().chunks(FILES_AT_ONCE) {
+            lock.commit(blobs(store, files)?)?;
+        }
         Ok(revision)
     }
 

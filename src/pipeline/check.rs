@@ -1,47 +1,58 @@
 //! Runs every rule and compares every derived file, in one pass that is shared among threads.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use rayon::prelude::*;
 
 use super::generator::{Generator, TERRITORY};
 use super::{Copy, staleness};
 use crate::finding::{self, Code, Finding};
-use crate::model::{STORE_TARGET, Slug};
+use crate::model::{Exemptions, STORE_TARGET, Slug};
 use crate::net::Guard;
 use crate::render::{self, Listing, registry};
 use crate::review::ProviderStatus;
 use crate::rules::{self, Subject};
 use crate::store::output::{self, File};
-use crate::store::{Catalog, Entry, Store, paths};
+use crate::store::{Catalog, Entry, Neighbour, Source, paths};
 use crate::targets::{self, Target};
 
 pub struct Check<'a> {
-    pub store: &'a Store,
-    pub catalog: &'a Catalog,
+    pub catalog: &'a Catalog<Slug>,
     pub guard: &'a Guard,
     /// The targets whose rules apply.
     pub targets: Vec<&'static dyn Target>,
     pub extent: Extent,
-    /// Entries with live observations in place of the recorded ones, for the rules to judge.
-    pub live: BTreeMap<Slug, Entry>,
+    /// What the rules find in the entries whose servers now answer differently. For those entries,
+    /// it takes the place of what they would find in the ledger.
+    pub live: BTreeMap<Slug, Vec<Finding>>,
     /// What was found beforehand, on the network.
     pub findings: Vec<Finding>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Extent {
-    /// The catalog was loaded for only some of the entries in the store.
+    /// The catalog names only some of the entries in the store.
     SomeEntries,
     Catalog,
     /// The catalog, and the consumers' copies of it.
     CatalogAndCopies,
 }
 
-/// What one entry contributes.
-struct Checked {
+pub struct Checked {
+    /// Sorted, with levels and exemptions applied.
+    pub findings: Vec<Finding>,
+    /// Counting the broken ones.
+    pub providers: usize,
+    pub broken: BTreeSet<Slug>,
+    pub exemptions: BTreeMap<Slug, Source<Exemptions>>,
+}
+
+/// What is kept of one entry.
+struct Kept {
     findings: Vec<Finding>,
     rendered: Option<Result<Rendered, Box<Finding>>>,
+    exemptions: Option<Source<Exemptions>>,
+    neighbour: Neighbour,
 }
 
 /// The paths of an entry's own files, and its part of the indexes.
@@ -49,97 +60,105 @@ type Rendered = (Vec<String>, Listing);
 
 impl<'a> Check<'a> {
     /// An offline check.
-    pub fn new(store: &'a Store, catalog: &'a Catalog, guard: &'a Guard, extent: Extent) -> Self {
+    pub fn new(catalog: &'a Catalog<Slug>, guard: &'a Guard, extent: Extent) -> Self {
         let targets = catalog.settings().map(targets::enabled).unwrap_or_default();
-        Self { store, catalog, guard, targets, extent, live: BTreeMap::new(), findings: Vec::new() }
+        Self { catalog, guard, targets, extent, live: BTreeMap::new(), findings: Vec::new() }
     }
 
-    /// Every finding, sorted, with levels and exemptions applied.
-    pub fn run(mut self) -> Vec<Finding> {
+    pub fn run(mut self) -> Checked {
         let mut findings = std::mem::take(&mut self.findings);
-        findings.extend(self.catalog.findings.iter().cloned());
         let (generator, ()) = rayon::join(
-            || Generator::new(self.store, self.catalog),
+            || Generator::new(self.catalog),
             || self.targets.iter().for_each(|target| target.prepare()),
         );
         let generator = generator.map_err(|error| findings.push(*error));
         let generator = generator.ok().filter(|_| self.catalog.can_be_rendered());
 
-        // One large logo can take as long as twenty entries, so no thread is dealt a long run.
-        let entries = self.catalog.entries.par_iter().with_max_len(2);
-        let (checked, collisions): (Vec<_>, _) = rayon::join(
-            || entries.map(|entry| self.entry(entry, generator.as_ref())).collect(),
-            || self.collisions(),
-        );
-        findings.extend(collisions);
-        let mut rendered = Vec::new();
-        for entry in checked {
-            findings.extend(entry.findings);
-            rendered.extend(entry.rendered);
+        let visited = self.catalog.visit(|entry| self.entry(entry, generator.as_ref()));
+        let is_whole = visited.load_errors().next().is_none();
+        let Catalog { entries, broken, findings: of_loading, .. } = visited;
+        findings.extend(of_loading);
+        let (mut rendered, mut exemptions, mut own) = (Vec::new(), BTreeMap::new(), Vec::new());
+        for kept in entries {
+            findings.extend(kept.findings);
+            rendered.extend(kept.rendered);
+            exemptions.extend(kept.exemptions.map(|file| (kept.neighbour.slug.clone(), file)));
+            own.push(kept.neighbour);
         }
-        if let Some(generator) = &generator {
-            // A template that fails for one entry fails for most; once is enough to say so.
-            let indexes = (rendered.into_iter().collect::<Result<(Vec<_>, Vec<_>), _>>())
-                .and_then(|(paths, listings)| self.indexes(generator, &paths, &listings));
-            findings.extend(indexes.unwrap_or_else(|error| vec![*error]));
+        let providers = broken.len() + own.iter().filter(|own| own.provider.is_some()).count();
+        // A template that fails for one entry fails for most; once is enough to say so.
+        let indexes = |generator| {
+            (rendered.into_iter().collect::<Result<(Vec<_>, Vec<_>), _>>())
+                .and_then(|(paths, listings)| self.indexes(generator, &paths, &listings, &broken))
+                .unwrap_or_else(|error| vec![*error])
+        };
+        let (stale, collisions) =
+            rayon::join(|| generator.as_ref().map(indexes), || self.collisions(own));
+        findings.extend(collisions.into_iter().chain(stale.into_iter().flatten()));
+        for copy in Copy::configured(self.catalog) {
+            match copy {
+                Err(invalid) => findings.push(*invalid),
+                Ok(copy) if is_whole && self.extent == Extent::CatalogAndCopies => {
+                    findings.extend(copy.findings(self.catalog, Code::ExportStale.rule().fix));
+                }
+                Ok(_) => {}
+            }
         }
-        findings.extend(self.copies());
 
-        rules::exemptions::apply(&self.catalog.config, &self.catalog.entries, &mut findings);
+        rules::exemptions::apply(&self.catalog.config, &exemptions, &mut findings);
         finding::sort(&mut findings);
-        findings
+        Checked { findings, providers, broken, exemptions }
     }
 
-    fn entry(&self, entry: &Entry, generator: Option<&Generator>) -> Checked {
-        let status = ProviderStatus::of(entry);
-        let live = self.live.get(&entry.slug);
-        let live_status = live.and_then(ProviderStatus::of);
-        let logos = entry.brand.iter().flat_map(|brand| brand.logos());
-        let artwork = logos.map(|(_, logo)| {
-            let path = paths::artwork(&entry.slug, &logo.file);
-            (logo.file.clone(), self.store.read(&path, crate::brand::MAX_BYTES))
-        });
-        let subject = Subject {
-            entry: live.unwrap_or(entry),
-            status: live_status.as_ref().or(status.as_ref()),
-            artwork: &artwork.collect(),
-            config: self.catalog.settings(),
-            guard: self.guard,
-        };
-        let mut findings = rules::RULES.check(&subject);
-        findings.extend(self.targets.iter().flat_map(|target| target.check(&subject)));
-
+    fn entry(&self, entry: Entry, generator: Option<&Generator>) -> Kept {
+        let status = ProviderStatus::of(&entry);
+        let live = self.live.get(&entry.slug).cloned();
+        let mut findings = live.unwrap_or_else(|| self.judge(&entry, status.as_ref()));
         let rendered = generator.map(|generator| {
-            let (files, listing) = generator.entry(entry, status.as_ref())?;
+            let (files, listing) = generator.entry(&entry, status.as_ref())?;
             let stale = files.iter().filter_map(|file| self.staleness(file));
             findings.extend(stale.map(|finding| finding.provider(&entry.slug)));
             Ok((files.into_iter().map(|file| file.path).collect(), listing))
         });
-        Checked { findings, rendered }
+        let Entry { slug, provider, brand, exemptions, .. } = entry;
+        Kept { findings, rendered, exemptions, neighbour: Neighbour { slug, provider, brand } }
+    }
+
+    /// What the rules find by looking at `entry` alone.
+    pub fn judge(&self, entry: &Entry, status: Option<&ProviderStatus>) -> Vec<Finding> {
+        let logos = entry.brand.iter().flat_map(|brand| brand.logos());
+        let artwork = logos.map(|(_, logo)| {
+            let path = paths::artwork(&entry.slug, &logo.file);
+            (logo.file.clone(), self.catalog.store.read(&path, crate::brand::MAX_BYTES))
+        });
+        let (artwork, config) = (&artwork.collect(), self.catalog.settings());
+        let subject = Subject { entry, status, artwork, config, guard: self.guard };
+        let mut findings = rules::RULES.check(&subject);
+        findings.extend(self.targets.iter().flat_map(|target| target.check(&subject)));
+        findings
     }
 
     fn staleness(&self, file: &File) -> Option<Finding> {
-        let difference = file.difference(self.store)?;
+        let difference = file.difference(&self.catalog.store)?;
         Some(staleness::finding(Code::GeneratedStale, &file.path, &difference, &file.content))
     }
 
     /// Even a partial check holds its entries against all the others.
-    fn collisions(&self) -> Vec<Finding> {
-        let own = &self.catalog.entries;
+    fn collisions(&self, mut all: Vec<Neighbour>) -> Vec<Finding> {
         // Only a store goes by patterns and brands.
         if self.targets.iter().all(|target| target.name() != STORE_TARGET) {
             return Vec::new();
         }
         if self.extent != Extent::SomeEntries {
-            return rules::collisions(&own.iter().collect::<Vec<_>>());
+            return rules::collisions(&all);
         }
-        let is_own = |slug: &str| own.iter().any(|entry| &*entry.slug == slug);
-        let others = self.store.slugs().0.into_par_iter().filter(|slug| !is_own(slug));
-        let others: Vec<_> = others.map(|slug| self.store.neighbour(slug)).collect();
-        let mut all: Vec<_> = own.iter().chain(&others).collect();
-        all.sort_by_key(|entry| &entry.slug);
+        let own: HashSet<_> = all.iter().map(|own| own.slug.to_string()).collect();
+        let store = &self.catalog.store;
+        let others = store.slugs().0.into_par_iter().filter(|slug| !own.contains(&**slug));
+        all.par_extend(others.map(|slug| store.neighbour(slug)));
+        all.sort_by(|a, b| a.slug.cmp(&b.slug));
         let mut findings = rules::collisions(&all);
-        findings.retain(|finding| finding.provider.as_deref().is_some_and(is_own));
+        findings.retain(|finding| finding.provider.as_ref().is_some_and(|slug| own.contains(slug)));
         findings
     }
 
@@ -148,14 +167,15 @@ impl<'a> Check<'a> {
         generator: &Generator,
         paths: &[Vec<String>],
         listings: &[Listing],
+        broken: &BTreeSet<Slug>,
     ) -> Result<Vec<Finding>, Box<Finding>> {
         if self.extent == Extent::SomeEntries {
             return Ok(self.own_index_lines(generator, listings));
         }
-        let (indexes, broken) = (generator.indexes(listings)?, &self.catalog.broken);
+        let indexes = generator.indexes(listings)?;
         let wanted = indexes.iter().map(|file| &file.path).chain(paths.iter().flatten());
         let wanted: HashSet<_> = wanted.map(String::as_str).collect();
-        let unwanted = TERRITORY.unwanted(self.store, &wanted).into_iter();
+        let unwanted = TERRITORY.unwanted(&self.catalog.store, &wanted).into_iter();
         let mut findings: Vec<_> = unwanted
             .filter(|(path, _)| render::owner(path).is_none_or(|slug| !broken.contains(&slug)))
             .map(|(path, found)| staleness::finding(Code::GeneratedStale, &path, &found, &[]))
@@ -170,7 +190,7 @@ impl<'a> Check<'a> {
 
     /// Whether the indexes that consumers read say the right thing of the entries being checked.
     fn own_index_lines(&self, generator: &Generator, listings: &[Listing]) -> Vec<Finding> {
-        let json = output::read_text(self.store, render::REGISTRY).unwrap_or_default();
+        let json = output::read_text(&self.catalog.store, render::REGISTRY).unwrap_or_default();
         let lines: BTreeMap<_, _> = registry::lines_of(&json).collect();
         let mut findings = Vec::new();
         for Listing { slug, published, registry_line, .. } in listings {
@@ -182,23 +202,12 @@ impl<'a> Check<'a> {
                 stale(render::REGISTRY);
             }
             for (path, own_lines) in generator.own_index_lines(slug) {
-                let saved = output::read_text(self.store, &path).unwrap_or_default();
+                let saved = output::read_text(&self.catalog.store, &path).unwrap_or_default();
                 if own_lines.iter().any(|line| saved.contains(line) != *published) {
                     stale(&path);
                 }
             }
         }
         findings
-    }
-
-    fn copies(&self) -> Vec<Finding> {
-        let is_comparable =
-            self.extent == Extent::CatalogAndCopies && self.catalog.load_errors().next().is_none();
-        let of_copy = |copy: Result<Copy, Box<Finding>>| match copy {
-            Err(invalid) => vec![*invalid],
-            Ok(_) if !is_comparable => Vec::new(),
-            Ok(copy) => copy.findings(self.store, self.catalog, Code::ExportStale.rule().fix),
-        };
-        Copy::configured(self.store, &self.catalog.config).into_iter().flat_map(of_copy).collect()
     }
 }

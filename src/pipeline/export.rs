@@ -7,9 +7,9 @@ use anyhow::Result;
 use super::staleness;
 use crate::finding::{Code, Finding};
 use crate::git::{self, resolved};
-use crate::model::{Config, TargetSettings};
+use crate::model::{Slug, TargetSettings};
 use crate::store::output::{Comparison, Difference};
-use crate::store::{Catalog, Source, Store};
+use crate::store::{Catalog, Store};
 use crate::targets::{self, Audience, Export, Request, Target};
 use crate::text;
 
@@ -32,7 +32,8 @@ pub struct Compared {
 impl Copy {
     /// The copies that the settings name. A pull request can edit those, so each must be inside
     /// the catalog's own repository.
-    pub fn configured(store: &Store, config: &Source<Config>) -> Vec<Result<Self, Box<Finding>>> {
+    pub fn configured(catalog: &Catalog<Slug>) -> Vec<Result<Self, Box<Finding>>> {
+        let Catalog { store, config, .. } = catalog;
         let copies_of = |name: &str, settings: &TargetSettings| {
             let known = text::quoted(targets::ALL.iter().map(|target| target.name()));
             let target = targets::named(name)
@@ -66,7 +67,8 @@ impl Copy {
         copies.collect()
     }
 
-    pub fn compare(&self, store: &Store, catalog: &Catalog) -> Result<Compared> {
+    pub fn compare(&self, catalog: &Catalog<Slug>) -> Result<Compared> {
+        let store = &catalog.store;
         let Self { settings, audience, folder, .. } = self;
         // An allow-list must name the very command that the project's entries have.
         let project = match (audience, &settings.export) {
@@ -74,8 +76,7 @@ impl Copy {
             _ => self.folder.root().to_owned(),
         };
         let way_to_catalog = way_between(&resolved(&project), &resolved(store.root()));
-        let request =
-            Request { store, catalog, settings, audience: *audience, folder, way_to_catalog };
+        let request = Request { catalog, settings, audience: *audience, folder, way_to_catalog };
         let Export { files, territory, parts, providers, mut notes } =
             self.target.export(&request)?;
         let mut comparison = Comparison::of(&self.folder, files, territory);
@@ -95,8 +96,8 @@ impl Copy {
     }
 
     /// An `export-stale` finding for each file of the copy that differs.
-    pub fn findings(&self, store: &Store, catalog: &Catalog, help: &str) -> Vec<Finding> {
-        let comparison = match self.compare(store, catalog) {
+    pub fn findings(&self, catalog: &Catalog<Slug>, help: &str) -> Vec<Finding> {
+        let comparison = match self.compare(catalog) {
             Ok(compared) => compared.comparison,
             Err(why) => {
                 let message = format!("cannot compare the export in {}: {why:#}", self.shown);

@@ -1,13 +1,11 @@
 //! Everything under `generated/`: the catalog's own files, and those of its targets.
 
-use std::collections::BTreeSet;
-
 use crate::finding::Finding;
 use crate::model::Slug;
 use crate::render::{self, Listing, Renderer, Templates};
 use crate::review::ProviderStatus;
 use crate::store::output::{File, Sharing, Territory};
-use crate::store::{Catalog, Entry, Store};
+use crate::store::{Catalog, Entry};
 use crate::targets::{self, Target};
 
 pub const TERRITORY: Territory = Territory {
@@ -22,12 +20,12 @@ pub struct Generator<'a> {
 }
 
 impl<'a> Generator<'a> {
-    pub fn new(store: &Store, catalog: &'a Catalog) -> Result<Self, Box<Finding>> {
+    pub fn new(catalog: &'a Catalog<Slug>) -> Result<Self, Box<Finding>> {
         let (config, targets) = (&catalog.config, targets::enabled(&catalog.config));
         let renderer = Renderer {
             product: config.product(),
             targets: targets.iter().map(|target| target.name()).collect(),
-            templates: Templates::new(store.templates()?)?,
+            templates: Templates::new(catalog.store.templates()?)?,
         };
         Ok(Self { renderer, targets })
     }
@@ -66,11 +64,4 @@ impl<'a> Generator<'a> {
             .map(own_lines)
             .collect()
     }
-}
-
-/// The files on the list that belong to one of the entries for which `is_chosen`.
-pub fn listed_files(store: &Store, is_chosen: impl Fn(&Slug) -> bool) -> BTreeSet<String> {
-    let mut listed = TERRITORY.listed(store);
-    listed.retain(|path| render::owner(path).is_some_and(|slug| is_chosen(&slug)));
-    listed
 }

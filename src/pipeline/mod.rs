@@ -7,6 +7,6 @@ mod generate;
 mod generator;
 mod staleness;
 
-pub use check::{Check, Extent};
+pub use check::{Check, Checked, Extent};
 pub use export::Copy;
 pub use generate::{Generated, generate, regenerate};

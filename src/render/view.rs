@@ -122,12 +122,12 @@ pub struct ToolView<'a> {
 }
 
 impl<'a> EntryView<'a> {
-    pub fn of(entry: &'a Entry, dossier: Option<&'a ProviderStatus<'a>>) -> Self {
+    pub fn of(entry: &'a Entry, status: Option<&'a ProviderStatus<'a>>) -> Self {
         let (provider, research) = (entry.provider.as_deref(), entry.research.as_deref());
         let availability = Availability::of_vendor(provider, research);
         let tier = provider.and_then(Provider::tier).or(research.map(|row| row.risk_tier));
-        let status = |method: &MethodEntry| {
-            dossier?.methods.iter().find(|status| status.method.index == method.index)
+        let status_of = |method: &MethodEntry| {
+            status?.methods.iter().find(|status| status.method.index == method.index)
         };
         Self {
             slug: &entry.slug,
@@ -150,10 +150,10 @@ impl<'a> EntryView<'a> {
             availability,
             tier,
             tier_in_words: tier.map(|tier| meaning(&tier).to_lowercase()).unwrap_or_default(),
-            published: dossier.is_some_and(ProviderStatus::is_published),
+            published: status.is_some_and(ProviderStatus::is_published),
             methods: entry
                 .methods()
-                .map(|method| MethodView::of(method, status(&method)))
+                .map(|method| MethodView::of(method, status_of(&method)))
                 .collect(),
             exemptions: entry.exemptions.as_ref().map_or(&[], |file| &file.exemptions),
         }

@@ -7,11 +7,11 @@ use rayon::prelude::*;
 use super::Found;
 use crate::finding::{Code, Finding};
 use crate::model::{Logo, UrlPattern};
-use crate::store::Entry;
+use crate::store::Neighbour;
 use crate::text::folded;
 
 /// Each collision is reported on both of its entries.
-pub fn collisions(entries: &[&Entry]) -> Vec<Finding> {
+pub fn collisions(entries: &[Neighbour]) -> Vec<Finding> {
     let (mut found, of_brands) = rayon::join(|| patterns(entries), || brands(entries));
     found.extend(of_brands);
     found
@@ -20,12 +20,12 @@ pub fn collisions(entries: &[&Entry]) -> Vec<Finding> {
 struct Claim<'a> {
     stem: String,
     pattern: UrlPattern,
-    entry: &'a Entry,
+    entry: &'a Neighbour,
     index: usize,
     text: &'a str,
 }
 
-fn claims(entry: &Entry) -> impl Iterator<Item = Claim<'_>> {
+fn claims(entry: &Neighbour) -> impl Iterator<Item = Claim<'_>> {
     let texts = entry.provider.iter().flat_map(|provider| &provider.url_patterns);
     texts.enumerate().filter_map(move |(index, text)| {
         let pattern: UrlPattern = text.parse().ok()?;
@@ -33,8 +33,8 @@ fn claims(entry: &Entry) -> impl Iterator<Item = Claim<'_>> {
     })
 }
 
-fn patterns(entries: &[&Entry]) -> Found {
-    let mut claims: Vec<_> = entries.par_iter().flat_map_iter(|entry| claims(entry)).collect();
+fn patterns(entries: &[Neighbour]) -> Found {
+    let mut claims: Vec<_> = entries.par_iter().flat_map_iter(claims).collect();
     claims.sort_by(|a, b| (&a.stem, &a.entry.slug).cmp(&(&b.stem, &b.entry.slug)));
 
     // In this order, whatever can overlap a pattern comes right after it.
@@ -61,9 +61,9 @@ fn patterns(entries: &[&Entry]) -> Found {
     claims.iter().zip(rivals).filter_map(flag).collect()
 }
 
-fn brands(entries: &[&Entry]) -> Found {
+fn brands(entries: &[Neighbour]) -> Found {
     let mut found = Found::new();
-    let mut report = |pair: [(&Entry, &str); 2], what: String| {
+    let mut report = |pair: [(&Neighbour, &str); 2], what: String| {
         for ((entry, pointer), (other, _)) in [(pair[0], pair[1]), (pair[1], pair[0])] {
             let message = format!("{} also has {what}", other.slug);
             let finding =
@@ -71,11 +71,12 @@ fn brands(entries: &[&Entry]) -> Found {
             found.extend(finding.map(|f| f.about(&other.slug).about(&what).provider(&entry.slug)));
         }
     };
-    let mut names: HashMap<String, &Entry> = HashMap::new();
-    let mut files: HashMap<String, (&Entry, &str, &Logo)> = HashMap::new();
-    for &entry in entries {
+    let mut names: HashMap<String, &Neighbour> = HashMap::new();
+    let mut files: HashMap<String, (&Neighbour, &str, &Logo)> = HashMap::new();
+    for entry in entries {
         let Some(brand) = &entry.brand else { continue };
-        let own = [&*entry.slug, brand.name.as_deref().unwrap_or(entry.name())];
+        let name = brand.name.as_ref().or(entry.provider.as_ref().map(|provider| &provider.name));
+        let own = [&*entry.slug, name.map_or(&*entry.slug, String::as_str)];
         let aliases = brand.aliases.iter().flatten().map(String::as_str);
         let mut own: Vec<_> = own.into_iter().chain(aliases).map(folded).collect();
         own.sort();

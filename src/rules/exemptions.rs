@@ -1,17 +1,19 @@
 //! Applies the catalog's rule levels and exemptions to what the rules found.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::finding::{Code, Finding};
-use crate::model::Config;
-use crate::store::Entry;
+use crate::model::{Config, Exemptions, Slug};
+use crate::store::Source;
 
 /// Sets each finding's level, drops those that are off, marks those that are exempt, and adds one
 /// for each exemption that matched nothing.
-pub fn apply(config: &Config, entries: &[Entry], findings: &mut Vec<Finding>) {
-    let files: HashMap<_, _> = (entries.iter())
-        .filter_map(|entry| Some((&*entry.slug, entry.exemptions.as_ref()?)))
-        .collect();
+pub fn apply(
+    config: &Config,
+    files: &BTreeMap<Slug, Source<Exemptions>>,
+    findings: &mut Vec<Finding>,
+) {
+    let files: BTreeMap<&str, _> = files.iter().map(|(slug, file)| (&**slug, file)).collect();
     let mut used = BTreeSet::new();
     for finding in findings.iter_mut() {
         let Some((&slug, file)) = finding.provider.as_deref().and_then(|s| files.get_key_value(s))
@@ -24,7 +26,7 @@ pub fn apply(config: &Config, entries: &[Entry], findings: &mut Vec<Finding>) {
             used.insert((slug, index));
         }
     }
-    for (&slug, file) in &files {
+    for (slug, file) in files {
         for (index, exemption) in file.exemptions.iter().enumerate() {
             // These rules run only with `--online`, so their silence proves nothing.
             let needs_network = matches!(exemption.code, Code::ReviewExpired | Code::EvidenceDead);

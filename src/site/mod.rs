@@ -6,20 +6,20 @@ mod html;
 mod view;
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use minijinja::value::Serde;
 use minijinja::{Value, context};
-use rayon::prelude::*;
 
-pub use folder::{Files, update};
+pub use folder::TERRITORY;
 pub use html::{message, prose};
 
 use crate::finding::{Finding, human};
-use crate::model::Tier;
+use crate::model::{Slug, Tier};
 use crate::render::Templates;
 use crate::render::view::EntryView;
 use crate::review::{ProviderStatus, ReviewState};
+use crate::store::output::{File, Update};
 use crate::store::{Catalog, Entry, Store};
 use changes::Changes;
 use view::{Card, Details};
@@ -41,15 +41,14 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; i
 const LIST_BYTES_PER_ITEM: usize = 16 << 10;
 
 pub struct Site {
-    pub files: Files,
     pub providers: usize,
     /// How many of them await a reviewer.
     pub awaiting: usize,
 }
 
-/// One entry's files, and its items in the two lists.
+/// One entry's items in the two lists.
 struct Rendered {
-    files: Files,
+    slug: Slug,
     name: String,
     urgency: (Reverse<Option<Tier>>, Option<ReviewState>),
     failure: Option<Failure>,
@@ -67,16 +66,19 @@ struct Failure {
 
 struct Builder<'a> {
     store: &'a Store,
+    site: &'a Update<'a>,
     product: &'a str,
     templates: Templates,
 }
 
-/// Renders every entry that loaded, with what `check` found. Fails only on a broken template.
+/// Puts a page for every entry that loads into `site`, with what `check` found. Fails only on a
+/// broken template.
 pub fn render(
-    store: &Store,
-    catalog: &Catalog,
+    catalog: &Catalog<Slug>,
     findings: &[Finding],
+    site: &Update,
 ) -> Result<Site, Box<Finding>> {
+    let store = &catalog.store;
     let filters = [
         ("link", html::link as fn(&str) -> String),
         ("message", html::message),
@@ -84,22 +86,24 @@ pub fn render(
         ("prose", html::prose),
     ];
     let templates = Templates::of_site(store.templates()?, html::escape, &filters)?;
-    let builder = Builder { store, product: catalog.config.product(), templates };
+    let builder = Builder { store, site, product: catalog.config.product(), templates };
 
     let mut by_slug: HashMap<_, Vec<_>> = HashMap::new();
     for finding in findings {
         by_slug.entry(finding.provider.as_deref()).or_default().push(finding);
     }
-    let shown: Vec<_> = (catalog.entries.iter())
-        .filter(|entry| entry.provider.is_some() || entry.research.is_some())
-        .map(|entry| (entry, by_slug.remove(&Some(&*entry.slug)).unwrap_or_default()))
-        .collect();
+    let Catalog { entries, broken, .. } = catalog.visit(|entry| {
+        let findings = by_slug.get(&Some(&*entry.slug)).map_or(&[][..], Vec::as_slice);
+        (entry.provider.is_some() || entry.research.is_some())
+            .then(|| builder.entry(&entry, findings))
+    });
+    let mut rendered = entries.into_iter().flatten().collect::<Result<Vec<_>, _>>()?;
+
     // Failures that no provider's page shows, such as those of a provider that does not load.
-    let elsewhere = |f: &&Finding| f.fails() && by_slug.contains_key(&f.provider.as_deref());
+    let shown: HashSet<_> = rendered.iter().map(|entry| Some(&*entry.slug)).collect();
+    let elsewhere = |f: &&Finding| f.fails() && !shown.contains(&f.provider.as_deref());
     let elsewhere: Vec<_> = findings.iter().filter(elsewhere).collect();
 
-    let rendered = shown.par_iter().map(|(entry, findings)| builder.entry(entry, findings));
-    let mut rendered = rendered.collect::<Result<Vec<_>, _>>()?;
     rendered.sort_by(|a, b| a.name.cmp(&b.name));
     let cards: String = rendered.iter().map(|entry| entry.card.as_str()).collect();
     rendered.sort_by_key(|entry| entry.urgency);
@@ -114,32 +118,30 @@ pub fn render(
         providers,
         awaiting,
         reviewed => rendered.iter().filter(|e| e.urgency.1 == Some(ReviewState::Current)).count(),
-        unloadable => catalog.broken.len(),
+        unloadable => broken.len(),
         failing => findings.iter().any(Finding::fails),
         tally => human::tally(findings),
         findings => Serde(&elsewhere),
         failures => Serde(&failures),
     };
-    let mut files = Files::new();
     for (path, template, items) in
         [(HOME, "gallery.html.jinja", cards), (QUEUE, "queue.html.jinja", tasks.concat())]
     {
         let size = elsewhere.len() + failures.len() + items.len() / LIST_BYTES_PER_ITEM;
         let context = context! { items => Value::from_safe_string(items), ..overview.clone() };
-        files.insert(path.to_owned(), builder.page(path, template, context, size)?);
+        builder.page(path, template, context, size)?;
     }
     for (path, text) in ASSETS {
-        files.insert(path.to_owned(), format!("/* {} */\n{text}", folder::signature(path)).into());
+        site.put(File::noticed(path, format!("/* {} */\n{text}", folder::signature(path))));
     }
-    files.extend(rendered.into_iter().flat_map(|entry| entry.files));
-    Ok(Site { files, providers, awaiting })
+    Ok(Site { providers, awaiting })
 }
 
 impl Builder<'_> {
     fn entry(&self, entry: &Entry, findings: &[&Finding]) -> Result<Rendered, Box<Finding>> {
-        let (status, mut files) = (ProviderStatus::of(entry), Files::new());
+        let status = ProviderStatus::of(entry);
         let view = EntryView::of(entry, status.as_ref());
-        let card = Card::of(self.store, entry, &view, status.as_ref(), &mut files);
+        let card = Card::of(self.store, entry, &view, status.as_ref(), self.site);
         let changes = status.as_ref().and_then(|provider| Changes::of(self.store, provider));
         let path = format!("{}/{}.html", folder::PAGES, entry.slug);
         let items = view.items() + findings.len() + changes.as_ref().map_or(0, Changes::items);
@@ -156,14 +158,13 @@ impl Builder<'_> {
         };
 
         let context = context! { root => "../", ..facts.clone() };
-        let page = self.page(&path, "provider.html.jinja", context, items)?;
-        files.insert(path.clone(), page);
+        self.page(&path, "provider.html.jinja", context, items)?;
         let item = |section: &str| {
             let context = context! { root => "", section, ..facts.clone() };
             self.templates.render("item.html.jinja", context, items)
         };
         Ok(Rendered {
-            files,
+            slug: entry.slug.clone(),
             name: view.name.to_lowercase(),
             urgency: (Reverse(card.tier), card.review),
             failure: (errors > 0).then(|| Failure { name: view.name.to_owned(), path, errors }),
@@ -180,13 +181,14 @@ impl Builder<'_> {
         template: &str,
         context: Value,
         items: usize,
-    ) -> Result<Vec<u8>, Box<Finding>> {
+    ) -> Result<(), Box<Finding>> {
         let (signature, body) =
             (folder::signature(path), self.templates.render(template, context, items)?);
         let page = format!(
             "<!doctype html><!-- {signature} -->\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n\
              <meta http-equiv=\"Content-Security-Policy\" content=\"{POLICY}\">\n{body}"
         );
-        Ok(page.into())
+        self.site.put(File::noticed(path, page));
+        Ok(())
     }
 }

@@ -6,11 +6,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use clap::ValueEnum;
 use serde::Serialize;
 
-use super::folder::{self, Files};
+use super::folder;
 use crate::brand::{self, Format};
 use crate::model::{Auth, Availability, Logo, Mark, Method, MethodKey, Mode, Risk, Tier};
 use crate::render::view::{EntryView, MethodView};
 use crate::review::{MethodStatus, ProviderStatus, ReviewState, Use};
+use crate::store::output::{File, Update};
 use crate::store::{Entry, Store, paths};
 use crate::text;
 
@@ -40,13 +41,13 @@ pub struct Card<'a> {
 }
 
 impl<'a> Card<'a> {
-    /// Adds the entry's logos to `files`.
+    /// Adds the entry's logos to `site`.
     pub fn of(
         store: &Store,
         entry: &Entry,
         view: &'a EntryView,
         status: Option<&ProviderStatus>,
-        files: &mut Files,
+        site: &Update,
     ) -> Self {
         let methods = || view.methods.iter();
         let mut auth: Vec<_> = methods().map(|m| m.method.auth).collect();
@@ -58,12 +59,12 @@ impl<'a> Card<'a> {
         let endpoints = methods().flat_map(|m| &m.endpoint);
         let keywords = aliases.chain(tags).chain(endpoints).map(String::as_str);
 
-        let mut adopt = |logo: &Logo| {
+        let adopt = |logo: &Logo| {
             let bytes = store.read(&paths::artwork(&entry.slug, &logo.file), brand::MAX_BYTES);
             let (bytes, format) = (bytes.ok()?, Format::of_name(&logo.file)?);
             brand::inspect(&bytes, format).ok()?;
             let path = folder::logo_path(&bytes, format);
-            files.insert(path.clone(), bytes);
+            site.put(File::noticed(&path, bytes));
             Some(path)
         };
         let light = view.brand.and_then(|brand| adopt(&brand.light));

@@ -2,17 +2,22 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Source;
+use super::{Source, Store};
 use crate::finding::{Code, Finding};
 use crate::model::{
     Availability, Brand, Config, Exemptions, Inventory, Method, MethodKey, Observation, Provider,
     Research, Review, ReviewedHints, Slug,
 };
 
-pub struct Catalog {
+/// The settings, and an `E` for each entry.
+///
+/// A `Catalog<Slug>` has only named its entries. [`Catalog::visit`] loads them one at a time, and
+/// gives a catalog of whatever the visitor kept. An [`Entry`] always has all of its records.
+pub struct Catalog<E = Entry> {
+    pub store: Store,
     pub config: Source<Config>,
-    /// The entries whose files all loaded, in order.
-    pub entries: Vec<Entry>,
+    /// In the order of their slugs, and without the broken ones.
+    pub entries: Vec<E>,
     /// The slugs with a file that did not load.
     pub broken: BTreeSet<Slug>,
     /// What loading found.
@@ -24,7 +29,9 @@ impl Catalog {
         let at = self.entries.binary_search_by_key(&slug, |entry| &entry.slug).ok()?;
         Some(&self.entries[at])
     }
+}
 
+impl<E> Catalog<E> {
     pub fn load_errors(&self) -> impl Iterator<Item = &Finding> {
         (self.findings.iter()).filter(|finding| finding.code.stops_loading())
     }
@@ -58,6 +65,13 @@ pub struct Entry {
     pub is_for_store: bool,
     /// Boxed, since a map makes room for eleven values at once.
     pub records: BTreeMap<MethodKey, Box<Records>>,
+}
+
+/// The files of an entry that can collide with another entry's.
+pub struct Neighbour {
+    pub slug: Slug,
+    pub provider: Option<Source<Provider>>,
+    pub brand: Option<Source<Brand>>,
 }
 
 /// The ledger of one method.

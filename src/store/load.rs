@@ -3,10 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, ErrorKind};
 
-use rayon::prelude::*;
-
-use super::entry_loader::EntryLoader;
-use super::{Catalog, Entry, Source, Store, Stored, credentials, paths};
+use super::{Catalog, Entry, Neighbour, Source, Store, Stored, credentials, paths};
 use crate::finding::{Code, Finding};
 use crate::model::{Config, MethodKey, Provider, RuleLevel, Slug, ToolList};
 
@@ -15,36 +12,28 @@ const MAX_TEMPLATE_BYTES: usize = 4 << 20;
 type Loaded<T> = Result<Option<Source<T>>, Box<Finding>>;
 
 impl Store {
-    /// Loads the whole catalog.
-    pub fn load(&self) -> Catalog {
+    /// Loads the settings, and names every entry.
+    pub fn open(&self) -> Catalog<Slug> {
         let (slugs, findings) = self.slugs();
-        let mut catalog = self.load_only(slugs);
+        let mut catalog = self.open_only(slugs);
         catalog.findings.extend(findings);
         catalog
     }
 
+    /// Loads the settings, and names these entries.
+    pub fn open_only(&self, slugs: BTreeSet<Slug>) -> Catalog<Slug> {
+        let (store, (config, findings)) = (self.clone(), self.config());
+        Catalog { store, config, entries: Vec::from_iter(slugs), broken: BTreeSet::new(), findings }
+    }
+
+    /// Loads the whole catalog, and holds all of it at once.
+    pub fn load(&self) -> Catalog {
+        self.open().load()
+    }
+
     /// Loads the settings and these entries.
     pub fn load_only(&self, slugs: BTreeSet<Slug>) -> Catalog {
-        let (config, findings) = self.config();
-        let mut catalog = Catalog {
-            config,
-            entries: Vec::with_capacity(slugs.len()),
-            broken: BTreeSet::new(),
-            findings,
-        };
-        let loaded: Vec<_> = slugs
-            .into_par_iter()
-            .map(|slug| EntryLoader::load(self, &catalog.config, slug))
-            .collect();
-        for (entry, findings) in loaded {
-            if findings.iter().any(|finding| finding.code.stops_loading()) {
-                catalog.broken.insert(entry.slug);
-            } else {
-                catalog.entries.push(entry);
-            }
-            catalog.findings.extend(findings);
-        }
-        catalog
+        self.open_only(slugs).load()
     }
 
     /// Every slug that has a provider, ledger or brand, with findings for names that are none.
@@ -100,13 +89,10 @@ impl Store {
         self.toml(paths::provider(slug)).ok().flatten()
     }
 
-    /// An entry with only the files that can collide with another entry's, where they load.
-    pub fn neighbour(&self, slug: Slug) -> Entry {
-        Entry {
-            provider: self.provider(&slug),
-            brand: self.toml(paths::brand(&slug)).ok().flatten(),
-            ..Entry::new(slug)
-        }
+    /// A file that does not load is left out.
+    pub fn neighbour(&self, slug: Slug) -> Neighbour {
+        let brand = self.toml(paths::brand(&slug)).ok().flatten();
+        Neighbour { provider: self.provider(&slug), brand, slug }
     }
 
     /// The ledgers that have no provider, as a provider file's renaming leaves them.

@@ -14,16 +14,17 @@ mod source;
 #[cfg(test)]
 mod tests;
 pub mod toml_style;
+mod visit;
 mod write;
 
 use std::fs;
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
-pub use catalog::{Catalog, Entry, MethodEntry, Records};
+pub use catalog::{Catalog, Entry, MethodEntry, Neighbour, Records};
 pub use format::Stored;
 pub use source::{Source, json_file, review_file, toml_file};
-pub use write::{Batch, Lock, private_folder};
+pub use write::{Batch, Lock, Staging, private_folder};
 
 /// A folder in which no path leads outside: symbolic links are refused, not followed.
 #[derive(Clone, Debug)]

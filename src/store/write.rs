@@ -1,11 +1,15 @@
 //! Changes files so that a failure, or a kill, leaves each one whole.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, OnceLock};
 
 use anyhow::{Context, Result};
 use rayon::prelude::*;
+use tempfile::TempDir;
 
 use super::{Source, Store, Stored};
 
@@ -113,32 +117,85 @@ impl std::ops::Deref for Lock {
 }
 
 impl Lock {
-    /// Stages every file before it replaces any, so that a full disk changes nothing.
     pub fn commit(&self, batch: Batch) -> Result<()> {
-        if batch.writes.is_empty() && batch.removals.is_empty() {
-            return Ok(());
-        }
-        let staging = tempfile::TempDir::with_prefix_in(STAGING, &self.root)
-            .with_context(|| format!("cannot write in {}", self.root.display()))?;
-        let staged = (batch.writes.par_iter().enumerate())
-            .map(|(index, (path, content))| {
-                let temporary = staging.path().join(index.to_string());
-                let target = self.stage(path, content, &temporary, batch.derived);
-                Ok((temporary, target.with_context(|| format!("cannot write {path}"))?))
-            })
-            .collect::<Result<Vec<_>>>()?;
+        self.staging().commit(batch)
+    }
 
-        for path in &batch.removals {
-            match self.resolve(path).and_then(fs::remove_file) {
+    pub fn staging(&self) -> Staging<'_> {
+        let (folder, count, staged) = Default::default();
+        Staging { store: &self.store, folder, count, staged }
+    }
+}
+
+/// Files that wait on the disk, and not in memory, to be put in place together. Every file is
+/// staged before any is replaced, so a full disk changes nothing.
+pub struct Staging<'a> {
+    store: &'a Store,
+    folder: OnceLock<std::io::Result<TempDir>>,
+    count: AtomicUsize,
+    staged: Mutex<Staged>,
+}
+
+#[derive(Default)]
+struct Staged {
+    removals: Vec<String>,
+    /// Each temporary file, and where it belongs.
+    moves: Vec<(PathBuf, PathBuf)>,
+}
+
+impl Staging<'_> {
+    pub fn add(&self, batch: Batch) -> Result<()> {
+        let stage = |(path, content): &(String, Vec<u8>)| {
+            let temporary = self.temporary()?;
+            let target = self.stage(path, content, &temporary, batch.derived);
+            Ok((temporary, target.with_context(|| format!("cannot write {path}"))?))
+        };
+        let moves = batch.writes.par_iter().with_min_len(8).map(stage);
+        let moves = moves.collect::<Result<Vec<_>>>()?;
+        let mut staged = self.staged.lock().expect("nothing panics under this lock");
+        staged.removals.extend(batch.removals);
+        staged.moves.extend(moves);
+        Ok(())
+    }
+
+    /// Makes the changes of `first`, and then those that were added.
+    pub fn commit(mut self, first: Batch) -> Result<()> {
+        let later = self.take();
+        self.add(first)?;
+        let Staged { mut removals, mut moves } = self.take();
+        removals.extend(later.removals);
+        moves.extend(later.moves);
+
+        let folders: BTreeSet<_> = moves.iter().filter_map(|(_, target)| target.parent()).collect();
+        for folder in folders {
+            fs::create_dir_all(folder)
+                .with_context(|| format!("cannot write in {}", folder.display()))?;
+        }
+        for path in &removals {
+            match self.store.resolve(path).and_then(fs::remove_file) {
                 Err(error) if error.kind() == ErrorKind::NotFound => {}
                 removed => removed.with_context(|| format!("cannot remove {path}"))?,
             }
         }
-        for (temporary, target) in staged {
+        for (temporary, target) in moves {
             fs::rename(temporary, &target)
                 .with_context(|| format!("cannot write {}", target.display()))?;
         }
         Ok(())
+    }
+
+    fn take(&mut self) -> Staged {
+        std::mem::take(self.staged.get_mut().expect("nothing panics under this lock"))
+    }
+
+    fn temporary(&self) -> Result<PathBuf> {
+        let root = &self.store.root;
+        match self.folder.get_or_init(|| TempDir::with_prefix_in(STAGING, root)) {
+            Ok(folder) => {
+                Ok(folder.path().join(self.count.fetch_add(1, Ordering::Relaxed).to_string()))
+            }
+            Err(error) => anyhow::bail!("cannot write in {}: {error}", root.display()),
+        }
     }
 
     fn stage(
@@ -148,18 +205,21 @@ impl Lock {
         temporary: &Path,
         derived: bool,
     ) -> Result<PathBuf> {
-        let target = self.resolve(path)?;
-        anyhow::ensure!(!target.is_dir(), "a folder is in its place");
+        let target = self.store.resolve(path)?;
+        let replaced = target.metadata().ok();
+        anyhow::ensure!(
+            !replaced.as_ref().is_some_and(|old| old.is_dir()),
+            "a folder is in its place"
+        );
         let mut file = File::create_new(temporary)?;
         // A file that only its owner could read may hold their secrets.
-        if let Ok(replaced) = target.metadata() {
+        if let Some(replaced) = &replaced {
             file.set_permissions(replaced.permissions())?;
         }
         file.write_all(content)?;
-        if !derived && target.exists() {
+        if !derived && replaced.is_some() {
             file.sync_all()?;
         }
-        fs::create_dir_all(target.parent().unwrap_or(&self.root))?;
         Ok(target)
     }
 }

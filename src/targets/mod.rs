@@ -7,7 +7,7 @@ pub mod clients;
 pub mod paperclip;
 pub mod registry;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use crate::finding::Finding;
 use crate::model::{Config, Slug, TargetSettings};
@@ -15,7 +15,7 @@ use crate::review::ProviderStatus;
 use crate::rules::Subject;
 use crate::store::output::{File, Territory};
 use crate::store::shared::Parts;
-use crate::store::{Catalog, Store};
+use crate::store::{Catalog, Entry, Store};
 
 pub const ALL: &[&dyn Target] = &[
     &paperclip::Paperclip,
@@ -68,14 +68,25 @@ pub trait Target: Send + Sync {
 }
 
 pub struct Request<'a> {
-    pub store: &'a Store,
-    pub catalog: &'a Catalog,
+    pub catalog: &'a Catalog<Slug>,
     pub settings: &'a TargetSettings,
     /// The consumer's folder, as it is now.
     pub folder: &'a Store,
     pub audience: Audience,
     /// From the consumer's folder to the catalog's, if one repository holds both.
     pub way_to_catalog: Option<String>,
+}
+
+impl Request<'_> {
+    /// What `visitor` makes of each entry. A copy would lose an entry that does not load, so that is
+    /// an error.
+    pub fn visit<T: Send>(&self, visitor: impl Fn(&Entry) -> T + Sync) -> Result<Vec<T>> {
+        let visited = self.catalog.visit(|entry| visitor(&entry));
+        if let Some(Finding { file, message, .. }) = visited.load_errors().next() {
+            bail!("{} cannot be used: {message}", file.as_deref().unwrap_or_default());
+        }
+        Ok(visited.entries)
+    }
 }
 
 /// Whom a copy is for.

@@ -2,14 +2,14 @@
 
 use std::collections::HashMap;
 
-use futures::{StreamExt, stream};
+use futures::future::join_all;
 use tokio::sync::OnceCell;
 use url::Url;
 
 use crate::access::{Endpoint, Transport};
 use crate::model::{Auth, Date, Inventory, Observation, SignIn, ToolList, ToolSource};
 use crate::oauth::Documents;
-use crate::observe::{CONCURRENCY, Probe, Tools, list_tools, merge, probe_again};
+use crate::observe::{Probe, Tools, list_tools, merge, probe_again};
 use crate::store::MethodEntry;
 use crate::text;
 
@@ -100,18 +100,13 @@ impl Look {
     }
 }
 
-/// One look a plan, in order. `progress` is called as each one ends.
-pub async fn survey(
-    documents: &Documents,
-    plans: &[Plan<'_>],
-    today: &Date,
-    progress: impl Fn(),
-) -> Vec<Look> {
+/// One look a plan, in order.
+pub async fn survey(documents: &Documents, plans: &[Plan<'_>], today: &Date) -> Vec<Look> {
     // Methods that share a URL share its probe.
     let urls =
         plans.iter().filter_map(|plan| Some((plan.url.as_ref()?, known_issuer(plan.method))));
     let probes: HashMap<_, _> = urls.map(|url| (url, OnceCell::new())).collect();
-    let observe = async |(index, plan): (usize, &Plan<'_>)| {
+    let observe = async |plan: &Plan<'_>| {
         let probed = match &plan.url {
             Some(url) => {
                 let known = known_issuer(plan.method);
@@ -124,13 +119,9 @@ pub async fn survey(
             Ok(probed) => follow(&mut look, documents, plan, probed, today).await,
             Err(refusal) => look.miss(Gap::CouldNotRun, format!("not contacted: {refusal}")),
         }
-        progress();
-        (index, look)
+        look
     };
-    let running = stream::iter(plans.iter().enumerate()).map(observe);
-    let mut looks: Vec<_> = running.buffer_unordered(CONCURRENCY).collect().await;
-    looks.sort_by_key(|(index, _)| *index);
-    looks.into_iter().map(|(_, look)| look).collect()
+    join_all(plans.iter().map(observe)).await
 }
 
 /// The issuer that the review accepted, else the one that was last observed.

@@ -7,7 +7,9 @@ mod round;
 mod verdict;
 
 use anyhow::{Context, Result};
+use tokio::sync::RwLock;
 
+pub use last_seen::LastSeen;
 use look::Plan;
 pub use look::{Gap, Look};
 pub use packages::{Audit, Pinning, Wanted, pin};
@@ -21,46 +23,48 @@ use crate::model::{Date, ToolList, ToolSource};
 use crate::net::Client;
 use crate::oauth::Documents;
 use crate::review::{Ground, MethodStatus, Use};
-use crate::signin::{Finder, Login, Origin};
+use crate::signin::{Finder, Login, Origin, Vault};
 use crate::store::MethodEntry;
 
-/// What a run has to look with.
+/// What a run has to look with. Many rounds may be under way at once.
 pub struct Watch<'a> {
-    pub documents: &'a Documents,
-    pub credentials: Finder<'a>,
+    pub documents: Documents,
+    pub environment: Environment,
+    /// Absent on a machine without a state folder.
+    pub vault: Option<Vault>,
     pub allow_command: bool,
     /// Asks the user a question of yes or no.
     pub consents: &'a dyn Fn(&str) -> Result<bool>,
-    pub today: &'a Date,
+    pub today: Date,
+    /// Requests share this, and a question takes it alone: they would time out while it waits.
+    pub turn: RwLock<()>,
 }
 
 impl Watch<'_> {
-    /// One look at each method. `progress` is called as each one ends.
-    pub async fn round<'m>(
-        &self,
-        methods: &[MethodEntry<'m>],
-        progress: impl Fn(),
-    ) -> Result<Round<'m>> {
-        if let Some(vault) = self.credentials.vault {
-            vault.encrypt_all().await?;
+    /// One look at each method.
+    pub async fn round<'m>(&self, methods: &[MethodEntry<'m>], given: &Given) -> Result<Round<'m>> {
+        let (client, environment) = (&self.documents.client, &self.environment);
+        let finder = Finder { client, environment, given, vault: self.vault.as_ref() };
+        let find = async |&method: &MethodEntry<'m>| match Access::of(method) {
+            Ok(access) => self.in_turn(finder.find(method, &access)).await,
+            Err(_) => Login::None,
+        };
+        let logins = futures::future::join_all(methods.iter().map(find)).await;
+        let mut plans = Vec::new();
+        for (&method, login) in methods.iter().zip(&logins) {
+            plans.push(self.plan(method, login, given).await?);
         }
-        let (mut plans, mut logins) = (Vec::new(), Vec::new());
-        for &method in methods {
-            let login = match Access::of(method) {
-                Ok(access) => self.credentials.find(method, &access).await,
-                Err(_) => Login::None,
-            };
-            plans.push(self.plan(method, &login)?);
-            logins.push(login);
-        }
-        let looks = look::survey(self.documents, &plans, self.today, progress).await;
+        let looks = self.in_turn(look::survey(&self.documents, &plans, &self.today)).await;
 
         let mut round = Round::default();
         for ((&method, mut login), mut look) in methods.iter().zip(logins).zip(looks) {
             // A token can end before its time, so one that brought no tools is refreshed, once.
-            if !look.saw_tools && login.renew(&self.documents.client, method).await {
-                let again = [self.plan(method, &login)?];
-                look = look::survey(self.documents, &again, self.today, || ()).await.remove(0);
+            if !look.saw_tools && self.in_turn(login.renew(client, method)).await {
+                let again = [self.plan(method, &login, given).await?];
+                look = self
+                    .in_turn(look::survey(&self.documents, &again, &self.today))
+                    .await
+                    .remove(0);
             }
             round.warnings.extend(login.excess().map(|excess| format!("{method}: {excess}")));
             match login {
@@ -77,10 +81,25 @@ impl Watch<'_> {
         Ok(round)
     }
 
-    fn plan<'m>(&self, method: MethodEntry<'m>, login: &Login) -> Result<Plan<'m>> {
+    async fn in_turn<T>(&self, requests: impl Future<Output = T>) -> T {
+        let _shared = self.turn.read().await;
+        requests.await
+    }
+
+    async fn ask(&self, question: &str) -> Result<bool> {
+        let _alone = self.turn.write().await;
+        (self.consents)(question)
+    }
+
+    async fn plan<'m>(
+        &self,
+        method: MethodEntry<'m>,
+        login: &Login,
+        given: &Given,
+    ) -> Result<Plan<'m>> {
         let mut plan = Plan { method, url: None, endpoint: None, look: Look::default() };
         match Access::of(method) {
-            Ok(access) => (self.route(&mut plan, &access, login))
+            Ok(access) => (self.route(&mut plan, &access, login, given).await)
                 .with_context(|| format!("cannot connect to {method}"))?,
             Err(why) => plan.look.miss(Gap::NoServer, why),
         }
@@ -88,15 +107,21 @@ impl Watch<'_> {
     }
 
     /// Fills in where to ask, or why not to.
-    fn route(&self, plan: &mut Plan, access: &Access, login: &Login) -> Result<()> {
-        let (method, Finder { environment, given, .. }) = (plan.method, &self.credentials);
-        let supplied = login.fill(environment.supplied(method, access, given)?);
+    async fn route(
+        &self,
+        plan: &mut Plan<'_>,
+        access: &Access<'_>,
+        login: &Login,
+        given: &Given,
+    ) -> Result<()> {
+        let method = plan.method;
+        let supplied = login.fill(self.environment.supplied(method, access, given)?);
         let skipped = if method.entry.is_masked {
             Some("its provider file holds a credential")
         } else if access.address.is_command() && !self.allow_command {
             Some("its command runs only with `--allow-command`")
         } else {
-            if let Some(name) = self.empty_variable(method, access, &supplied) {
+            if let Some(name) = self.empty_variable(method, access, &supplied, given) {
                 let why = format!("{name} is set and empty, as a misspelt secret leaves it");
                 plan.look.miss(Gap::Refused, why);
             }
@@ -123,7 +148,7 @@ impl Watch<'_> {
         };
         if supplied.is_confidential()
             && let Err(refusal) = MethodStatus::of(method).admit(Use::SendCredential)
-            && !(self.consents)(&format!("{refusal}. Send {} your credential?", access.address))?
+            && !self.ask(&format!("{refusal}. Send {} your credential?", access.address)).await?
         {
             let gap = match refusal.ground {
                 Ground::Unreviewed | Ground::Unobserved => Gap::Unreviewed,
@@ -144,14 +169,14 @@ impl Watch<'_> {
         method: MethodEntry,
         access: &Access,
         supplied: &Supplied,
+        given: &Given,
     ) -> Option<&str> {
         let lacking = [
             (Variable::Token, access.credential != Credential::None && supplied.token.is_none()),
             (Variable::Url, access.address == Address::PerUser && supplied.secret_url.is_none()),
         ];
-        let Finder { environment, given, .. } = &self.credentials;
         (lacking.into_iter().filter(|(_, is_lacking)| *is_lacking))
-            .filter_map(|(variable, _)| environment.find(variable, method, given))
+            .filter_map(|(variable, _)| self.environment.find(variable, method, given))
             .find_map(|(name, value)| value.is_empty().then_some(name))
     }
 }
@@ -174,7 +199,7 @@ pub async fn with_placeholders<'m>(
         Ok(endpoint) => plan.endpoint = Some(endpoint),
         Err(why) => plan.look.miss(Gap::Skipped, why),
     }
-    let look = look::survey(&Documents::new(client.clone()), &[plan], today, || ()).await.remove(0);
+    let look = look::survey(&Documents::new(client.clone()), &[plan], today).await.remove(0);
     Round { looks: vec![(method, look)], ..Round::default() }
 }
 

@@ -1,6 +1,7 @@
 //! Holds each pinned package against its registry, and moves a method to newer ones.
 
-use futures::{StreamExt, stream};
+use futures::future::join_all;
+use tokio::sync::Semaphore;
 
 use super::verdict::is_in_use;
 use super::{Gap, Round};
@@ -9,8 +10,8 @@ use crate::model::Method;
 use crate::packages::{Asker, Launcher, Package, Release, Unanswered, Version};
 use crate::store::MethodEntry;
 
-/// Each question starts a package manager.
-const AT_ONCE: usize = 4;
+/// Each question starts a package manager, so only a few are asked at once.
+static TURNS: Semaphore = Semaphore::const_new(4);
 
 /// What the registries said of some methods' packages.
 #[derive(Default)]
@@ -27,7 +28,8 @@ impl<'a> Audit<'a> {
             let packages = Package::all_of(method).into_iter().filter(|_| is_in_use(*method));
             packages.map(|package| (*method, package))
         });
-        let asking = stream::iter(packages).map(async |(method, package)| {
+        let asking = packages.map(async |(method, package)| {
+            let _turn = TURNS.acquire().await;
             let mut audit = Self::default();
             if let Err(why) = audit.ask(asker, method, &package).await {
                 let gap = if matches!(why, Unanswered::Refused(_)) {
@@ -44,7 +46,7 @@ impl<'a> Audit<'a> {
             audit
         });
         let mut all = Self::default();
-        for audit in asking.buffered(AT_ONCE).collect::<Vec<_>>().await {
+        for audit in join_all(asking).await {
             all.findings.extend(audit.findings);
             all.changed.extend(audit.changed);
             all.unanswered.extend(audit.unanswered);

@@ -1,6 +1,6 @@
 //! What came of looking at some methods, and how much was really seen.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use serde::Serialize;
 
@@ -17,26 +17,30 @@ pub struct Round<'a> {
     pub warnings: Vec<String>,
 }
 
-/// The `observed` key of the JSON formats.
-#[derive(Serialize)]
+/// How much one or more rounds saw. It is the `observed` key of the JSON formats.
+#[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Coverage<'a> {
+pub struct Coverage {
     methods: usize,
     metadata_seen: usize,
     tools_seen: usize,
-    not_probed: Vec<Unseen<'a>>,
+    not_probed: Vec<Unseen>,
     /// Their tools are shown only to a credential, which the run lacks.
-    locked: Vec<Unseen<'a>>,
-    unreachable: Vec<Unseen<'a>>,
+    locked: Vec<Unseen>,
+    unreachable: Vec<Unseen>,
     /// Their credential was kept from an unreviewed endpoint.
-    withheld: Vec<Unseen<'a>>,
+    withheld: Vec<Unseen>,
+    #[serde(skip)]
+    pub gaps: BTreeSet<Gap>,
+    #[serde(skip)]
+    pub warnings: Vec<String>,
 }
 
 #[derive(Serialize)]
-struct Unseen<'a> {
-    provider: &'a Slug,
-    method: &'a MethodKey,
-    reason: &'a str,
+struct Unseen {
+    provider: Slug,
+    method: MethodKey,
+    reason: String,
 }
 
 impl<'a> Round<'a> {
@@ -46,20 +50,18 @@ impl<'a> Round<'a> {
         looks.filter_map(|(method, look)| look.gap().map(|(gap, why)| (*method, gap, why)))
     }
 
-    pub fn has(&self, wanted: Gap) -> bool {
-        self.gaps().any(|(_, gap, _)| gap == wanted)
-    }
-
-    pub fn coverage(&self) -> Coverage<'_> {
+    pub fn coverage(&self) -> Coverage {
         let unseen = |kinds: &[Gap]| {
             let gaps = self.gaps().filter(|(_, gap, _)| kinds.contains(gap));
-            gaps.map(|(m, _, reason)| Unseen {
-                provider: m.slug(),
-                method: &m.declared.key,
-                reason,
+            gaps.map(|(method, _, reason)| Unseen {
+                provider: method.slug().clone(),
+                method: method.key.clone(),
+                reason: reason.to_owned(),
             })
             .collect()
         };
+        let unreviewed = self.gaps().filter(|(_, gap, _)| *gap == Gap::Unreviewed);
+        let unreviewed = unreviewed.map(|(method, _, why)| format!("{method}: {why}"));
         let seen = |saw: fn(&Look) -> bool| self.looks.iter().filter(|(_, look)| saw(look)).count();
         Coverage {
             methods: self.looks.len(),
@@ -75,16 +77,17 @@ impl<'a> Round<'a> {
                 Gap::CouldNotRun,
             ]),
             withheld: unseen(&[Gap::Unreviewed]),
+            gaps: self.gaps().map(|(_, gap, _)| gap).collect(),
+            warnings: self.warnings.iter().cloned().chain(unreviewed).collect(),
         }
     }
 
-    /// The entries that differ from the ledger, as they would be after a `refresh`.
-    pub fn live_entries(&self) -> BTreeMap<Slug, Entry> {
-        let mut live = BTreeMap::new();
+    /// The methods' entry as it would be after a `refresh`, if that differs from the ledger.
+    pub fn live_entry(&self) -> Option<Entry> {
+        let mut live = None;
         for (method, look) in self.looks.iter().filter(|(_, look)| look.is_news()) {
             let (slug, key) = (method.slug(), &method.key);
-            let entry: &mut Entry =
-                live.entry(slug.clone()).or_insert_with(|| method.entry.clone());
+            let entry = live.get_or_insert_with(|| method.entry.clone());
             let (records, path) = (entry.records.entry(key.clone()).or_default(), |kind| {
                 paths::record(slug, key, kind)
             });
@@ -135,12 +138,24 @@ impl<'a> Round<'a> {
     }
 }
 
-impl Coverage<'_> {
+impl Coverage {
+    pub fn append(&mut self, other: Self) {
+        self.methods += other.methods;
+        self.metadata_seen += other.metadata_seen;
+        self.tools_seen += other.tools_seen;
+        self.not_probed.extend(other.not_probed);
+        self.locked.extend(other.locked);
+        self.unreachable.extend(other.unreachable);
+        self.withheld.extend(other.withheld);
+        self.gaps.extend(other.gaps);
+        self.warnings.extend(other.warnings);
+    }
+
     /// What was not looked at and why, then how much was seen.
     pub fn sentences(&self) -> Vec<String> {
         let name = |unseen: &Unseen| format!("{}/{}", unseen.provider, unseen.method);
         let mut skipped: Vec<_> = self.not_probed.iter().collect();
-        skipped.sort_by_key(|unseen| unseen.reason);
+        skipped.sort_by_key(|unseen| &unseen.reason);
         let skipped = skipped.chunk_by(|a, b| a.reason == b.reason).map(|group| {
             let names = text::listed(group.iter().map(|unseen| name(unseen)), 20);
             format!("Not probed: {names} ({}).", group[0].reason)

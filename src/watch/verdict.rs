@@ -1,14 +1,16 @@
 //! Turns what a round did not see into findings, so that no run passes without having looked.
 
+use std::cell::LazyCell;
+use std::collections::BTreeMap;
+
 use clap::ValueEnum;
 
 use super::{Gap, Look, Round};
 use crate::access::{Access, Address, Credential, Environment, Placement, Variable};
 use crate::finding::{Code, Finding, Level};
-use crate::model::Auth;
-use crate::review::{Ground, MethodStatus, Use};
+use crate::model::{Auth, Availability, Slug};
 use crate::signin::command_for_ci;
-use crate::store::{Catalog, Entry, MethodEntry, Store};
+use crate::store::{Catalog, MethodEntry};
 use crate::text;
 
 /// Whose run it is. The scheduled job is the one that everybody else relies on.
@@ -93,8 +95,7 @@ fn remedy(method: MethodEntry) -> Option<String> {
 
 /// Nobody connects through a provider that is blocked or withheld, so nobody has to watch it.
 pub(super) fn is_in_use(method: MethodEntry) -> bool {
-    let refusal = MethodStatus::of(method).admit(Use::SendCredential).err();
-    !refusal.is_some_and(|refusal| matches!(refusal.ground, Ground::Blocked | Ground::Withheld))
+    !matches!(method.availability(), Availability::Blocked { .. } | Availability::Withheld { .. })
 }
 
 pub(super) fn at_address(method: MethodEntry, code: Code, message: &str) -> Finding {
@@ -108,11 +109,14 @@ pub(super) fn at_address(method: MethodEntry, code: Code, message: &str) -> Find
 }
 
 /// A finding for each variable that is named like a method's own, and belongs to none.
-pub fn stray_variables(
-    environment: &Environment,
-    store: &Store,
-    catalog: &Catalog,
-) -> Vec<Finding> {
+pub fn stray_variables(environment: &Environment, catalog: &Catalog<Slug>) -> Vec<Finding> {
+    let keys = LazyCell::new(|| {
+        let keys = catalog.visit(|entry| {
+            let keys: Vec<_> = entry.tool_methods().map(|method| method.key.clone()).collect();
+            (entry.slug, keys)
+        });
+        BTreeMap::from_iter(keys.entries)
+    });
     let mut findings = Vec::new();
     for &variable in Variable::value_variants() {
         let prefix = format!("{variable}_");
@@ -120,10 +124,10 @@ pub fn stray_variables(
         if given.peek().is_none() {
             continue;
         }
-        let methods = catalog.entries.iter().flat_map(Entry::tool_methods);
-        let known: Vec<_> = methods.map(|m| variable.name_for(m.slug(), &m.key)).collect();
+        let methods = keys.iter().flat_map(|(slug, keys)| keys.iter().map(move |key| (slug, key)));
+        let known: Vec<_> = methods.map(|(slug, key)| variable.name_for(slug, key)).collect();
         // Nothing can be said of the methods of a provider that was not loaded.
-        let unloaded = store.slugs().0.into_iter().filter(|slug| catalog.entry(slug).is_none());
+        let unloaded = catalog.store.slugs().0.into_iter().filter(|slug| !keys.contains_key(slug));
         let theirs: Vec<_> = unloaded.map(|s| format!("{prefix}{}__", s.as_variable())).collect();
         for name in given {
             if known.iter().any(|own| own == name) || theirs.iter().any(|p| name.starts_with(p)) {

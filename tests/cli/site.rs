@@ -99,7 +99,7 @@ fn a_file_of_someone_elses_is_never_overwritten() {
     sandbox.ok("site out");
     sandbox.write("out/index.html", "Our home page");
     let before = sandbox.contents();
-    sandbox.exits(2, "site out").says("not the site's: index.html");
+    sandbox.exits(2, "site out").says("did not write: index.html");
     assert_eq!(sandbox.contents(), before);
 }
 

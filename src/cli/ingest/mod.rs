@@ -336,8 +336,8 @@ impl Args {
 
 /// The errors in a draft that no review would mend.
 fn defects(context: &Context, store: &Store, slug: &Slug) -> Result<Vec<Finding>> {
-    let (catalog, guard) = (context.load(store, std::slice::from_ref(slug))?, context.guard()?);
-    let mut findings = Check::new(store, &catalog, &guard, Extent::SomeEntries).run();
+    let (catalog, guard) = (context.open(store, std::slice::from_ref(slug))?, context.guard()?);
+    let mut findings = Check::new(&catalog, &guard, Extent::SomeEntries).run().findings;
     findings.retain(|finding| finding.fails() && !finding.code.awaits_review());
     Ok(findings)
 }

@@ -8,7 +8,7 @@ use super::{Args, json, show, write};
 use crate::cli::changes::Depth;
 use crate::cli::{Context, Exit, generate, inputs};
 use crate::review::{Gap, Input, MethodStatus, Proposal, Statement};
-use crate::store::{Entry, Lock};
+use crate::store::{Entry, Lock, MethodEntry};
 use crate::text;
 
 #[derive(Serialize)]
@@ -22,7 +22,9 @@ struct ReviewedAll<'a> {
 impl Args {
     pub(super) fn review_all(&self, context: &Context) -> Result<Exit> {
         let (lock, out) = (context.lock()?, &context.out);
-        let catalog = lock.load();
+        let waits = |method: MethodEntry| !MethodStatus::of(method).awaiting().is_empty();
+        let catalog =
+            lock.open().load_where(|entry| entry.is_masked || entry.tool_methods().any(waits));
         context.settings(&lock)?;
         let mut input = self.input(context, &lock)?;
         let is_guided = out.can_ask() && !out.agreed && self.recording.expect.is_none();

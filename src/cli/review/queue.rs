@@ -1,63 +1,72 @@
 //! Reviews across the catalog: what awaits one, and accepting first observations in bulk.
 
 use anyhow::{Result, bail};
-use rayon::prelude::*;
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{Args, show};
 use crate::cli::console::{BOLD, PLAIN};
 use crate::cli::{Context, Exit, generate, inputs};
 use crate::finding::Level;
-use crate::model::Signature;
+use crate::model::{MethodKey, Signature, Slug};
 use crate::render::stored;
 use crate::review::{Covered, MethodStatus, accept_baseline};
-use crate::store::{Batch, Catalog};
+use crate::store::{Batch, Entry, MethodEntry};
 use crate::{rules, text};
 
-fn statuses(catalog: &Catalog) -> Vec<MethodStatus<'_>> {
-    catalog
-        .entries
-        .par_iter()
-        .flat_map_iter(|entry| entry.tool_methods().map(MethodStatus::of))
-        .collect()
+#[derive(Serialize)]
+struct Waiting {
+    provider: Slug,
+    method: MethodKey,
+    reasons: Vec<String>,
+    #[serde(skip)]
+    command: String,
 }
 
 pub fn list(context: &Context) -> Result<Exit> {
-    let (catalog, out) = (context.store()?.load(), &context.out);
+    let awaiting = |entry: Entry| {
+        let reasons = entry.tool_methods().map(|m| (m, MethodStatus::of(m).awaiting()));
+        let waiting = reasons.filter(|(_, reasons)| !reasons.is_empty());
+        let row = |(method, reasons): (MethodEntry, _)| Waiting {
+            provider: method.slug().clone(),
+            method: method.key.clone(),
+            reasons,
+            command: method.command("review"),
+        };
+        waiting.map(row).collect::<Vec<_>>()
+    };
+    let (catalog, out) = (context.store()?.open().visit(awaiting), &context.out);
     let errors: Vec<_> = catalog.load_errors().cloned().collect();
     out.findings(&errors, true);
-    let waiting = statuses(&catalog).into_iter().map(|status| (status.method, status.awaiting()));
-    let waiting: Vec<_> = waiting.filter(|(_, reasons)| !reasons.is_empty()).collect();
-    for (method, reasons) in &waiting {
-        out.spans(&[
-            (BOLD, &method.command("review")),
-            (PLAIN, &format!("  # {}", reasons.join("; "))),
-        ]);
+    let waiting: Vec<_> = catalog.entries.into_iter().flatten().collect();
+    for Waiting { command, reasons, .. } in &waiting {
+        out.spans(&[(BOLD, command), (PLAIN, &format!("  # {}", reasons.join("; ")))]);
     }
     out.line(match waiting.len() {
         0 => "Nothing awaits review.".to_owned(),
         n => format!("Awaiting review: {}.", text::count(n, "method")),
     });
-    out.json(|| {
-        let waiting = waiting
-            .iter()
-            .map(|(a, reasons)| json!({"provider": a.slug(), "method": a.key, "reasons": reasons}));
-        json!({"awaiting": waiting.collect::<Value>(), "findings": errors})
-    });
+    out.json(|| json!({"awaiting": waiting, "findings": errors}));
     Ok(Exit::failing_if(!errors.is_empty()))
 }
 
 pub fn accept_baselines(context: &Context, args: &Args) -> Result<Exit> {
     let (lock, out) = (context.lock()?, &context.out);
-    let catalog = context.intact(context.load(&lock, args.slug.as_slice())?)?;
+    let is_pending = |status: &MethodStatus| {
+        (status.awaits_baseline() || status.review.is_some_and(|review| review.safety.is_none()))
+            && args.method.as_ref().is_none_or(|key| *key == status.method.key)
+    };
+    let catalog =
+        context.intact(context.open(&lock, args.slug.as_slice())?.load_where(|entry| {
+            args.slug.is_some()
+                || entry.is_masked
+                || entry.tool_methods().any(|method| is_pending(&MethodStatus::of(method)))
+        }))?;
     if let (Some(entry), Some(key)) = (catalog.entries.first(), &args.method) {
         context.method(entry, Some(key))?;
     }
-    let mut pending = statuses(&catalog);
-    pending.retain(|status| {
-        (status.awaits_baseline() || status.review.is_some_and(|review| review.safety.is_none()))
-            && args.method.as_ref().is_none_or(|key| *key == status.method.key)
-    });
+    let methods = catalog.entries.iter().flat_map(Entry::tool_methods);
+    let pending: Vec<_> = methods.map(MethodStatus::of).filter(is_pending).collect();
     let (clean, contradicted): (Vec<_>, Vec<_>) = pending.iter().partition(|status| {
         let mut found = Vec::new();
         rules::contradictions(status, &mut found);

@@ -68,12 +68,20 @@ impl Target for Client {
         let catalog = self.path_to_catalog(request, route, &mut export.notes)?;
 
         let (mut servers, mut left_out) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
-        for provider in request.catalog.entries.iter().filter_map(ProviderStatus::of) {
+        let servers_of = |entry: &crate::store::Entry| {
+            let statuses = ProviderStatus::of(entry).into_iter().flat_map(|own| own.methods);
+            let server = |status: MethodStatus| {
+                self.server(&status, route, &catalog)
+                    .map_err(|why| (why, status.method.to_string()))
+            };
+            statuses.map(server).collect::<Vec<_>>()
+        };
+        for methods in request.visit(servers_of)? {
             let before = servers.len();
-            for status in &provider.methods {
-                match self.server(status, route, &catalog) {
+            for method in methods {
+                match method {
                     Ok(server) => servers.push(server),
-                    Err(why) => left_out.entry(why).or_default().push(status.method.to_string()),
+                    Err((why, name)) => left_out.entry(why).or_default().push(name),
                 }
             }
             export.providers += usize::from(servers.len() > before);
@@ -128,7 +136,7 @@ impl Client {
             (Some(path), _) => Ok(path.clone()),
             (None, Some(way)) if !is_machine_wide => Ok(way.trim_end_matches('/').to_owned()),
             (None, _) => {
-                let path = crate::git::resolved(request.store.root());
+                let path = crate::git::resolved(request.catalog.store.root());
                 let path = path.to_str().context("the catalog's path is not UTF-8")?;
                 notes.push(format!(
                     "The gates look for the catalog in {path}. If other machines keep it \

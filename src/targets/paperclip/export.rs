@@ -1,9 +1,8 @@
 //! Writes a catalog at Paperclip's paths, in Paperclip's formats.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
-use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use super::definition::to_their_keys;
@@ -14,10 +13,10 @@ use super::{
     ARTWORK, DEFINITIONS, MANIFEST, PAGES, REGISTRY, RESEARCH, REVIEWS, definition_file, pages,
     registry_module,
 };
-use crate::model::{MethodKey, PassThrough, Review, Status, logo_urls};
+use crate::model::{Config, Date, MethodKey, PassThrough, Review, Slug, Status, logo_urls};
 use crate::review::ProviderStatus;
 use crate::store::output::{File, Sharing, Territory};
-use crate::store::{Catalog, Entry, Store, paths};
+use crate::store::{Catalog, Entry, paths};
 use crate::targets::{Export, Request};
 use crate::{json, text};
 
@@ -34,48 +33,97 @@ const WAVE: u32 = 4;
 const EVIDENCE_LEVEL: &str =
     "Each row gives its own evidence, the limits of it, and any live proof.";
 
-pub fn export(request: &Request) -> Result<Export> {
-    let Request { store, catalog, .. } = request;
-    let providers = catalog.entries.par_iter().filter_map(ProviderStatus::of);
-    let published: Vec<_> = providers.filter(ProviderStatus::is_published).collect();
-    let slugs: Vec<_> = published.iter().map(|status| &status.entry.slug).collect();
-    let mut files: Vec<_> = published.par_iter().map(|p| definition_file(DEFINITIONS, p)).collect();
+/// What Paperclip gets of one entry.
+struct Part {
+    published: Option<Published>,
+    research_row: Option<String>,
+    review_rows: Vec<Value>,
+    last_reviewed: Option<Date>,
+    brand_row: Option<Value>,
+    /// Each file for Paperclip's one artwork folder, with its path in the catalog.
+    artwork: Vec<(String, String)>,
+}
 
-    let reviews = review_ledger(catalog);
-    let verified_at = catalog.config.paperclip.verified_at.as_ref().unwrap_or(&reviews.reviewed_at);
-    let headers = &catalog.config.paperclip;
+struct Published {
+    slug: Slug,
+    definition: File,
+    seals: Seals,
+    /// Paperclip has to be told by hand that it can be connected.
+    lacks_research: bool,
+    /// Paperclip has to be told by hand to keep it out of the store.
+    is_hidden: bool,
+}
+
+impl Part {
+    fn of(entry: &Entry) -> Self {
+        let records = || entry.records.iter();
+        let reviews = || records().filter_map(|(key, own)| Some((key, own.review.as_deref()?)));
+        let logos = entry.brand.iter().flat_map(|brand| brand.logos()).map(|(_, logo)| &logo.file);
+        let present = logos.filter(|file| entry.artwork_files.iter().any(|name| **name == ***file));
+        Self {
+            published: ProviderStatus::of(entry).as_ref().and_then(Published::of),
+            research_row: research_row(entry),
+            review_rows: reviews().filter_map(|(key, own)| review_row(entry, key, own)).collect(),
+            last_reviewed: reviews().map(|(_, review)| review.date.clone()).max(),
+            brand_row: brand_row(entry),
+            artwork: present.map(|f| (f.to_string(), paths::artwork(&entry.slug, f))).collect(),
+        }
+    }
+}
+
+impl Published {
+    fn of(status: &ProviderStatus) -> Option<Self> {
+        let ProviderStatus { entry, provider, methods } = status;
+        let seals = methods.iter().filter_map(|status| {
+            let (reviewed_at, covers) = (status.review?.date.clone(), seals::digest(status.method));
+            Some((status.method.to_string(), Seal { reviewed_at, covers }))
+        });
+        let is_offered =
+            !provider.is_withheld() && entry.brand.as_ref().is_none_or(|b| !b.manifest.unlisted);
+        status.is_published().then(|| Self {
+            slug: entry.slug.clone(),
+            definition: definition_file(DEFINITIONS, status),
+            seals: seals.collect(),
+            lacks_research: is_offered && entry.research.is_none(),
+            is_hidden: is_offered && provider.hidden,
+        })
+    }
+}
+
+pub fn export(request: &Request) -> Result<Export> {
+    let Catalog { store, config, .. } = request.catalog;
+    let mut parts = request.visit(Part::of)?;
+    let mut published: Vec<_> = parts.iter_mut().filter_map(|part| part.published.take()).collect();
+    let seals: Seals = published.iter_mut().flat_map(|p| std::mem::take(&mut p.seals)).collect();
+    let slugs: Vec<_> = published.iter().map(|provider| &provider.slug).collect();
+
+    let (reviews, headers) = (review_ledger(config, &mut parts), &config.paperclip);
+    let verified_at = headers.verified_at.as_ref().unwrap_or(&reviews.reviewed_at);
     let manifest = Manifest {
         schema_version: 1,
-        providers: catalog.entries.iter().filter_map(brand_row).collect(),
+        providers: parts.iter_mut().filter_map(|part| part.brand_row.take()).collect(),
         unknown: unknown_headers(&headers.manifest_pass_through, &["schemaVersion", "providers"]),
     };
-    files.extend([
+    let mut files = vec![
         File::data(REGISTRY, registry_module::in_checkout(&slugs)),
-        File::data(RESEARCH, research_ledger(catalog, verified_at)),
+        File::data(RESEARCH, research_ledger(config, &parts, verified_at)),
         File::data(REVIEWS, json::escaping(&json::pretty(&reviews), |c| !c.is_ascii())),
-        File::data(seals::FILE, json::pretty(&seals_of(&published))),
+        File::data(seals::FILE, json::pretty(&seals)),
         File::data(MANIFEST, json::pretty(&manifest)),
-    ]);
+    ];
     files.extend(pages::files(request, &slugs)?);
-    for (name, path) in artwork(store, catalog)? {
+    let mut artwork: BTreeMap<_, _> = parts.into_iter().flat_map(|part| part.artwork).collect();
+    let notices = store.list(paths::BRANDS)?.into_iter().filter(|name| paths::is_notice(name));
+    artwork.extend(notices.map(|name| (name.clone(), format!("{}/{name}", paths::BRANDS))));
+    for (name, path) in artwork {
         let bytes =
             store.read(&path, json::MAX_BYTES).with_context(|| format!("cannot read {path}"))?;
         files.push(File::data(format!("{ARTWORK}/{name}"), bytes));
     }
-    let notes = still_by_hand(&published);
-    Ok(Export { files, territory: Some(TERRITORY), parts: None, providers: published.len(), notes })
-}
-
-fn seals_of(published: &[ProviderStatus]) -> Seals {
-    let methods = published.par_iter().flat_map_iter(|provider| &provider.methods);
-    let seals = methods.filter_map(|status| {
-        let reviewed_at = status.review?.date.clone();
-        Some((
-            status.method.to_string(),
-            Seal { reviewed_at, covers: seals::digest(status.method) },
-        ))
-    });
-    seals.collect()
+    let (notes, providers) = (still_by_hand(&published), published.len());
+    // The registry imports the definitions, so they are written first.
+    files.splice(0..0, published.into_iter().map(|provider| provider.definition));
+    Ok(Export { files, territory: Some(TERRITORY), parts: None, providers, notes })
 }
 
 /// A row with what its file passes through.
@@ -84,20 +132,21 @@ fn completed(mut row: Value, shape: &str, kept: &PassThrough) -> Value {
     row
 }
 
-/// One row a line, as Paperclip's maintainers keep it.
-fn research_ledger(catalog: &Catalog, verified_at: &str) -> String {
-    let row = |entry: &Entry| {
-        let row = entry.research.as_deref().filter(|row| row.server_url.is_some())?;
-        let wave = if row.status == Status::Blocked { json!("blocked") } else { json!(WAVE) };
-        let mut keys = json!({"slug": entry.slug, "name": entry.name(), "wave": wave});
-        let own = to_their_keys(json::compact(row), Shape::named("researchRow"));
-        keys.as_object_mut()?.extend(own.as_object()?.clone());
-        let keys = completed(keys, "researchRow", &row.pass_through);
-        let pairs = keys.as_object()?.iter().map(|(key, value)| format!("{}: {value}", json!(key)));
-        Some(format!("\n    {{ {} }}", text::listed(pairs, usize::MAX)))
-    };
-    let rows: Vec<_> = catalog.entries.iter().filter_map(row).collect();
-    let kept = &catalog.config.paperclip.research_pass_through;
+/// On one line, as Paperclip's maintainers keep it.
+fn research_row(entry: &Entry) -> Option<String> {
+    let row = entry.research.as_deref().filter(|row| row.server_url.is_some())?;
+    let wave = if row.status == Status::Blocked { json!("blocked") } else { json!(WAVE) };
+    let mut keys = json!({"slug": entry.slug, "name": entry.name(), "wave": wave});
+    let own = to_their_keys(json::compact(row), Shape::named("researchRow"));
+    keys.as_object_mut()?.extend(own.as_object()?.clone());
+    let keys = completed(keys, "researchRow", &row.pass_through);
+    let pairs = keys.as_object()?.iter().map(|(key, value)| format!("{}: {value}", json!(key)));
+    Some(format!("\n    {{ {} }}", text::listed(pairs, usize::MAX)))
+}
+
+fn research_ledger(config: &Config, parts: &[Part], verified_at: &str) -> String {
+    let rows: Vec<_> = parts.iter().filter_map(|part| part.research_row.as_deref()).collect();
+    let kept = &config.paperclip.research_pass_through;
     let unknown = unknown_headers(kept, &["schemaVersion", "verifiedAt", "entries"]).into_iter();
     let more: String =
         unknown.map(|(key, value)| format!(",\n  {}: {value}", json!(key))).collect();
@@ -107,22 +156,14 @@ fn research_ledger(catalog: &Catalog, verified_at: &str) -> String {
     )
 }
 
-fn review_ledger(catalog: &Catalog) -> ReviewLedger {
-    let reviews = || {
-        catalog.entries.iter().flat_map(|entry| {
-            let records = entry.records.iter();
-            records.filter_map(move |(key, records)| Some((entry, key, records.review.as_deref()?)))
-        })
-    };
-    let headers = &catalog.config.paperclip;
+fn review_ledger(config: &Config, parts: &mut [Part]) -> ReviewLedger {
+    let headers = &config.paperclip;
     // The date is that of the audit as a whole, which one more review does not repeat.
-    let latest = || reviews().map(|(.., review)| review.date.to_string()).max();
+    let latest = || parts.iter().flat_map(|part| &part.last_reviewed).max().map(Date::to_string);
     ReviewLedger {
         reviewed_at: headers.reviewed_at.clone().or_else(latest).unwrap_or_default(),
         evidence_level: headers.evidence_level.clone().unwrap_or(EVIDENCE_LEVEL.to_owned()),
-        methods: reviews()
-            .filter_map(|(entry, key, review)| review_row(entry, key, review))
-            .collect(),
+        methods: parts.iter_mut().flat_map(|part| std::mem::take(&mut part.review_rows)).collect(),
         unknown: unknown_headers(
             &headers.reviews_pass_through,
             &["reviewedAt", "evidenceLevel", "methods"],
@@ -171,37 +212,15 @@ fn brand_row(entry: &Entry) -> Option<Value> {
     Some(completed(json::compact(&row), "brandRow", &brand.manifest.pass_through))
 }
 
-/// Each file for Paperclip's one artwork folder, with its path in the catalog.
-fn artwork(store: &Store, catalog: &Catalog) -> Result<BTreeMap<String, String>> {
-    let mut files = BTreeMap::new();
-    for entry in &catalog.entries {
-        let logos = entry.brand.iter().flat_map(|brand| brand.logos());
-        let present =
-            logos.filter(|(_, logo)| entry.artwork_files.iter().any(|name| **name == *logo.file));
-        files.extend(
-            present
-                .map(|(_, logo)| (logo.file.to_string(), paths::artwork(&entry.slug, &logo.file))),
-        );
-    }
-    let notices = store.list(paths::BRANDS)?.into_iter().filter(|name| paths::is_notice(name));
-    files.extend(notices.map(|name| (name.clone(), format!("{}/{name}", paths::BRANDS))));
-    Ok(files)
-}
-
-fn still_by_hand(providers: &[ProviderStatus]) -> Vec<String> {
-    let slugs = |test: &dyn Fn(&ProviderStatus) -> bool| {
-        let matching: BTreeSet<_> =
-            providers.iter().filter(|d| test(d)).map(|d| &d.entry.slug).collect();
+fn still_by_hand(providers: &[Published]) -> Vec<String> {
+    let slugs = |test: fn(&Published) -> bool| {
+        let matching: Vec<_> = providers.iter().filter(|p| test(p)).map(|p| &p.slug).collect();
         if matching.is_empty() { "none".to_owned() } else { text::listed(matching, usize::MAX) }
-    };
-    let offered = |status: &ProviderStatus| {
-        !status.provider.is_withheld()
-            && status.entry.brand.as_ref().is_none_or(|b| !b.manifest.unlisted)
     };
     vec![
         "Two lists in packages/shared/src/app-definitions.ts are kept by hand. In that file:".to_owned(),
-        format!("- list as connectable, since they have no research row: {}", slugs(&|d| offered(d) && d.entry.research.is_none())),
-        format!("- list as hidden from the store: {}", slugs(&|d| offered(d) && d.provider.hidden)),
+        format!("- list as connectable, since they have no research row: {}", slugs(|p| p.lacks_research)),
+        format!("- list as hidden from the store: {}", slugs(|p| p.is_hidden)),
         "Definitions carry no tool modes, and Paperclip starts every action allowed. Modes are enforced by \
          `catalog gate`, or by a consumer of generated/tool-policies/."
             .to_owned(),

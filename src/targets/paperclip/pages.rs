@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result};
 use pulldown_cmark::{Event, LinkType, Options, Parser, Tag};
+use rayon::prelude::*;
 use url::Url;
 
 use super::{DEFINITIONS, PAGES};
@@ -13,9 +14,9 @@ use crate::targets::Request;
 /// A copy of each page that `generate` wrote, with its links led to the same things from there.
 pub fn files(request: &Request, slugs: &[&Slug]) -> Result<Vec<File>> {
     let sources =
-        slugs.iter().map(|slug| render::page_path(slug)).chain([render::AUDIT.to_owned()]);
+        slugs.par_iter().map(|slug| render::page_path(slug)).chain([render::AUDIT.to_owned()]);
     let copy = |source: String| {
-        let page = output::read_text(request.store, &source);
+        let page = output::read_text(&request.catalog.store, &source);
         let page = page.with_context(|| format!("cannot read {source}; run `catalog generate`"))?;
         let path = source.replace(render::PAGES, PAGES);
         Ok(File::noticed(path, relinked(&page, request.way_to_catalog.as_deref())))

@@ -2,15 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use anyhow::Result;
 use serde_json::{Value, json};
 use url::Url;
 
 use super::{Versions, remote};
-use crate::model::{Availability, Mode, Review};
+use crate::model::{Availability, Mode, Review, Slug};
 use crate::review::{Ground, MethodStatus, ProviderStatus, Use};
-use crate::store::Catalog;
+use crate::store::Entry;
 use crate::store::output::File;
-use crate::targets::Export;
+use crate::targets::{Export, Request};
 use crate::{json, text};
 
 pub const FILE: &str = "servers.json";
@@ -24,36 +25,51 @@ const MAX_PUBLISHER_BYTES: usize = 4096;
 /// The schema's limit on a title and a description.
 const MAX_CHARACTERS: usize = 100;
 
-pub fn export(catalog: &Catalog, namespace: &str, versions: &Versions) -> Export {
-    let (mut servers, mut oversized) = (Vec::new(), Vec::new());
-    let mut left_out = BTreeMap::<String, Vec<String>>::new();
-    for entry in &catalog.entries {
-        let mut leave_out = |why: String, what: String| left_out.entry(why).or_default().push(what);
+/// What the registry gets of one entry.
+struct Part {
+    slug: Slug,
+    server: Option<Value>,
+    /// Each reason, with the provider or method that it keeps out.
+    left_out: Vec<(String, String)>,
+}
+
+impl Part {
+    fn of(entry: &Entry, namespace: &str, versions: &Versions) -> Self {
+        let slug = entry.slug.clone();
         let Some(provider) = ProviderStatus::of(entry) else {
-            let is_blocked = Availability::of_vendor(None, entry.research.as_deref()).is_some();
-            is_blocked.then(|| leave_out(Ground::Blocked.to_string(), entry.slug.to_string()));
-            continue;
+            let blocked = Availability::of_vendor(None, entry.research.as_deref());
+            let left_out = blocked.map(|_| (Ground::Blocked.to_string(), slug.to_string()));
+            return Self { slug, server: None, left_out: Vec::from_iter(left_out) };
         };
         let (offered, refused): (Vec<_>, Vec<_>) =
             provider.methods.iter().map(offer).partition(Result::is_ok);
-        let refused: Vec<_> = refused.into_iter().filter_map(Result::err).collect();
-        if offered.is_empty() && refused.iter().all(|(why, _)| *why == refused[0].0) {
-            let why = refused.first().map_or(remote::NOT_REMOTE, |(why, _)| why);
-            leave_out(why.to_owned(), entry.slug.to_string());
-        } else {
-            refused.into_iter().for_each(|(why, method)| leave_out(why, method));
+        let mut left_out: Vec<_> = refused.into_iter().filter_map(Result::err).collect();
+        if offered.is_empty() && left_out.iter().all(|(why, _)| *why == left_out[0].0) {
+            let why = left_out.first().map_or(remote::NOT_REMOTE, |(why, _)| why);
+            left_out = vec![(why.to_owned(), slug.to_string())];
         }
         let offered = offered.into_iter().flatten().collect();
-        if let Some(server) = server(&provider, offered, namespace, versions) {
-            if server["_meta"][PUBLISHER].to_string().len() > MAX_PUBLISHER_BYTES {
-                oversized.push(&entry.slug);
-            }
-            servers.push(json!({"server": server}));
+        Self { slug, server: server(&provider, offered, namespace, versions), left_out }
+    }
+}
+
+pub fn export(request: &Request, namespace: &str, versions: &Versions) -> Result<Export> {
+    let (mut servers, mut oversized) = (Vec::new(), Vec::new());
+    let mut left_out = BTreeMap::<String, Vec<String>>::new();
+    for part in request.visit(|entry| Part::of(entry, namespace, versions))? {
+        part.left_out
+            .into_iter()
+            .for_each(|(why, what)| left_out.entry(why).or_default().push(what));
+        let Some(server) = part.server else { continue };
+        if server["_meta"][PUBLISHER].to_string().len() > MAX_PUBLISHER_BYTES {
+            oversized.push(part.slug);
         }
+        servers.push(Value::from_iter([("server", server)]));
     }
 
     let mut export = Export { providers: servers.len(), ..Export::default() };
-    let list = json!({"servers": servers, "metadata": {"count": servers.len()}});
+    let metadata = json!({"count": servers.len()});
+    let list = Value::from_iter([("servers", servers.into()), ("metadata", metadata)]);
     let file = File::data(FILE, json::inert(&json::pretty(&list)));
     export.files.push(File { replaces: is_our_list, ..file });
     let left_out = left_out.iter().map(|(why, names)| (why, text::listed(names, 50)));
@@ -68,7 +84,7 @@ pub fn export(catalog: &Catalog, namespace: &str, versions: &Versions) -> Export
         "Scopes, tool modes and fixed arguments are only stated, under `_meta`: no client enforces them."
             .to_owned(),
     );
-    export
+    Ok(export)
 }
 
 /// A client that is given a remote serves it, so this asks what the gate asks. It fails with the

@@ -35,6 +35,6 @@ impl Target for Registry {
 
     fn export(&self, request: &Request) -> Result<Export> {
         let namespace = request.settings.namespace.as_deref().unwrap_or("local.catalog");
-        Ok(export::export(request.catalog, namespace, &Versions::saved_in(request.folder)))
+        export::export(request, namespace, &Versions::saved_in(request.folder))
     }
 }
