@@ -29,9 +29,8 @@ impl Args {
             out.line(format!("Not published until reviewed: {}.", text::listed(&unpublished, 10)));
         }
         if !errors.is_empty() {
-            out.line(
-                "A provider that did not load keeps its old generated files, and is not published.",
-            );
+            out.line("Whatever could not be generated keeps its old files.");
+            out.line("A provider that does not load is not published.");
         }
         out.json(|| json!({"written": written, "removed": removed, "unpublished": unpublished, "findings": errors}));
         Ok(Exit::failing_if(!errors.is_empty()))
