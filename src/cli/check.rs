@@ -81,7 +81,7 @@ impl Args {
         let (store, guard) = (context.store()?, context.guard()?);
         let catalog = context.open(&store, &self.slugs)?;
         let extent =
-            if self.slugs.is_empty() { Extent::CatalogAndCopies } else { Extent::SomeEntries };
+            if self.slugs.is_empty() { Extent::CatalogAndExports } else { Extent::SomeEntries };
         let mut check = Check::new(&catalog, &guard, extent);
         let coverage = self.online.then(|| self.observe(context, &mut check)).transpose()?;
         let exit = coverage.as_ref().map_or(Exit::Fine, |seen| watching::conclude(context, seen));

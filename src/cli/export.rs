@@ -8,7 +8,7 @@ use super::{Context, Exit};
 use crate::finding::{self, Code, Finding};
 use crate::git::resolved;
 use crate::model::{Slug, TargetSettings};
-use crate::pipeline::{Check, Copy, Extent};
+use crate::pipeline::{Check, Destination, Extent};
 use crate::store::{Catalog, Store};
 use crate::targets::{self, Audience, Target};
 use crate::text;
@@ -66,15 +66,15 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, guard, out) = (context.store()?, context.guard()?, &context.out);
         let catalog = store.open();
-        let copies = self.copies(&catalog)?;
+        let destinations = self.destinations(&catalog)?;
         let mut check = Check::new(&catalog, &guard, Extent::Catalog);
-        for copy in &copies {
-            check.targets.retain(|known| known.name() != copy.target.name());
-            check.targets.push(copy.target);
+        for destination in &destinations {
+            check.targets.retain(|known| known.name() != destination.target.name());
+            check.targets.push(destination.target);
         }
         let mut report = Exported { findings: check.run().findings, ..Exported::default() };
         report.findings.retain(Finding::fails);
-        // To stop here would leave the consumer with a copy that says nothing of the failure.
+        // To stop here would leave the target with an export that says nothing of the failure.
         for failure in report.findings.extract_if(.., |finding| finding.code == Code::ProofFailed) {
             let owner = failure.owner().unwrap_or_default();
             out.warn(format!(
@@ -90,12 +90,12 @@ impl Args {
                 .because(format!("nothing was exported, because of the {errors} above")));
         }
         let unset = "name a target and a folder, or set `export` under `[targets.NAME]`";
-        ensure!(!copies.is_empty(), "there is nothing to export: {unset} in catalog.toml");
+        ensure!(!destinations.is_empty(), "there is nothing to export: {unset} in catalog.toml");
 
-        for copy in &copies {
+        for destination in &destinations {
             match self.check {
-                true => compare(context, copy, &catalog, &mut report)?,
-                false => write(context, copy, &catalog, &mut report)?,
+                true => compare(context, destination, &catalog, &mut report)?,
+                false => write(context, destination, &catalog, &mut report)?,
             }
         }
         out.json(|| &report);
@@ -103,11 +103,13 @@ impl Args {
     }
 
     /// A setting that is not valid is left for `check` to report.
-    fn copies(&self, catalog: &Catalog<Slug>) -> Result<Vec<Copy>> {
+    fn destinations(&self, catalog: &Catalog<Slug>) -> Result<Vec<Destination>> {
         let (Some(target), Some(folder)) = (self.target, &self.destination) else {
-            let copies = Copy::configured(catalog).into_iter().flatten();
-            let is_named = |copy: &Copy| self.target.is_none_or(|t| t.name() == copy.target.name());
-            return Ok(copies.filter(is_named).collect());
+            let destinations = Destination::configured(catalog).into_iter().flatten();
+            let is_named = |destination: &Destination| {
+                self.target.is_none_or(|t| t.name() == destination.target.name())
+            };
+            return Ok(destinations.filter(is_named).collect());
         };
         let listed = catalog.config.targets.as_ref().and_then(|all| all.get(target.name()));
         let (listed, shown) = (listed.cloned().unwrap_or_default(), folder.display().to_string());
@@ -124,23 +126,27 @@ impl Args {
         };
         target.validate(&settings).map_err(|why| anyhow!(why)).context("an option is refused")?;
         let audience = if self.managed { Audience::Administrator } else { Audience::Project };
-        Ok(vec![Copy { target, settings, audience, folder: Store::at(folder), shown }])
+        Ok(vec![Destination { target, settings, audience, folder: Store::at(folder), shown }])
     }
 }
 
 fn compare(
     context: &Context,
-    copy: &Copy,
+    destination: &Destination,
     catalog: &Catalog<Slug>,
     report: &mut Exported,
 ) -> Result<()> {
-    let mut findings = copy.findings(catalog, "run the same export without `--check`");
+    let mut findings = destination.findings(catalog, "run the same export without `--check`");
     finding::sort(&mut findings);
     context.out.findings(&findings, false);
     context.out.line(match findings.len() {
-        0 => format!("The export in `{}` is up to date.", copy.shown),
+        0 => format!("The export in `{}` is up to date.", destination.shown),
         files => {
-            format!("The export in `{}` differs in {}.", copy.shown, text::count(files, "file"))
+            format!(
+                "The export in `{}` differs in {}.",
+                destination.shown,
+                text::count(files, "file")
+            )
         }
     });
     report.findings.extend(findings);
@@ -149,16 +155,16 @@ fn compare(
 
 fn write(
     context: &Context,
-    copy: &Copy,
+    destination: &Destination,
     catalog: &Catalog<Slug>,
     report: &mut Exported,
 ) -> Result<()> {
-    let (folder, out) = (context.lock_folder(&copy.folder)?, &context.out);
-    let compared = copy.compare(catalog)?;
+    let (folder, out) = (context.lock_folder(&destination.folder)?, &context.out);
+    let compared = destination.compare(catalog)?;
     ensure!(
         compared.comparison.foreign.is_empty(),
         "{}/{} was not written by an export; move it, or name another folder",
-        copy.shown,
+        destination.shown,
         text::listed(&compared.comparison.foreign, 5)
     );
     let batch = compared.comparison.into_batch();
@@ -167,7 +173,7 @@ fn write(
     out.line(format!(
         "Exported {} to `{}`.",
         text::count(compared.providers, "provider"),
-        copy.shown
+        destination.shown
     ));
     removed
         .iter()

@@ -27,7 +27,7 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, guard, out) = (context.store()?, context.guard()?, &context.out);
         let catalog = store.open();
-        let checked = Check::new(&catalog, &guard, Extent::CatalogAndCopies).run();
+        let checked = Check::new(&catalog, &guard, Extent::CatalogAndExports).run();
         let was_there = self.target.exists();
         let target = context.lock_folder(&Store::at(&self.target))?;
         let update = Update::new(&target, site::TERRITORY);

@@ -10,7 +10,7 @@ pub enum Class {
     /// Free to change, such as a label or a colour.
     Display,
     /// Text that users read. It is free to change, unless it links to a new host.
-    Copy,
+    Prose,
     /// Where the store shows the provider. It grants nothing, so it is free to change.
     Listing,
     /// Text that keeps users or the catalog safe. A change fails `check` until it is reviewed,
@@ -45,8 +45,8 @@ pub fn prose<'a>(value: &'a Value, class: Class, pointer: &str) -> Vec<(String, 
         prose(value, class, &format!("{pointer}/{step}"))
     };
     match (value, class) {
-        (Value::String(text), Class::Copy | Class::Safety) => vec![(pointer.to_owned(), text)],
-        (Value::Array(items), Class::Copy | Class::Safety | Class::Table(_)) => {
+        (Value::String(text), Class::Prose | Class::Safety) => vec![(pointer.to_owned(), text)],
+        (Value::Array(items), Class::Prose | Class::Safety | Class::Table(_)) => {
             items.iter().enumerate().flat_map(|(index, item)| below(&index, item, class)).collect()
         }
         (Value::Object(table), Class::Table(classes)) => table

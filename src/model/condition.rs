@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use super::words;
 use crate::{json, text};
 
-/// Arguments by name, each with the values that it is held against.
+/// Arguments by name, each with the values that it is compared with.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Condition(pub BTreeMap<String, Permitted>);
 

@@ -35,7 +35,7 @@ pub struct Field {
 
 classes!(Field {
     key: Route,
-    label: Copy,
+    label: Prose,
     kind as "type": Route,
     required: Route,
     advanced: Access,
@@ -98,7 +98,7 @@ pub struct FieldOption {
     pub label: String,
 }
 
-classes!(FieldOption { value: Route, label: Copy });
+classes!(FieldOption { value: Route, label: Prose });
 
 words!(FieldLocation { Query = "query", Header = "header" });
 words!(FieldFormat { String = "string", Csv = "csv", Boolean = "boolean" });

@@ -108,7 +108,7 @@ pub struct Method {
 
 classes!(Method {
     key: Apart,
-    label: Copy,
+    label: Prose,
     purpose: Access,
     channel as "provider": Access,
     transport: Route,
@@ -144,8 +144,8 @@ classes!(Method {
     oauth_omit_resource: Route,
     tool_argument_defaults: Access,
     mcp_session_required: Access,
-    when_to_use: Copy,
-    guidance: Copy,
+    when_to_use: Prose,
+    guidance: Prose,
     warnings: Safety,
     key_placement: Route,
     console_links: Table(ConsoleLinks::CLASSES),

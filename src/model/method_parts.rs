@@ -90,7 +90,7 @@ pub struct CapabilityProfile {
     pub description: Option<String>,
 }
 
-classes!(CapabilityProfile { key: Access, label: Copy, description: Copy });
+classes!(CapabilityProfile { key: Access, label: Prose, description: Prose });
 
 words!(AccessType { Offline = "offline" });
 words!(Prompt { Consent = "consent" });
@@ -158,7 +158,7 @@ pub struct ConsoleLinks {
     pub docs: Option<String>,
 }
 
-classes!(ConsoleLinks { register: Access, keys: Access, settings: Access, docs: Copy });
+classes!(ConsoleLinks { register: Access, keys: Access, settings: Access, docs: Prose });
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -201,8 +201,8 @@ pub struct Variant {
 
 classes!(Variant {
     key: Access,
-    label: Copy,
-    when_to_use: Copy,
+    label: Prose,
+    when_to_use: Prose,
     tenant_fields: Table(Field::CLASSES),
 });
 

@@ -51,9 +51,9 @@ pub struct Provider {
 }
 
 classes!(Provider {
-    name: Copy,
-    description: Copy,
-    notice: Copy,
+    name: Prose,
+    description: Prose,
+    notice: Prose,
     categories: Listing,
     tags: Listing,
     featured: Listing,
@@ -61,9 +61,9 @@ classes!(Provider {
     hidden: Listing,
     experimental_feature_key: Access,
     branding: Display,
-    // A URL that a user supplies is held against the patterns.
+    // A URL that a user supplies must match one of the patterns.
     url_patterns: Route,
-    docs_url: Copy,
+    docs_url: Prose,
     setup_prerequisite: Table(SetupPrerequisite::CLASSES),
     redirect_constraints: Access,
     availability: Table(Offer::CLASSES),
@@ -128,10 +128,10 @@ pub struct SetupPrerequisite {
 }
 
 classes!(SetupPrerequisite {
-    title: Copy,
-    description: Copy,
-    steps: Copy,
-    action_label: Copy,
+    title: Prose,
+    description: Prose,
+    steps: Prose,
+    action_label: Prose,
     action_url: Access,
 });
 
@@ -144,7 +144,7 @@ pub struct Offer {
     pub robot_email: Option<String>,
 }
 
-classes!(Offer { available: Access, reason: Copy, robot_email: Access });
+classes!(Offer { available: Access, reason: Prose, robot_email: Access });
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

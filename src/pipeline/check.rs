@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use rayon::prelude::*;
 
 use super::generator::{Generator, TERRITORY};
-use super::{Copy, staleness};
+use super::{Destination, staleness};
 use crate::finding::{self, Code, Finding};
 use crate::model::{Exemptions, STORE_TARGET, Slug};
 use crate::net::Guard;
@@ -34,8 +34,8 @@ pub enum Extent {
     /// The catalog names only some of the entries in the store.
     SomeEntries,
     Catalog,
-    /// The catalog, and the consumers' copies of it.
-    CatalogAndCopies,
+    /// The catalog, and its exports.
+    CatalogAndExports,
 }
 
 pub struct Checked {
@@ -95,11 +95,12 @@ impl<'a> Check<'a> {
         let (stale, collisions) =
             rayon::join(|| generator.as_ref().map(indexes), || self.collisions(own));
         findings.extend(collisions.into_iter().chain(stale.into_iter().flatten()));
-        for copy in Copy::configured(self.catalog) {
-            match copy {
+        for destination in Destination::configured(self.catalog) {
+            match destination {
                 Err(invalid) => findings.push(*invalid),
-                Ok(copy) if is_whole && self.extent == Extent::CatalogAndCopies => {
-                    findings.extend(copy.findings(self.catalog, Code::ExportStale.rule().fix));
+                Ok(destination) if is_whole && self.extent == Extent::CatalogAndExports => {
+                    findings
+                        .extend(destination.findings(self.catalog, Code::ExportStale.rule().fix));
                 }
                 Ok(_) => {}
             }
@@ -143,7 +144,7 @@ impl<'a> Check<'a> {
         Some(staleness::finding(Code::GeneratedStale, &file.path, &difference, &file.content))
     }
 
-    /// Even a partial check holds its entries against all the others.
+    /// Even a partial check compares its entries with all the others.
     fn collisions(&self, mut all: Vec<Neighbour>) -> Vec<Finding> {
         // Only a store goes by patterns and brands.
         if self.targets.iter().all(|target| target.name() != STORE_TARGET) {

@@ -1,4 +1,4 @@
-//! A consumer's copy of the catalog: where it is, and how it differs from what it should be.
+//! A target's export: where it goes, and how it differs from what it should be.
 
 use std::path::{Component, Path};
 
@@ -13,7 +13,8 @@ use crate::store::{Catalog, Store};
 use crate::targets::{self, Audience, Export, Request, Target};
 use crate::text;
 
-pub struct Copy {
+/// A folder that one target is exported to.
+pub struct Destination {
     pub target: &'static dyn Target,
     pub settings: TargetSettings,
     pub audience: Audience,
@@ -22,19 +23,19 @@ pub struct Copy {
     pub shown: String,
 }
 
-/// How a copy differs from the catalog.
+/// How an export differs from the catalog.
 pub struct Compared {
     pub comparison: Comparison,
     pub providers: usize,
     pub notes: Vec<String>,
 }
 
-impl Copy {
-    /// The copies that the settings name. A pull request can edit those, so each must be inside
+impl Destination {
+    /// The exports that the settings name. A pull request can edit those, so each must be inside
     /// the catalog's own repository.
     pub fn configured(catalog: &Catalog<Slug>) -> Vec<Result<Self, Box<Finding>>> {
         let Catalog { store, config, .. } = catalog;
-        let copies_of = |name: &str, settings: &TargetSettings| {
+        let of_target = |name: &str, settings: &TargetSettings| {
             let known = text::quoted(targets::ALL.iter().map(|target| target.name()));
             let target = targets::named(name)
                 .ok_or_else(|| format!("there is no target `{name}`; there are {known}"))?;
@@ -43,19 +44,25 @@ impl Copy {
                 ("export", Audience::Project, &settings.export),
                 ("managed", Audience::Administrator, &settings.managed),
             ];
-            let mut copies = Vec::new();
+            let mut destinations = Vec::new();
             for (key, audience, shown) in folders {
                 let Some(shown) = shown.clone() else { continue };
                 let folder = inside_repository(store, &shown).ok_or_else(|| {
                     format!("`{key}` must be a relative path inside the catalog's git repository")
                 })?;
-                copies.push(Self { target, settings: settings.clone(), audience, folder, shown });
+                destinations.push(Self {
+                    target,
+                    settings: settings.clone(),
+                    audience,
+                    folder,
+                    shown,
+                });
             }
-            Ok::<_, String>(copies)
+            Ok::<_, String>(destinations)
         };
         let listed = config.targets.iter().flatten();
-        let copies = listed.flat_map(|(name, settings)| match copies_of(name, settings) {
-            Ok(copies) => copies.into_iter().map(Ok).collect(),
+        let destinations = listed.flat_map(|(name, settings)| match of_target(name, settings) {
+            Ok(destinations) => destinations.into_iter().map(Ok).collect(),
             Err(why) => {
                 vec![Err(Box::new(config.flag(
                     Code::FileInvalid,
@@ -64,7 +71,7 @@ impl Copy {
                 )))]
             }
         });
-        copies.collect()
+        destinations.collect()
     }
 
     pub fn compare(&self, catalog: &Catalog<Slug>) -> Result<Compared> {
@@ -95,7 +102,7 @@ impl Copy {
         Ok(Compared { comparison, providers, notes })
     }
 
-    /// An `export-stale` finding for each file of the copy that differs.
+    /// An `export-stale` finding for each exported file that differs.
     pub fn findings(&self, catalog: &Catalog<Slug>, help: &str) -> Vec<Finding> {
         let comparison = match self.compare(catalog) {
             Ok(compared) => compared.comparison,

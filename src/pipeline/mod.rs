@@ -8,5 +8,5 @@ mod generator;
 mod staleness;
 
 pub use check::{Check, Checked, Extent};
-pub use export::Copy;
+pub use export::Destination;
 pub use generate::{Generated, generate, regenerate};

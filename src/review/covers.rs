@@ -87,7 +87,7 @@ fn sift(value: &mut Value, classes: Classes, place: &str, safety: &mut SafetyTex
             sift(value, inner, &format!("{place}{key}."), safety);
             *value != json!({})
         }
-        class @ (Class::Copy | Class::Safety) => {
+        class @ (Class::Prose | Class::Safety) => {
             let items = value.as_array().map_or(std::slice::from_ref(&*value), Vec::as_slice);
             let texts = || items.iter().filter_map(Value::as_str);
             safety.link_hosts.extend(texts().flat_map(links::hosts));

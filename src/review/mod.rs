@@ -1,6 +1,6 @@
 //! What a review covers, whether it still holds, and how the next one is made.
 //!
-//! A [`MethodStatus`] holds one method against its ledger. Everything else is read off it: the
+//! A [`MethodStatus`] compares one method with its ledger. Everything else follows from it: the
 //! [`ReviewState`] that lists show, the findings of `check`, and [`MethodStatus::admit`], which
 //! every command asks before it publishes, serves or signs in to the method.
 //!

@@ -1,4 +1,4 @@
-//! A method, and a provider, held against the ledger.
+//! A method, and a provider, compared with the ledger.
 
 use std::collections::BTreeMap;
 use std::sync::OnceLock;

@@ -1,7 +1,7 @@
-//! The formats that go out, one for each consumer of the catalog.
+//! The formats that go out, one for each target.
 //!
 //! To add a target, implement [`Target`] and list it in [`ALL`]. The commands, the settings and
-//! the comparison with the consumer's copy all go by that list.
+//! the comparison with an earlier export all use that list.
 
 pub mod clients;
 pub mod paperclip;
@@ -48,7 +48,7 @@ pub trait Target: Send + Sync {
     /// Does the slow part of [`Self::check`] once, while other work goes on.
     fn prepare(&self) {}
 
-    /// What is wrong with an entry for this consumer alone.
+    /// What is wrong with an entry for this target alone.
     fn check(&self, _subject: &Subject) -> Vec<Finding> {
         Vec::new()
     }
@@ -63,17 +63,17 @@ pub trait Target: Send + Sync {
         Vec::new()
     }
 
-    /// The consumer's copy. It must not depend on the clock, since `check` compares it.
+    /// The exported files. It must not depend on the clock, since `check` compares it.
     fn export(&self, request: &Request) -> Result<Export>;
 }
 
 pub struct Request<'a> {
     pub catalog: &'a Catalog<Slug>,
     pub settings: &'a TargetSettings,
-    /// The consumer's folder, as it is now.
+    /// The target's folder, as it is now.
     pub folder: &'a Store,
     pub audience: Audience,
-    /// From the consumer's folder to the catalog's, if one repository holds both.
+    /// From the target's folder to the catalog's, if one repository holds both.
     pub way_to_catalog: Option<String>,
 }
 

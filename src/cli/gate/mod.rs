@@ -28,7 +28,7 @@ use log::Log;
   CATALOG_STATE_KEY=… catalog gate --listen 127.0.0.1:8080 --public-host gate.example.com \\
     --issuer https://id.example.com --page-client-id catalog-gate --approver group:leads")]
 pub struct Args {
-    /// The provider to stand before [default with `--listen`: every provider]
+    /// The provider to serve [default with `--listen`: every provider]
     #[arg(required_unless_present = "address")]
     slug: Option<Slug>,
     /// Serve this method, where the provider has several
