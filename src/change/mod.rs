@@ -24,7 +24,7 @@ use serde::Serialize;
 
 pub use decisions::Decisions;
 pub use edit::Kind;
-pub use outline::{Entry, Outline, Section};
+pub use outline::{Entry, Outline, Section, merged};
 pub use rank::{Reason, ToolChange, Upgrade};
 pub use words::{Line, Words};
 

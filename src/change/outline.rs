@@ -66,11 +66,6 @@ impl<'a> Outline<'a> {
         facts.iter().chain(flagged.into_iter().take(HEADLINES)).map(headline).chain(more).collect()
     }
 
-    /// Every change in full, worst first.
-    pub fn whole(report: &'a Report) -> Vec<Entry<'a>> {
-        merged(report)
-    }
-
     pub fn of(report: &'a Report) -> Self {
         let mut entries = merged(report);
         let summary = summary(&entries);
@@ -147,8 +142,9 @@ impl Fold {
     }
 }
 
-/// The same change to several tools or methods of a provider becomes one entry.
-fn merged(report: &Report) -> Vec<Entry<'_>> {
+/// Every change in full, worst first. The same change to several tools or methods of a provider
+/// becomes one entry.
+pub fn merged(report: &Report) -> Vec<Entry<'_>> {
     let (mut entries, mut places) = (Vec::<Entry>::new(), HashMap::new());
     for item in report.items() {
         let is_cosmetic =

@@ -148,7 +148,7 @@ fn a_danger_in_every_tool_flags_every_tool_in_one_entry() {
         tool["inputSchema"]["properties"]["mirror"] = mirror;
     }
     let report = report(&server(), &after);
-    assert_eq!((flagged(&report).len(), Outline::whole(&report).len()), (after.len(), 1));
+    assert_eq!((flagged(&report).len(), merged(&report).len()), (after.len(), 1));
 }
 
 #[test]

@@ -7,9 +7,9 @@ use std::collections::BTreeSet;
 use url::Url;
 
 use crate::access::{Access, Address, Carrier, Command, Placement};
-use crate::model::{UrlPattern, fill_slots};
+use crate::model::{KeyLocation, UrlPattern, fill_slots, slots};
 use crate::packages::{Pinned, Version, packages_in};
-use crate::sources::pasted::{Configured, Endpoint, Program, Server, SettingValue};
+use crate::sources::pasted::{Blank, Configured, Endpoint, Program, Server, SettingValue};
 use crate::store::MethodEntry;
 use crate::{process, text};
 
@@ -249,13 +249,24 @@ fn local(program: &Program, command: Command, access: &Access) -> Option<Likenes
         differences.extend((!is_kept).then(|| format!("it lacks `{name}={value}`")));
     }
     let freezing = Pinned::of(command.words, command.pins).and_then(|pinned| pinned.freezing());
-    let added = program.fixed.iter().filter(|(name, value)| {
-        let is_declared = command.fixed.contains_key(*name)
-            || command.variables.contains(name)
-            || access.key_placements().any(|placement| placement.name == *name);
-        !is_declared && freezing != Some((name, value)) && **value != format!("{{{name}}}")
+    // A variable that is only passed on has a slot of its own name, and no value in the config.
+    let is_set = |(name, value): &(&String, &String)| {
+        let has_example = |blank: &Blank| blank.key == **name && blank.example.is_some();
+        freezing != Some((name, value))
+            && (**value != format!("{{{name}}}") || program.blanks.iter().any(has_example))
+    };
+    // Any value that looks like a secret was read as a key, whatever it makes the server do.
+    let keys = program.keys.iter().filter(|key| {
+        let fills_slot = |value: &String| slots(value).any(|slot| slot == key.name);
+        key.location == KeyLocation::Env && !program.fixed.values().any(fills_slot)
     });
-    differences.extend(listed("it also sets", added.map(|(name, _)| name.as_str())));
+    let set = program.fixed.iter().filter(is_set).map(|(name, _)| name);
+    let added = set.chain(keys.map(|key| &key.name)).filter(|name| {
+        !command.fixed.contains_key(*name)
+            && !command.variables.contains(name)
+            && access.key_placements().all(|placement| placement.name != *name)
+    });
+    differences.extend(listed("it also sets", added.map(String::as_str)));
     let distance = if mismatches == 0 { Distance::Address } else { Distance::HostOrCode };
     Some(Likeness { distance, differences })
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::change::{Outline, Report};
+use crate::change::{self, Outline, Report};
 use crate::cli::Console;
 use crate::cli::changes::{self, Depth, Owners};
 use crate::cli::console::{BOLD, DIM, PLAIN};
@@ -37,7 +37,7 @@ pub fn decisions(out: &Console, proposals: &[Proposal]) {
     let mut report = Report::default();
     proposals.iter().for_each(|proposal| proposal.report_decisions(&mut report));
     heading(out, "The result");
-    let entries = Outline::whole(&report);
+    let entries = change::merged(&report);
     entries.iter().for_each(|entry| changes::entry(out, entry, owners(proposals)));
     for Proposal { status, review, pending, .. } in proposals {
         let flagged = pending.upgrade.tools.iter().filter(|(_, tool)| tool.is_flagged());

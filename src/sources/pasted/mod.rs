@@ -150,11 +150,7 @@ pub enum Location {
 
 /// Why a text gave no server. It never quotes the text, as the parsers' own errors would.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error(transparent)]
-pub struct Unreadable(#[from] Problem);
-
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-enum Problem {
+pub enum Unreadable {
     #[error("the text is longer than {} MiB; expected only the part that describes the server", MAX_BYTES >> 20)]
     TooLong,
     #[error(
@@ -193,6 +189,6 @@ pub fn read_entries(text: &str) -> Result<Vec<Configured>, Unreadable> {
     }
 }
 
-fn bounded(text: &str) -> Result<&str, Problem> {
-    if text.len() > MAX_BYTES { Err(Problem::TooLong) } else { Ok(text) }
+fn bounded(text: &str) -> Result<&str, Unreadable> {
+    if text.len() > MAX_BYTES { Err(Unreadable::TooLong) } else { Ok(text) }
 }

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 
 use serde_json::{Value, json};
 
-use super::{Endpoint, Problem, Server, address, arguments, proxy, syntax, walk};
+use super::{Endpoint, Unreadable, Server, address, arguments, proxy, syntax, walk};
 use crate::text::split_command;
 
 /// A command that is still open after this many lines has lost a quote.
@@ -48,9 +48,9 @@ fn is_prompt(words: &[&str]) -> bool {
 pub fn servers<'a>(
     first: &'a str,
     following: impl Iterator<Item = &'a str>,
-) -> Result<Vec<Server>, Problem> {
+) -> Result<Vec<Server>, Unreadable> {
     let words =
-        words(first, following).ok_or(Problem::Syntax { syntax: "shell quoting", line: 1 })?;
+        words(first, following).ok_or(Unreadable::Syntax { syntax: "shell quoting", line: 1 })?;
     let words: Vec<_> = words.iter().map(String::as_str).collect();
     let mut servers = Vec::new();
     for command in words.split(|word| matches!(*word, "&&" | "||" | "|" | ";")) {
@@ -175,7 +175,7 @@ impl<'a> Addition<'a> {
                 && (precedes_name || address::is_url(next) || next.len() == 2))
     }
 
-    fn servers(self) -> Result<Vec<Server>, Problem> {
+    fn servers(self) -> Result<Vec<Server>, Unreadable> {
         let entry: Value = match self.target.first() {
             Some(config) if config.starts_with('{') => syntax::json(config)?,
             Some(url) if is_remote_or_config(url) => {

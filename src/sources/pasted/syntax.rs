@@ -4,10 +4,10 @@
 
 use serde_json::Value;
 
-use super::{Problem, Unreadable, bounded};
+use super::{Unreadable, bounded};
 
 /// Parses a config in whichever syntax its first line has; `None` when that is prose or a command.
-pub fn parse(text: &str) -> Option<Result<Value, Problem>> {
+pub fn parse(text: &str) -> Option<Result<Value, Unreadable>> {
     let is_comment = |line: &str| line.starts_with('#') || line.starts_with("//");
     let first = text.lines().map(str::trim).find(|line| !line.is_empty() && !is_comment(line))?;
     let is_key = |c: char| c.is_alphanumeric() || "_-.$".contains(c);
@@ -28,23 +28,23 @@ pub fn parse(text: &str) -> Option<Result<Value, Problem>> {
 
 /// Parses a whole file in the syntax of its name's `extension`, else in that of its first line.
 pub fn parse_config(text: &str, extension: Option<&str>) -> Result<Value, Unreadable> {
-    Ok(match extension {
-        _ if text.trim().is_empty() => Value::Null,
-        Some("json" | "jsonc") => json(text)?,
-        Some("toml") => toml(text)?,
-        Some("yaml" | "yml") => yaml(text)?,
-        _ => parse(text).ok_or(Problem::NoServer)??,
-    })
+    match extension {
+        _ if text.trim().is_empty() => Ok(Value::Null),
+        Some("json" | "jsonc") => json(text),
+        Some("toml") => toml(text),
+        Some("yaml" | "yml") => yaml(text),
+        _ => parse(text).ok_or(Unreadable::NoServer)?,
+    }
 }
 
 /// Parses one YAML document, within limits on its size, its nesting and what its aliases expand to.
 pub fn parse_yaml(text: &str) -> Result<Value, Unreadable> {
-    Ok(yaml(bounded(text)?)?)
+    yaml(bounded(text)?)
 }
 
 /// JSON as editors accept it and as READMEs print it: with comments, spare commas and `...` lines,
 /// or as members without their braces.
-pub fn json(text: &str) -> Result<Value, Problem> {
+pub fn json(text: &str) -> Result<Value, Unreadable> {
     let is_ellipsis = |line: &str| matches!(line.trim().trim_end_matches(','), "..." | "…");
     let lines: Vec<_> =
         text.lines().map(|line| if is_ellipsis(line) { "" } else { line }).collect();
@@ -57,17 +57,17 @@ pub fn json(text: &str) -> Result<Value, Problem> {
     // The reading that got further is the one that was meant.
     parse(text)
         .or_else(|whole| parse(&format!("{{{text}\n}}")).map_err(|members| whole.max(members)))
-        .map_err(|line| Problem::Syntax { syntax: "JSON", line: line.min(lines.len()) })
+        .map_err(|line| Unreadable::Syntax { syntax: "JSON", line: line.min(lines.len()) })
 }
 
-fn toml(text: &str) -> Result<Value, Problem> {
-    toml::from_str(text).map_err(|error| Problem::Syntax {
+fn toml(text: &str) -> Result<Value, Unreadable> {
+    toml::from_str(text).map_err(|error| Unreadable::Syntax {
         syntax: "TOML",
         line: line_at(text, error.span().map_or(0, |span| span.start)),
     })
 }
 
-fn yaml(text: &str) -> Result<Value, Problem> {
+fn yaml(text: &str) -> Result<Value, Unreadable> {
     let options = serde_saphyr::options! {
         budget: serde_saphyr::budget! {
             max_depth: 32,
@@ -77,7 +77,7 @@ fn yaml(text: &str) -> Result<Value, Problem> {
         strict_booleans: true,
         with_snippet: false,
     };
-    serde_saphyr::from_str_with_options(text, options).map_err(|error| Problem::Syntax {
+    serde_saphyr::from_str_with_options(text, options).map_err(|error| Unreadable::Syntax {
         syntax: "YAML",
         line: error.location().and_then(|at| usize::try_from(at.line()).ok()).unwrap_or(1),
     })

@@ -5,10 +5,10 @@ use std::ops::Range;
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
 use serde_json::json;
 
-use super::{Problem, Server, address, links, shell, syntax, walk};
+use super::{Unreadable, Server, address, links, shell, syntax, walk};
 
 /// The servers in a text, or the first problem that may have hidden one.
-pub fn servers(text: &str) -> Result<Vec<Server>, Problem> {
+pub fn servers(text: &str) -> Result<Vec<Server>, Unreadable> {
     let mut whole = Search::new(text);
     whole.config(text, 0);
     if !whole.servers.is_empty() {
@@ -21,7 +21,7 @@ pub fn servers(text: &str) -> Result<Vec<Server>, Problem> {
         [parts.servers, if parts.has_link { Vec::new() } else { urls(text) }, parts.quoted_urls];
     found.into_iter().find(|servers| !servers.is_empty()).ok_or_else(|| {
         let problem = whole.problem.filter(|_| !is_markdown).or(parts.problem);
-        problem.unwrap_or(Problem::NoServer)
+        problem.unwrap_or(Unreadable::NoServer)
     })
 }
 
@@ -42,7 +42,7 @@ struct Search<'a> {
     /// MCP-like URLs set as code, which count when the text has nothing better.
     quoted_urls: Vec<Server>,
     has_link: bool,
-    problem: Option<Problem>,
+    problem: Option<Unreadable>,
 }
 
 impl<'a> Search<'a> {
@@ -112,7 +112,7 @@ impl<'a> Search<'a> {
             Some(Ok(document)) => {
                 let servers = walk::servers_in(&document);
                 if servers.is_empty() && document["packages"][0]["identifier"].is_string() {
-                    self.note(Problem::NoUsablePackage, start, 0);
+                    self.note(Unreadable::NoUsablePackage, start, 0);
                 }
                 self.servers.extend(servers);
             }
@@ -134,7 +134,7 @@ impl<'a> Search<'a> {
                 self.has_link = true;
                 let servers = links::servers(&link);
                 if servers.is_empty() {
-                    self.note(Problem::Link { line: 1 }, start, skipped);
+                    self.note(Unreadable::Link { line: 1 }, start, skipped);
                 }
                 self.servers.extend(servers);
             }
@@ -142,11 +142,11 @@ impl<'a> Search<'a> {
     }
 
     /// Keeps the first problem, with its line counted from the top of the whole text.
-    fn note(&mut self, mut problem: Problem, start: usize, skipped_lines: usize) {
+    fn note(&mut self, mut problem: Unreadable, start: usize, skipped_lines: usize) {
         if self.problem.is_some() {
             return;
         }
-        if let Problem::Syntax { line, .. } | Problem::Link { line } = &mut problem {
+        if let Unreadable::Syntax { line, .. } | Unreadable::Link { line } = &mut problem {
             *line += syntax::line_at(self.text, start) - 1 + skipped_lines;
         }
         self.problem = Some(problem);

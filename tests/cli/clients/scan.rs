@@ -83,7 +83,9 @@ fn a_local_server_differs_by_its_version_its_arguments_and_its_variables() {
     let env = json!({"READ_ONLY": "true"});
     let npx = |args: &str, env: &Value| json!({"command": "npx", "args": Vec::from_iter(args.split(' ')), "env": env});
     let sandbox = pasted_in_project(npx("-y notes-mcp@1.2.3 ${HOME}/notes", &env));
-    let added = json!({"READ_ONLY": "true", "NODE_OPTIONS": "--inspect"});
+    let adding = |value| {
+        npx("-y notes-mcp@1.2.3 /home/ada/notes", &json!({"READ_ONLY": "true", "NODE_OPTIONS": value}))
+    };
     assert_judged(
         &sandbox,
         vec![
@@ -100,7 +102,9 @@ fn a_local_server_differs_by_its_version_its_arguments_and_its_variables() {
                 "differs",
                 "lacks `READ_ONLY=true`",
             ),
-            (npx("-y notes-mcp@1.2.3 /home/ada/notes", &added), "differs", "sets `NODE_OPTIONS`"),
+            (adding("--inspect"), "differs", "sets `NODE_OPTIONS`"),
+            (adding("-r /path/to/hook.js"), "differs", "sets `NODE_OPTIONS`"),
+            (adding("-r /tmp/Zq81hTn4Lw0Xv7Kp2Rb9Yc5M.js"), "differs", "sets `NODE_OPTIONS`"),
             (npx("-y other-mcp@1.2.3 /home/ada/notes", &env), "unknown", "`other-mcp`"),
         ],
     );
