@@ -8,8 +8,15 @@ use crate::store::{Catalog, MethodEntry, Store, paths};
 use crate::{git, process};
 
 /// The gate's flags that take no value.
-const SWITCHES: [&str; 6] =
-    ["--allow-command", "--insecure-no-auth", "--no-prompts", "--shared-key", "--yes", "-y"];
+const SWITCHES: [&str; 7] = [
+    "--allow-command",
+    "--insecure-no-auth",
+    "--no-prompts",
+    "--no-self-approval",
+    "--shared-key",
+    "--yes",
+    "-y",
+];
 
 #[derive(Default)]
 pub struct Gate<'w> {
