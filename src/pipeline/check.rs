@@ -95,6 +95,8 @@ impl<'a> Check<'a> {
         let (stale, collisions) =
             rayon::join(|| generator.as_ref().map(indexes), || self.collisions(own));
         findings.extend(collisions.into_iter().chain(stale.into_iter().flatten()));
+        let targets = self.targets.iter().filter(|_| self.extent != Extent::SomeEntries);
+        findings.extend(targets.flat_map(|target| target.check_settings(&self.catalog.config)));
         for destination in Destination::configured(self.catalog) {
             match destination {
                 Err(invalid) => findings.push(*invalid),

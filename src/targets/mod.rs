@@ -15,7 +15,7 @@ use crate::review::ProviderStatus;
 use crate::rules::Subject;
 use crate::store::output::{File, Territory};
 use crate::store::shared::Parts;
-use crate::store::{Catalog, Entry, Store};
+use crate::store::{Catalog, Entry, Source, Store};
 
 pub const ALL: &[&dyn Target] = &[
     &paperclip::Paperclip,
@@ -47,6 +47,11 @@ pub trait Target: Send + Sync {
 
     /// Does the slow part of [`Self::check`] once, while other work goes on.
     fn prepare(&self) {}
+
+    /// What is wrong with `catalog.toml` for this target alone.
+    fn check_settings(&self, _config: &Source<Config>) -> Vec<Finding> {
+        Vec::new()
+    }
 
     /// What is wrong with an entry for this target alone.
     fn check(&self, _subject: &Subject) -> Vec<Finding> {

@@ -198,6 +198,9 @@ fn what_a_newer_paperclip_adds_comes_back_equal_and_is_covered() {
     }
     sandbox.ok("import paperclip ../in").says("`audit` as `reviews_pass_through`");
     sandbox.ok("check --all").says("warning[passed-through]").says("`defaults/audience`");
+    let findings = sandbox.ok("check --format json").findings();
+    let of_ledgers = findings.iter().filter(|finding| finding["file"] == "catalog.toml");
+    assert_eq!(of_ledgers.map(|f| &f["code"]).collect::<Vec<_>>(), ["passed-through"; 3]);
     sandbox.ok("export paperclip ../out");
     assert_eq!(values(&sandbox, "out"), values(&sandbox, "in"));
 

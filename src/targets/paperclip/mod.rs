@@ -18,9 +18,10 @@ use anyhow::Result;
 use super::{Export, Request, Target};
 use crate::finding::Finding;
 use crate::json;
-use crate::model::Slug;
+use crate::model::{Config, Slug};
 use crate::review::ProviderStatus;
 use crate::rules::Subject;
+use crate::store::Source;
 use crate::store::output::File;
 
 pub const DEFINITIONS: &str = "packages/shared/src/app-definitions";
@@ -44,6 +45,10 @@ impl Target for Paperclip {
 
     fn prepare(&self) {
         rules::prepare();
+    }
+
+    fn check_settings(&self, config: &Source<Config>) -> Vec<Finding> {
+        rules::ledger_headers(config)
     }
 
     fn check(&self, subject: &Subject) -> Vec<Finding> {

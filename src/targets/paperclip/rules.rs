@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::shape::{SCHEMA, Shape};
 use super::{copy, definition, invariants, limits};
 use crate::finding::{Code, Finding};
-use crate::model::{PassThrough, UrlPattern};
+use crate::model::{Config, PassThrough, UrlPattern};
 use crate::review::{MethodStatus, gaps, gaps_for_store};
 use crate::rules::{Found, Rules, Subject, artwork, research, urls};
 use crate::store::Source;
@@ -83,12 +83,23 @@ fn not_unknown<T>(file: &Source<T>, table: &str, place: &str) -> Finding {
 }
 
 /// Nothing checks what is passed through, so each is pointed out.
+fn note<T>(file: &Source<T>, table: &str, kept: &PassThrough) -> Option<Finding> {
+    let places = (!kept.is_empty()).then(|| text::quoted(kept.keys()))?;
+    let message = format!("exported unchecked, since this program does not know it: {places}");
+    Some(file.flag(Code::PassedThrough, table, message).about(json!(kept)))
+}
+
+pub fn ledger_headers(config: &Source<Config>) -> Found {
+    let headers = &config.paperclip;
+    let tables = [
+        ("/paperclip/research_pass_through", &headers.research_pass_through),
+        ("/paperclip/reviews_pass_through", &headers.reviews_pass_through),
+        ("/paperclip/manifest_pass_through", &headers.manifest_pass_through),
+    ];
+    tables.into_iter().filter_map(|(table, kept)| note(config, table, kept)).collect()
+}
+
 fn passed_through(subject: &Subject, found: &mut Found) {
-    fn note<T>(file: &Source<T>, table: &str, kept: &PassThrough) -> Option<Finding> {
-        let places = (!kept.is_empty()).then(|| text::quoted(kept.keys()))?;
-        let message = format!("exported unchecked, since this program does not know it: {places}");
-        Some(file.flag(Code::PassedThrough, table, message).about(json!(kept)))
-    }
     fn of_row<T>(file: &Source<T>, table: &str, kept: &PassThrough, row: &str) -> Found {
         let refused = Shape::named(row).restore(&mut Value::Object(Default::default()), kept);
         let refused = refused.into_iter().map(|place| not_unknown(file, table, place));
