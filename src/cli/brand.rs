@@ -1,9 +1,8 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
-use serde_json::json;
 
-use super::{Context, Exit, inputs};
+use super::{Context, Document, Exit, inputs};
 use crate::brand::{self, Accepted, Format, MAX_BYTES};
 use crate::finding::{self, Code, Finding, human};
 use crate::model::{ArtworkName, Brand, Date, Logo, Slug};
@@ -86,7 +85,7 @@ fn check(context: &Context, files: &[PathBuf]) -> Result<Exit> {
         text::count(files.len(), "file"),
         human::tally(&findings)
     ));
-    context.out.json(|| json!({"findings": findings}));
+    context.out.json(|| Document::Findings { findings: &findings });
     Ok(Exit::failing_if(findings.iter().any(Finding::fails)))
 }
 
@@ -130,7 +129,7 @@ pub fn fetch(context: &Context, logo: &str, source: Option<String>) -> Result<Ne
     };
     let file = accept(name, &bytes).map_err(|refusal| {
         context.out.findings(std::slice::from_ref(&refusal), true);
-        context.out.json(|| json!({"findings": [refusal]}));
+        context.out.json(|| Document::Findings { findings: std::slice::from_ref(&refusal) });
         Exit::Findings.because("the logo is refused, so nothing was changed")
     })?;
     Ok(NewLogo { file, source: source.or(origin), retrieved: context.today() })
@@ -189,6 +188,10 @@ fn add(context: &Context, slug: &Slug, new: NewLogo, dark: bool) -> Result<Exit>
     let path = paths::artwork(slug, &logo.file);
     let how = if logo.original_sha256.is_some() { ", converted to PNG" } else { "" };
     context.out.line(format!("Added {path}{how}. Next: `catalog check {slug}`."));
-    context.out.json(|| json!({"written": written, "sha256": logo.sha256, "originalSha256": logo.original_sha256}));
+    context.out.json(|| Document::LogoAdded {
+        written: &written,
+        sha256: logo.sha256.as_deref(),
+        original_sha256: logo.original_sha256.as_deref(),
+    });
     Ok(Exit::Fine)
 }

@@ -3,10 +3,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::builder::styling::Style;
 use rayon::prelude::*;
-use serde_json::{Value, json};
 
 use super::console::{BOLD, GREEN, PLAIN, RED, YELLOW};
-use super::{Context, Exit, inputs};
+use super::documents::ClassifiedTool;
+use super::{Context, Document, Exit, inputs};
 use crate::model::{Mark, Risk};
 use crate::tools::{self, risk::Classifier};
 
@@ -42,20 +42,20 @@ impl Args {
                 ),
             ]);
         }
-        context.out.json(|| {
-            let tools = classes.iter().map(|(name, class, stakes)| {
-                let privileged = class.privileged.iter().map(|_| &Mark::Privileged);
-                json!({
-                    "name": name,
-                    "risk": class.risk,
-                    "reason": class.reason,
-                    "privileged": class.privileged,
-                    "marks": privileged.chain(stakes).collect::<Vec<_>>(),
-                    "hintConflict": class.hint_conflict,
-                })
-            });
-            json!({"tools": tools.collect::<Value>()})
+        let tools = classes.iter().map(|(name, class, stakes)| ClassifiedTool {
+            name,
+            risk: class.risk,
+            reason: &class.reason,
+            privileged: class.privileged.as_deref(),
+            marks: class
+                .privileged
+                .iter()
+                .map(|_| Mark::Privileged)
+                .chain(stakes.clone())
+                .collect(),
+            hint_conflict: class.hint_conflict,
         });
+        context.out.json(|| Document::Classified { tools: tools.collect() });
         Ok(Exit::Fine)
     }
 }

@@ -123,7 +123,7 @@ impl Console {
     pub fn error(&self, error: &anyhow::Error) {
         let message = secrets::redact(&format!("{error:#}")).into_owned();
         if self.pending.lock().is_ok_and(|pending| pending.is_empty()) {
-            self.json(|| json!({"error": message}));
+            self.json(|| super::Document::Failure { error: &message });
         }
         self.to_stderr(&[(RED.bold(), "error"), (PLAIN, ": "), (PLAIN, &message)]);
     }

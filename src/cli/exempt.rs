@@ -1,9 +1,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, ensure};
-use serde_json::json;
 
-use super::{Context, Exit, generate, inputs};
+use super::{Context, Document, Exit, generate, inputs};
 use crate::finding::{Code, Finding};
 use crate::model::{Exemption, Exemptions, Slug};
 use crate::pipeline::{Check, Checked, Extent};
@@ -56,7 +55,7 @@ impl Args {
             lock.commit(batch)?;
             generate::after_change(context, &lock, files.keys())?;
             out.line(format!("Removed {}.", text::count(pruned, "unused exemption")));
-            out.json(|| json!({"removed": pruned}));
+            out.json(|| Document::Pruned { removed: pruned });
             return Ok(Exit::Fine);
         }
 
@@ -119,7 +118,7 @@ impl Args {
                 text::quoted(left)
             ));
         }
-        out.json(|| json!({"exempted": chosen}));
+        out.json(|| Document::Exempted { exempted: &chosen });
         Ok(Exit::Fine)
     }
 }

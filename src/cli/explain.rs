@@ -1,8 +1,8 @@
 use anyhow::Result;
-use serde_json::{Value, json};
 
 use super::console::{BOLD, DIM, PLAIN};
-use super::{Context, Exit, Format};
+use super::documents::Rule;
+use super::{Context, Document, Exit, Format};
 use crate::finding::Code;
 
 /// Explain a finding's code, or list them all
@@ -41,13 +41,7 @@ impl Args {
                 }
             }
         }
-        out.json(|| {
-            let rules = codes.iter().map(|code| {
-                let rule = code.rule();
-                json!({"code": code, "level": rule.level, "what": rule.what, "why": rule.why, "fix": rule.fix, "exemptable": code.is_exemptable()})
-            });
-            json!({"rules": rules.collect::<Value>()})
-        });
+        out.json(|| Document::Rules { rules: codes.iter().copied().map(Rule::of).collect() });
         Ok(Exit::Fine)
     }
 }

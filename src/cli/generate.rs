@@ -1,7 +1,6 @@
 use anyhow::Result;
-use serde_json::json;
 
-use super::{Context, Exit};
+use super::{Context, Document, Exit};
 use crate::model::Slug;
 use crate::pipeline::{self, Generated};
 use crate::store::Lock;
@@ -32,7 +31,12 @@ impl Args {
             out.line("Whatever could not be generated keeps its old files.");
             out.line("A provider that does not load is not published.");
         }
-        out.json(|| json!({"written": written, "removed": removed, "unpublished": unpublished, "findings": errors}));
+        out.json(|| Document::Generated {
+            written: &written,
+            removed: &removed,
+            unpublished: &unpublished,
+            findings: &errors,
+        });
         Ok(Exit::failing_if(!errors.is_empty()))
     }
 }

@@ -1,9 +1,8 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use serde_json::json;
 
-use super::{Context, Exit, generate};
+use super::{Context, Document, Exit, generate};
 use crate::model::words;
 use crate::sources::{Import, docker, paperclip, registry};
 use crate::store::{Store, paths, toml_style};
@@ -91,7 +90,7 @@ impl Args {
                 out.line("Next: `catalog refresh SLUG` observes the sign-in, and `catalog review` lists the drafts.");
             }
         }
-        out.json(|| json!({"providers": providers, "skipped": skipped}));
+        out.json(|| Document::Imported { providers: &providers, skipped: &skipped });
         Ok(Exit::Fine)
     }
 }

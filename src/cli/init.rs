@@ -1,9 +1,8 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};
-use serde_json::json;
 
-use super::{Context, Exit, generate, inputs};
+use super::{Context, Document, Exit, generate, inputs};
 use crate::model::{Config, STORE_TARGET, words};
 use crate::render::stored;
 use crate::store::{Batch, Store, paths};
@@ -60,7 +59,7 @@ impl Args {
             (added, kept) = add_workflows(context, &store)?;
             written.extend(added);
         }
-        context.out.json(|| json!({"written": written, "kept": kept}));
+        context.out.json(|| Document::Started { written: &written, kept: &kept });
         Ok(Exit::Fine)
     }
 

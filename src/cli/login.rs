@@ -4,12 +4,11 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail, ensure};
 use console::Term;
-use serde_json::json;
 use url::Url;
 
 use super::console::Format;
 use super::context::{environment, variable};
-use super::{Context, Exit, inputs};
+use super::{Context, Document, Exit, inputs};
 use crate::access::{Access, Credential, Given, Supplied, Variable};
 use crate::model::{MethodKey, Slug};
 use crate::review::{MethodStatus, Use};
@@ -189,16 +188,14 @@ impl Args {
             let (tools, refresh) = (text::count(tools, "tool"), method.command("refresh"));
             out.line(format!("The server lists {tools}. Next: `{refresh}`."));
         }
-        out.json(|| {
-            json!({
-                "provider": method.slug(),
-                "method": method.key,
-                "user": user,
-                "requestedScopes": requested,
-                "grantedScopes": granted.scopes,
-                "extraScopes": &granted.scopes - &requested,
-                "tools": tools,
-            })
+        out.json(|| Document::SignedIn {
+            provider: method.slug(),
+            method: &method.key,
+            user,
+            requested_scopes: &requested,
+            granted_scopes: &granted.scopes,
+            extra_scopes: &granted.scopes - &requested,
+            tools,
         });
     }
 }

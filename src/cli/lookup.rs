@@ -1,9 +1,8 @@
 use anyhow::{Context as _, Result};
 use rayon::prelude::*;
-use serde_json::json;
 use url::Url;
 
-use super::{Context, Exit};
+use super::{Context, Document, Exit};
 use crate::model::{Slug, UrlPattern};
 use crate::review::ProviderStatus;
 use crate::text;
@@ -42,7 +41,7 @@ impl Args {
                     text::listed(several, 5)
                 ),
             });
-            out.json(|| json!({"provider": null}));
+            out.json(|| Document::Unmatched { provider: () });
             return Ok(Exit::Findings);
         };
 
@@ -58,9 +57,7 @@ impl Args {
         } else if !published {
             out.note("It is not published: its access awaits review.");
         }
-        out.json(
-            || json!({"provider": slug, "published": published, "availability": availability}),
-        );
+        out.json(|| Document::Matched { provider: slug, published, availability });
         Ok(Exit::Fine)
     }
 }

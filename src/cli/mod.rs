@@ -8,6 +8,7 @@ mod classify;
 mod console;
 mod context;
 mod diff;
+mod documents;
 mod exempt;
 mod explain;
 mod export;
@@ -36,6 +37,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use console::{Console, Format};
 use context::{Context, Globals};
+use documents::Document;
 
 /// Keep a reviewed catalog of MCP providers, and fail CI when it drifts.
 #[derive(Parser)]
@@ -119,7 +121,7 @@ impl Command {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut grammar(), "catalog", &mut script);
                 let script = String::from_utf8(script)?;
-                context.out.json(|| serde_json::json!({"script": script}));
+                context.out.json(|| Document::Completions { script: &script });
                 context.out.verbatim(&script);
                 Ok(Exit::Fine)
             }

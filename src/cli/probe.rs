@@ -1,11 +1,11 @@
 use anyhow::Result;
 use futures::{StreamExt, stream};
-use serde_json::{Value, json};
+use serde::Serialize;
 
 use super::console::{BOLD, DIM, GREEN, PLAIN, YELLOW};
 use super::{Console, Context, Exit, inputs};
 use crate::finding::{Code, Finding};
-use crate::model::{Auth, SignIn};
+use crate::model::{Auth, Registration, SignIn, Step};
 use crate::net::Refusal;
 use crate::oauth::Documents;
 use crate::observe::{self, Probe, Tools};
@@ -30,6 +30,30 @@ pub struct Args {
 
 /// `None` for a server that has no URL to ask.
 type Outcome = Option<Result<Probe, Refusal>>;
+
+#[derive(Serialize)]
+struct Report<'a> {
+    servers: Vec<Described<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Described<'a> {
+    name: Option<&'a str>,
+    server_url: Option<&'a str>,
+    credential: Option<&'a Credential>,
+    /// A kind of sign-in, or `unknown`. It is null with `--offline`.
+    auth: Option<String>,
+    registration: Vec<Registration>,
+    issuer: Option<&'a str>,
+    authorization_endpoint: Option<&'a str>,
+    token_endpoint: Option<&'a str>,
+    resource_scopes: &'a [String],
+    challenge_scopes: &'a [String],
+    tools: Vec<&'a str>,
+    findings: Vec<Finding>,
+    trace: &'a [Step],
+}
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
@@ -63,11 +87,8 @@ impl Args {
                 _ => {}
             }
         }
-        out.json(|| {
-            let described =
-                servers.iter().zip(&outcomes).map(|(s, outcome)| to_json(s, outcome, self.offline));
-            json!({"servers": described.collect::<Value>()})
-        });
+        let described = servers.iter().zip(&outcomes).map(|(s, outcome)| self.describe(s, outcome));
+        out.json(|| Report { servers: described.collect() });
 
         let probed = || outcomes.iter().flatten();
         if let Some(refusal) = probed().find_map(|outcome| outcome.as_ref().err()) {
@@ -75,6 +96,36 @@ impl Args {
         }
         let unknown = probed().flatten().any(|probe| probe.sign_in.is_err());
         Ok(if unknown { Exit::Inconclusive } else { Exit::Fine })
+    }
+
+    fn describe<'a>(&self, server: &'a Server, outcome: &'a Outcome) -> Described<'a> {
+        let probe = outcome.as_ref().and_then(|outcome| outcome.as_ref().ok());
+        let sign_in = probe.and_then(|probe| probe.sign_in.as_ref().ok());
+        let issuer = sign_in.and_then(|sign_in| sign_in.issuer.as_ref());
+        let auth = sign_in.map_or("unknown".to_owned(), |sign_in| sign_in.auth.to_string());
+        Described {
+            name: server.name.as_deref(),
+            server_url: match &server.endpoint {
+                Endpoint::Url(url) => Some(probe.map_or(url, |probe| &probe.url).as_str()),
+                Endpoint::Template(template) => Some(template),
+                Endpoint::Stdio(_) => None,
+            },
+            credential: server.credential.as_ref(),
+            auth: (!self.offline).then_some(auth),
+            registration: issuer.map(|issuer| issuer.registration()).unwrap_or_default(),
+            issuer: issuer.map(|issuer| &*issuer.id),
+            authorization_endpoint: issuer.map(|issuer| &*issuer.authorization_endpoint),
+            token_endpoint: issuer.map(|issuer| &*issuer.token_endpoint),
+            resource_scopes: sign_in.map_or(&[], |sign_in| &sign_in.resource_scopes),
+            challenge_scopes: sign_in.map_or(&[], |sign_in| &sign_in.challenge_scopes),
+            tools: probe.map(|probe| probe.tool_names()).unwrap_or_default(),
+            findings: match outcome {
+                Some(Ok(probe)) => probe.findings(),
+                Some(Err(refusal)) => vec![Finding::new(Code::HostRefused, refusal.to_string())],
+                None => Vec::new(),
+            },
+            trace: probe.map_or(&[], |probe| &probe.trace),
+        }
     }
 }
 
@@ -163,33 +214,4 @@ fn show_sign_in(out: &Console, sign_in: &SignIn) {
         }
     };
     field(out, "Scopes", &scopes);
-}
-
-fn to_json(server: &Server, outcome: &Outcome, offline: bool) -> Value {
-    let probe = outcome.as_ref().and_then(|outcome| outcome.as_ref().ok());
-    let sign_in = probe.and_then(|probe| probe.sign_in.as_ref().ok());
-    let issuer = sign_in.and_then(|sign_in| sign_in.issuer.as_ref());
-    json!({
-        "name": server.name,
-        "serverUrl": match &server.endpoint {
-            Endpoint::Url(url) => json!(probe.map_or(url, |probe| &probe.url)),
-            Endpoint::Template(template) => json!(template),
-            Endpoint::Stdio { .. } => Value::Null,
-        },
-        "credential": server.credential,
-        "auth": (!offline).then(|| sign_in.map_or(json!("unknown"), |sign_in| json!(sign_in.auth))),
-        "registration": issuer.map(|issuer| issuer.registration()).unwrap_or_default(),
-        "issuer": issuer.map(|issuer| &issuer.id),
-        "authorizationEndpoint": issuer.map(|issuer| &issuer.authorization_endpoint),
-        "tokenEndpoint": issuer.map(|issuer| &issuer.token_endpoint),
-        "resourceScopes": sign_in.map_or(&[][..], |sign_in| &sign_in.resource_scopes),
-        "challengeScopes": sign_in.map_or(&[][..], |sign_in| &sign_in.challenge_scopes),
-        "tools": probe.map(|probe| probe.tool_names()).unwrap_or_default(),
-        "findings": match outcome {
-            Some(Ok(probe)) => probe.findings(),
-            Some(Err(refusal)) => vec![Finding::new(Code::HostRefused, refusal.to_string())],
-            None => Vec::new(),
-        },
-        "trace": probe.map_or(&[][..], |probe| &probe.trace),
-    })
 }

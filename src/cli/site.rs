@@ -1,9 +1,8 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use serde_json::json;
 
-use super::{Context, Exit};
+use super::{Context, Document, Exit};
 use crate::finding::Finding;
 use crate::pipeline::{Check, Extent};
 use crate::site::{self, Site};
@@ -39,7 +38,7 @@ impl Args {
                 let _ = (!was_there).then(|| std::fs::remove_dir(&self.target));
                 let errors = [*error];
                 out.findings(&errors, true);
-                out.json(|| json!({"findings": errors}));
+                out.json(|| Document::Findings { findings: &errors });
                 let why = "the site was not written, since a template is broken";
                 return Err(Exit::Findings.because(why));
             }
@@ -58,7 +57,7 @@ impl Args {
         if checked.findings.iter().any(Finding::fails) {
             out.line("`catalog check` fails; the pages show why.");
         }
-        out.json(|| json!({"home": home, "written": written, "removed": removed}));
+        out.json(|| Document::Site { home: &home, written: &written, removed: &removed });
         Ok(Exit::Fine)
     }
 }

@@ -1,6 +1,5 @@
 use anyhow::{Context as _, Result, ensure};
 use serde::Serialize;
-use serde_json::json;
 
 use super::context::environment;
 use super::inputs::Connecting;
@@ -11,8 +10,8 @@ use crate::model::{MethodKey, Slug};
 use crate::packages::{Asker, Launcher, Package, Unanswered, Version};
 use crate::review::tools_listed_elsewhere;
 use crate::store::{Batch, Catalog, Lock, MethodEntry, toml_style};
-use crate::text;
 use crate::watch::{self, Pinning, Wanted};
+use crate::{json, text};
 
 /// Pin a newer release of a local server, and list its tools for one review
 ///
@@ -37,6 +36,11 @@ pub struct Args {
     to: Option<String>,
     #[command(flatten)]
     connecting: Connecting,
+}
+
+#[derive(Serialize)]
+struct Report {
+    upgraded: Vec<Upgraded>,
 }
 
 #[derive(Serialize)]
@@ -110,7 +114,7 @@ impl Args {
         if upgrades.is_empty() && problems.is_empty() {
             out.line("Nothing newer was found.");
         }
-        out.json(|| json!({"upgraded": upgrades}));
+        out.json(|| Report { upgraded: upgrades });
         Ok(problems.into_iter().min_by_key(|exit| *exit as u8).unwrap_or(Exit::Fine))
     }
 
@@ -144,7 +148,7 @@ impl Args {
             return Ok(None);
         }
         let keys =
-            [("command", json!(pinned.command)), ("pins", crate::json::compact(&pinned.pins))];
+            [("command", json::compact(&pinned.command)), ("pins", json::compact(&pinned.pins))];
         let text = keys.iter().fold(method.provider.text.clone(), |text, (key, value)| {
             toml_style::set_in_list(&text, ("methods", method.index), key, value)
         });

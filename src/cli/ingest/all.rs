@@ -2,7 +2,6 @@
 
 use anyhow::Result;
 use serde::Serialize;
-use serde_json::json;
 
 use super::{Args, needs};
 use crate::cli::console::{BOLD, PLAIN};
@@ -13,6 +12,11 @@ use crate::model::{Slug, words};
 use crate::{secrets, text};
 
 words!(Status { Drafted = "drafted", Known = "known", Unreachable = "unreachable", Failed = "failed" });
+
+#[derive(Serialize)]
+struct Report<'a> {
+    servers: &'a [Ingested],
+}
 
 #[derive(Serialize)]
 struct Ingested {
@@ -63,7 +67,7 @@ impl Args {
         if drafted > 0 {
             out.line("Next: `catalog review --all`.");
         }
-        out.json(|| json!({"servers": servers}));
+        out.json(|| Report { servers: &servers });
         Ok(match (with(Status::Failed).next(), with(Status::Unreachable).next()) {
             (Some(_), _) => Exit::Findings,
             (None, Some(_)) => Exit::Inconclusive,

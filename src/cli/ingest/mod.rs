@@ -5,11 +5,10 @@ mod needs;
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, bail, ensure};
-use serde_json::json;
 
 use super::console::BOLD;
 use super::context::variable;
-use super::{Context, Exit, generate, inputs, probe, upgrade};
+use super::{Context, Document, Exit, generate, inputs, probe, upgrade};
 use crate::access::{Access, Supplied, Unbound};
 use crate::finding::Finding;
 use crate::model::{Auth, Category, Config, Method, MethodKey, Slug, Tier, ToolList, ToolSource};
@@ -181,8 +180,13 @@ impl Args {
         next.iter().zip(1..).for_each(|(step, number)| out.line(format!("  {number}. {step}")));
         let findings =
             [probed.map(|probed| probed.findings()).unwrap_or_default(), defects].concat();
-        out.json(|| {
-            json!({"provider": slug, "method": key, "auth": method.auth, "written": written, "findings": findings, "next": next})
+        out.json(|| Document::Drafted {
+            provider: slug,
+            method: &key,
+            auth: method.auth,
+            written: &written,
+            findings: &findings,
+            next: &next,
         });
         Ok(Exit::Fine)
     }

@@ -11,7 +11,7 @@ use anyhow::{Context as _, Result, anyhow, ensure};
 pub use flags::Args;
 
 use super::changes::Depth;
-use super::{Context, Exit, generate, inputs};
+use super::{Context, Document, Exit, generate, inputs};
 use crate::git;
 use crate::model::Slug;
 use crate::render::stored;
@@ -67,7 +67,7 @@ impl Args {
         if self.recording.print_plan {
             let plan = plan::text(&proposals);
             out.verbatim(&plan);
-            out.json(|| serde_json::json!({"plan": plan}));
+            out.json(|| Document::Plan { plan: &plan });
             return Ok(Exit::Fine);
         }
         let mut draft = None;

@@ -2,12 +2,11 @@
 
 use anyhow::{Result, bail};
 use serde::Serialize;
-use serde_json::{Value, json};
 
 use super::{Args, show};
 use crate::cli::console::{BOLD, PLAIN};
-use crate::cli::{Context, Exit, generate, inputs};
-use crate::finding::Level;
+use crate::cli::{Context, Document, Exit, generate, inputs};
+use crate::finding::{Finding, Level};
 use crate::model::{MethodKey, Signature, Slug};
 use crate::render::stored;
 use crate::review::{Covered, MethodStatus, accept_baseline};
@@ -21,6 +20,12 @@ struct Waiting {
     reasons: Vec<String>,
     #[serde(skip)]
     command: String,
+}
+
+#[derive(Serialize)]
+struct Queue<'a> {
+    awaiting: &'a [Waiting],
+    findings: &'a [Finding],
 }
 
 pub fn list(context: &Context) -> Result<Exit> {
@@ -46,7 +51,7 @@ pub fn list(context: &Context) -> Result<Exit> {
         0 => "Nothing awaits review.".to_owned(),
         n => format!("Awaiting review: {}.", text::count(n, "method")),
     });
-    out.json(|| json!({"awaiting": waiting, "findings": errors}));
+    out.json(|| Queue { awaiting: &waiting, findings: &errors });
     Ok(Exit::failing_if(!errors.is_empty()))
 }
 
@@ -106,9 +111,11 @@ pub fn accept_baselines(context: &Context, args: &Args) -> Result<Exit> {
         generate::after_change(context, &lock, clean.iter().map(|status| status.method.slug()))?;
     }
     out.line(format!("Accepted {}.", text::count(clean.len(), "baseline")));
-    let names = |statuses: &[&MethodStatus]| {
-        statuses.iter().map(|s| s.method.to_string()).collect::<Value>()
-    };
-    out.json(|| json!({"accepted": names(&clean), "contradicted": names(&contradicted)}));
+    let names =
+        |statuses: &[&MethodStatus]| statuses.iter().map(|s| s.method.to_string()).collect();
+    out.json(|| Document::Baselines {
+        accepted: names(&clean),
+        contradicted: names(&contradicted),
+    });
     Ok(Exit::Fine)
 }

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 
 use serde_json::{Value, json};
 
-use super::{Endpoint, Unreadable, Server, address, arguments, proxy, syntax, walk};
+use super::{Endpoint, Server, Unreadable, address, arguments, proxy, syntax, walk};
 use crate::text::split_command;
 
 /// A command that is still open after this many lines has lost a quote.

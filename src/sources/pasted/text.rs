@@ -5,7 +5,7 @@ use std::ops::Range;
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
 use serde_json::json;
 
-use super::{Unreadable, Server, address, links, shell, syntax, walk};
+use super::{Server, Unreadable, address, links, shell, syntax, walk};
 
 /// The servers in a text, or the first problem that may have hidden one.
 pub fn servers(text: &str) -> Result<Vec<Server>, Unreadable> {

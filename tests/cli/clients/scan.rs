@@ -84,7 +84,10 @@ fn a_local_server_differs_by_its_version_its_arguments_and_its_variables() {
     let npx = |args: &str, env: &Value| json!({"command": "npx", "args": Vec::from_iter(args.split(' ')), "env": env});
     let sandbox = pasted_in_project(npx("-y notes-mcp@1.2.3 ${HOME}/notes", &env));
     let adding = |value| {
-        npx("-y notes-mcp@1.2.3 /home/ada/notes", &json!({"READ_ONLY": "true", "NODE_OPTIONS": value}))
+        npx(
+            "-y notes-mcp@1.2.3 /home/ada/notes",
+            &json!({"READ_ONLY": "true", "NODE_OPTIONS": value}),
+        )
     };
     assert_judged(
         &sandbox,
