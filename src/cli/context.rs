@@ -61,9 +61,9 @@ pub struct Globals {
         hide_short_help = true
     )]
     timeout: u16,
-    /// How many requests may be under way to one host [default: 32, or 512 for a gate that listens]
-    #[arg(long, global = true, value_name = "N", hide_short_help = true)]
-    per_host: Option<std::num::NonZeroU16>,
+    /// How many requests may be under way to one host; in a gate, for each user
+    #[arg(long, global = true, value_name = "N", default_value = "32", hide_short_help = true)]
+    per_host: std::num::NonZeroU16,
 }
 
 fn host(text: &str) -> Result<Host, String> {
@@ -265,11 +265,6 @@ impl Context {
     }
 
     pub fn client(&self) -> Result<Client> {
-        self.client_for(Settings::default().per_host)
-    }
-
-    /// A client with this many requests under way to one host, unless `--per-host` is given.
-    pub fn client_for(&self, requests: usize) -> Result<Client> {
         let Globals { proxy, ca_file, timeout, per_host, .. } = &self.globals;
         let read = |file: &PathBuf| {
             store::read_file(file, crate::json::MAX_BYTES)
@@ -286,7 +281,7 @@ impl Context {
             proxy: proxy.transpose()?,
             extra_roots: ca_file.as_ref().map(read).transpose()?,
             timeout: Duration::from_secs((*timeout).into()),
-            per_host: per_host.map_or(requests, |given| given.get().into()),
+            per_host: per_host.get().into(),
         })
     }
 

@@ -197,7 +197,7 @@ impl Route {
             self.gate.warn(format!("{}: {excess}", policy.method()));
         }
         let mut session = Session::new(
-            &self.gate.client,
+            &self.gate.client.with_own_queues(),
             policy.endpoint(stored.as_ref().map(|s| &s.grant))?,
             Trace::default(),
         )?;

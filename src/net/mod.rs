@@ -172,6 +172,7 @@ pub struct Hop {
 #[derive(Clone)]
 pub struct Client {
     shared: Arc<Shared>,
+    queues: Arc<Mutex<Queues>>,
     budget: Budget,
 }
 
@@ -182,7 +183,6 @@ struct Shared {
     extra_roots: Vec<Certificate>,
     resolver: Resolver,
     settings: Settings,
-    queues: Mutex<Queues>,
 }
 
 impl Shared {
@@ -226,8 +226,8 @@ impl Client {
             "`--ca-file` holds no PEM certificate"
         );
         let (connections, queues) = Default::default();
-        let shared = Arc::new(Shared { connections, extra_roots, resolver, settings, queues });
-        Ok(Self { shared, budget: Budget::limited() })
+        let shared = Arc::new(Shared { connections, extra_roots, resolver, settings });
+        Ok(Self { shared, queues, budget: Budget::limited() })
     }
 
     /// The same client for a process that runs on and keeps no reply, so that only the limit on
@@ -236,13 +236,18 @@ impl Client {
         Self { budget: Budget::default(), ..self }
     }
 
+    /// The same connections, for someone who must not wait behind anyone else's requests.
+    pub fn with_own_queues(&self) -> Self {
+        Self { queues: Arc::default(), ..self.clone() }
+    }
+
     pub fn budget(&self) -> &Budget {
         &self.budget
     }
 
     /// The queue of those who await the start of an answer from `url`'s host.
     pub fn turns(&self, url: &Url, lane: Lane) -> Arc<Semaphore> {
-        let mut queues = self.shared.queues.lock().expect("nothing panics under this lock");
+        let mut queues = self.queues.lock().expect("nothing panics under this lock");
         let queue = queues.entry((url.origin(), lane));
         queue.or_insert_with(|| Arc::new(Semaphore::new(self.shared.settings.per_host))).clone()
     }

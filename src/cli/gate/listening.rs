@@ -20,8 +20,6 @@ use crate::signin::StateKey;
 
 /// A webhook's address is often all that it takes to post to it, so it is not a flag.
 const WEBHOOK: &str = "CATALOG_WEBHOOK_URL";
-/// Every user's calls to a host share one queue, so the limit for one user would be far too low.
-const REQUESTS_PER_HOST: usize = 512;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Over HTTP")]
@@ -73,7 +71,7 @@ impl Listening {
         settings: Settings,
         only: Option<MethodName>,
     ) -> Result<()> {
-        let client = context.client_for(REQUESTS_PER_HOST)?;
+        let client = context.client()?;
         let runtime = tokio::runtime::Runtime::new()?;
         let served = runtime.block_on(self.listen(client, address, settings, only));
         runtime.shutdown_background();

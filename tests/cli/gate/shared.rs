@@ -287,3 +287,16 @@ fn events_reach_the_log_and_the_metrics_and_callers_reach_neither() {
         ["the token is refused: it has expired", "ada\n{"]
     );
 }
+
+#[test]
+fn one_users_slow_calls_keep_no_other_user_waiting() {
+    let (provider, sandbox) = reviewed();
+    let (signer, gate) = shared(&sandbox, "--per-host 1");
+    let [ada, bob] = ["ada", "bob"].map(|user| {
+        RUNTIME.block_on(gate.bearing(&signer.token(user, json!({}))).at(NOTES).greeted(json!({})))
+    });
+    let pause = Pause::at(&provider, "tools/call");
+    let slow = RUNTIME.spawn(async move { ada.call("get_note", note("slow")).await });
+    pause.during(|| RUNTIME.block_on(bob.call("get_note", note("quick"))).succeeded());
+    RUNTIME.block_on(slow).unwrap().succeeded();
+}
