@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Date, PassThrough, words};
+use super::{Date, GateUrl, PassThrough, words};
 use crate::finding::{Code, Finding, Level};
 
 /// The one target that has a store.
@@ -24,6 +24,8 @@ pub struct Config {
     pub max_unseen_days: u32,
     /// The feature keys that a provider's `experimental_feature_key` may name.
     pub features: Vec<String>,
+    /// The shared gate through which agent clients reach remote servers.
+    pub gate_url: Option<GateUrl>,
     /// Levels that differ from a rule's default.
     pub rules: BTreeMap<Code, RuleLevel>,
     /// What the catalog is exported to, by name.
@@ -38,6 +40,7 @@ impl Default for Config {
             max_review_age_days: 180,
             max_unseen_days: 3,
             features: Vec::new(),
+            gate_url: None,
             rules: BTreeMap::new(),
             targets: None,
             paperclip: LedgerHeaders::default(),

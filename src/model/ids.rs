@@ -68,6 +68,25 @@ checked_string!(
 );
 
 checked_string!(
+    /// Where a shared gate is reached.
+    GateUrl,
+    |text| {
+        let Ok(url) = url::Url::parse(text) else { return false };
+        let is_loopback = matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
+        url.origin().ascii_serialization() == text.strip_suffix('/').unwrap_or(text)
+            && (url.scheme() == "https" || (url.scheme() == "http" && is_loopback))
+    },
+    "a gate's address: `https://` and a host in lowercase, with no path"
+);
+
+impl GateUrl {
+    /// Where this gate serves a method.
+    pub fn of(&self, slug: &Slug, key: &MethodKey) -> String {
+        format!("{}/mcp/{slug}/{key}", self.trim_end_matches('/'))
+    }
+}
+
+checked_string!(
     /// A method's permanent name within its provider.
     MethodKey,
     is_file_name,

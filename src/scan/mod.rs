@@ -154,6 +154,20 @@ impl<'a> Known<'a> {
         let Some(server) = &entry.server else {
             return Verdict::unknown("its URL or command cannot be understood".to_owned());
         };
+        if let (Endpoint::Url(url), Some(gate)) = (&server.endpoint, &self.catalog.config.gate_url)
+        {
+            let is_served =
+                |method: &MethodEntry| gate.of(method.slug(), &method.key) == url.as_str();
+            if let Some(method) = self.methods.iter().map(|(method, _)| *method).find(is_served) {
+                // Which features are on is for that gate's operator to say.
+                return Verdict::of(
+                    method,
+                    Status::Gated,
+                    Vec::new(),
+                    &self.catalog.config.features,
+                );
+            }
+        }
         let compared = self.methods.iter().filter_map(|(method, access)| {
             let Likeness { distance, differences } = Likeness::of(entry, server, *method, access)?;
             Some((distance, Verdict::of(*method, Status::Direct, differences, &[])))

@@ -140,6 +140,7 @@ const FIXTURES: &[(Code, Break)] = { use {Break::*, Code::*}; &[
     (ToolHintConflict, Other(|s| list(s, json!([{"name": "delete_note", "annotations": {"readOnlyHint": true}}])))),
     (ToolMalformed, Other(|s| list(s, json!([tool("get_note", "One."), tool("get_note", "Two.")])))),
     (ToolMalformed, Other(|s| list(s, json!([{"name": "get_note", "inputSchema": {"$ref": "file:///etc/hosts"}}])))),
+    (ToolViewDropped, Other(|s| list(s, json!([{"name": "get_note", "_meta": {"ui/resourceUri": "ui://a"}}])))),
     (ToolGone, Other(|s| { list(s, json!([tool("get_note", "")])); s.approve(""); list(s, json!([])) })),
     (DefinitionInvalid, Replace(PROVIDER, "[\"productivity\"]", "[]")),
     (DefinitionInvalid, Top("agent_instructions = { id = 'a', version = 0, text = 'b' }")),

@@ -17,7 +17,7 @@ use anyhow::{Context, Result, ensure};
 
 pub use description::Client;
 pub use known::{CLAUDE, CODEX, CURSOR, GEMINI, OPENCODE};
-use server::Server;
+use server::{Gates, Server};
 
 use super::{Audience, Export, Request, Target};
 use crate::access::Access;
@@ -65,14 +65,16 @@ impl Target for Client {
             ),
         };
         let mut export = Export::default();
-        let catalog = self.path_to_catalog(request, route, &mut export.notes)?;
+        let gates = Gates {
+            shared: request.catalog.config.gate_url.as_ref(),
+            catalog: self.path_to_catalog(request, route, &mut export.notes)?,
+        };
 
         let (mut servers, mut left_out) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
         let servers_of = |entry: &crate::store::Entry| {
             let statuses = ProviderStatus::of(entry).into_iter().flat_map(|own| own.methods);
             let server = |status: MethodStatus| {
-                self.server(&status, route, &catalog)
-                    .map_err(|why| (why, status.method.to_string()))
+                self.server(&status, route, &gates).map_err(|why| (why, status.method.to_string()))
             };
             statuses.map(server).collect::<Vec<_>>()
         };
@@ -104,13 +106,13 @@ impl Client {
         &self,
         status: &MethodStatus,
         route: Route,
-        catalog: &str,
+        gates: &Gates,
     ) -> Result<(Server, entry::Entry), String> {
         let admitted = status.admit(Use::Serve { features: &[] });
         admitted.map_err(|refused| format!("it is {}", refused.ground))?;
         let access = Access::of(status.method).map_err(|unusable| unusable.to_string())?;
         let server = match route {
-            Route::Gated => Server::gated(status, &access, self, catalog),
+            Route::Gated => Server::gated(status, &access, self, gates),
             Route::Direct => Server::direct(status, &access, self)?,
         };
         if self.reserved_names.contains(&server.name.as_str()) {

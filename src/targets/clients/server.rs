@@ -6,8 +6,10 @@ use serde_json::Value;
 
 use super::Client;
 use super::description::Variables;
-use crate::access::{Access, Address, Credential, Environment, Variable, is_variable_name};
-use crate::model::{Mode, ToolReview};
+use crate::access::{
+    Access, Address, Credential, Environment, Supplied, Variable, is_variable_name,
+};
+use crate::model::{GateUrl, Mode, ToolReview};
 use crate::review::MethodStatus;
 use crate::store::MethodEntry;
 
@@ -80,10 +82,34 @@ pub fn literal(text: &str) -> Text {
     vec![Piece::Literal(text.to_owned())]
 }
 
+/// The gates that a client can go through.
+pub struct Gates<'a> {
+    pub shared: Option<&'a GateUrl>,
+    /// How a gate that the client starts finds the catalog; empty if it needs no telling.
+    pub catalog: String,
+}
+
 impl Server {
-    /// An entry that starts the gate. `catalog` is the way to the catalog, if it needs one.
-    pub fn gated(status: &MethodStatus, access: &Access, client: &Client, catalog: &str) -> Self {
+    pub fn gated(status: &MethodStatus, access: &Access, client: &Client, gates: &Gates) -> Self {
         let method = status.method;
+        // A local server belongs on the user's machine, and so does whatever else only they have.
+        let needs_only_account =
+            !access.address.is_command() && access.bind(&Supplied::default()).is_ok();
+        let mut server = match gates.shared.filter(|_| needs_only_account) {
+            Some(gate) => {
+                let url = literal(&gate.of(method.slug(), &method.key));
+                let remote = Remote { url, is_sse: false, headers: Vec::new(), oauth: None };
+                Self::new(method, Connection::Remote(remote))
+            }
+            None => Self::starting_gate(method, access, client, &gates.catalog),
+        };
+        server.add_tools(status, client, |_, decision| decision.mode);
+        let mut rules = BTreeSet::new();
+        server.tools.retain(|tool| tool.mode != Mode::Deny && rules.insert(tool.rule.clone()));
+        server
+    }
+
+    fn starting_gate(method: MethodEntry, access: &Access, client: &Client, catalog: &str) -> Self {
         let mut words = vec!["catalog"];
         words.extend((!catalog.is_empty()).then_some(["-C", catalog]).into_iter().flatten());
         words.extend(["gate", method.slug()]);
@@ -109,9 +135,6 @@ impl Server {
 
         let words = words.into_iter().map(literal).collect();
         let mut server = Self::new(method, Connection::Command { words, env });
-        server.add_tools(status, client, |_, decision| decision.mode);
-        let mut rules = BTreeSet::new();
-        server.tools.retain(|tool| tool.mode != Mode::Deny && rules.insert(tool.rule.clone()));
         server.notes.extend(
             needs_of_gate(method, access)
                 .map(|needs| format!("Each user of `{}` needs {needs}.", server.name)),

@@ -1,8 +1,11 @@
 use serde_json::json;
 
 use super::{CLIENTS, document, exported, in_project, pasted_in_project, withhold};
+use crate::gate::agent::Said;
+use crate::gate::web::{Listener, Visitor};
 use crate::support::provider::KEY;
-use crate::support::{DRAFT, Provider, STATEMENT, contents};
+use crate::support::server::RUNTIME;
+use crate::support::{DRAFT, Provider, STATEMENT, Sandbox, contents};
 
 #[test]
 fn each_entry_starts_the_gate_by_a_relative_path_and_names_only_its_own_key() {
@@ -145,4 +148,42 @@ fn a_private_file_stays_private() {
     std::fs::set_permissions(&file, PermissionsExt::from_mode(0o600)).unwrap();
     sandbox.ok("export opencode ..");
     assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+}
+
+#[test]
+fn a_shared_gate_takes_the_place_of_each_remote_servers_own() {
+    let provider = Provider::open();
+    let remote = in_project(&provider, "");
+    let gate = Listener::of_catalog(&remote, "--insecure-no-auth");
+    let local = pasted_in_project(json!({"command": "notes-server"}));
+    let use_gate = |sandbox: &Sandbox, url: &str| {
+        sandbox
+            .write("catalog.toml", format!("gate_url = '{url}'\n{}", sandbox.read("catalog.toml")));
+    };
+    [&remote, &local].into_iter().for_each(|sandbox| use_gate(sandbox, &gate.origin));
+    for (client, ..) in CLIENTS {
+        let entry = exported(&remote, client, "");
+        let url = entry["url"].as_str().or(entry["httpUrl"].as_str()).unwrap();
+        let calling = async {
+            let visitor = Visitor::of(url).greeted(json!({})).await;
+            visitor.call("get_note", json!({"id": client})).await
+        };
+        RUNTIME.block_on(calling).succeeded();
+        assert!(exported(&local, client, "").to_string().contains("--allow-command"));
+    }
+    let scanned = remote.ok("scan .. --format json").json()["servers"].take();
+    assert_eq!(
+        Vec::from_iter(scanned.as_array().unwrap().iter().map(|s| &s["status"])),
+        ["gated"; 5]
+    );
+    remote.ok("export claude ../admin --managed");
+    assert!(remote.read("../admin/managed-settings.json").contains("/mcp/notes/public-mcp"));
+
+    for wrong in
+        ["http://gate.example.com", "https://gate.example.com/mcp", "https://a@gate.example.com"]
+    {
+        let sandbox = Sandbox::new();
+        use_gate(&sandbox, wrong);
+        sandbox.exits(1, "check").says("with no path");
+    }
 }

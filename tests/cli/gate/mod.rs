@@ -14,7 +14,7 @@ mod shared;
 mod state;
 mod streams;
 mod upstream;
-mod web;
+pub mod web;
 
 use std::sync::{Arc, Barrier};
 
