@@ -20,7 +20,8 @@ pub fn is_invisible(c: char) -> bool {
 
 /// `text` on one line, with line breaks and invisible characters spelled as escapes.
 pub fn visible(text: &str) -> Cow<'_, str> {
-    if !text.contains(|c: char| c.is_control() || is_invisible(c)) {
+    let is_printable_ascii = text.bytes().fold(true, |is, byte| is & matches!(byte, b' '..=b'~'));
+    if is_printable_ascii || !text.contains(|c: char| c.is_control() || is_invisible(c)) {
         return text.into();
     }
     let mut shown = String::with_capacity(text.len() + 8);
@@ -123,7 +124,7 @@ pub fn split_command(line: &str) -> Option<Vec<String>> {
 
 /// Text as editors save it, without a byte order mark or Windows line ends.
 pub fn normalized(text: String) -> String {
-    if text.starts_with('\u{feff}') || text.contains('\r') {
+    if text.starts_with('\u{feff}') || memchr::memchr(b'\r', text.as_bytes()).is_some() {
         text.trim_start_matches('\u{feff}').replace("\r\n", "\n")
     } else {
         text

@@ -58,8 +58,9 @@ impl Artwork {
     pub(super) fn measure(thumbnail: &[Pixel]) -> Option<Self> {
         let ink: u32 = thumbnail.iter().map(|&[.., alpha]| u32::from(alpha)).sum();
         let visible_on = |theme: Theme| {
-            let visible: u32 = thumbnail.iter().map(|&it| u32::from(theme.shows(it))).sum();
-            visible * 255 * 4 >= ink || visible * 20 >= SIDE * SIDE
+            let enough = ink.div_ceil(255 * 4).min((SIDE * SIDE).div_ceil(20));
+            let mut visible = thumbnail.iter().filter(|&&it| it != [0; 4] && theme.shows(it));
+            visible.nth(enough as usize - 1).is_some()
         };
         (ink > 0)
             .then(|| Self { on_light: visible_on(Theme::Light), on_dark: visible_on(Theme::Dark) })

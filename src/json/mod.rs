@@ -57,15 +57,15 @@ pub fn pretty(value: &impl Serialize) -> String {
 /// JSON text with the same value, in which `escaped` characters are written as `\u` escapes.
 pub fn escaping(json: &str, escaped: impl Fn(char) -> bool) -> String {
     let mut text = String::with_capacity(json.len());
-    for c in json.chars() {
-        if escaped(c) {
-            for unit in c.encode_utf16(&mut [0; 2]) {
-                let _ = write!(text, "\\u{unit:04x}");
-            }
-        } else {
-            text.push(c);
+    let mut copied = 0;
+    for (at, found) in json.match_indices(escaped) {
+        text += &json[copied..at];
+        for unit in found.encode_utf16() {
+            let _ = write!(text, "\\u{unit:04x}");
         }
+        copied = at + found.len();
     }
+    text += &json[copied..];
     text
 }
 
@@ -78,46 +78,77 @@ pub fn inert(json: &str) -> String {
 ///
 /// Unlike RFC 8785, this keeps integers past 2^53 apart.
 pub fn canonical(value: &Value) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    serde_json::to_writer(&mut bytes, &Canonical(value)).expect("a Vec takes every write");
+    let mut bytes = Vec::with_capacity(if value.is_object() { 1024 } else { 0 });
+    write_canonical(value, &mut bytes);
     bytes
 }
-
-struct Canonical<'a>(&'a Value);
 
 /// Up to here a float holds every integer exactly.
 pub const LARGEST_EXACT_INTEGER: f64 = 9_007_199_254_740_991.0;
 
-impl Serialize for Canonical<'_> {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self.0 {
-            Value::Object(map) => {
-                let mut entries: Vec<_> = map.iter().map(|(k, v)| (k, Canonical(v))).collect();
-                entries.sort_unstable_by_key(|(key, _)| *key);
-                serializer.collect_map(entries)
+fn write_canonical(value: &Value, out: &mut Vec<u8>) {
+    match value {
+        Value::Object(map) => {
+            let mut entries = Vec::from_iter(map);
+            entries.sort_unstable_by_key(|(key, _)| *key);
+            out.push(b'{');
+            for (index, (key, value)) in entries.into_iter().enumerate() {
+                out.extend((index > 0).then_some(b','));
+                write_string(key, out);
+                out.push(b':');
+                write_canonical(value, out);
             }
-            Value::Array(items) => serializer.collect_seq(items.iter().map(Canonical)),
-            other => match other.as_f64() {
-                Some(n) if n.fract() == 0.0 && n.abs() <= LARGEST_EXACT_INTEGER => {
-                    serializer.serialize_i64(n as i64)
-                }
-                _ => other.serialize(serializer),
-            },
+            out.push(b'}');
         }
+        Value::Array(items) => {
+            out.push(b'[');
+            for (index, item) in items.iter().enumerate() {
+                out.extend((index > 0).then_some(b','));
+                write_canonical(item, out);
+            }
+            out.push(b']');
+        }
+        Value::String(text) => write_string(text, out),
+        other => match other.as_f64() {
+            Some(n) if n.fract() == 0.0 && n.abs() <= LARGEST_EXACT_INTEGER => {
+                write_plain(&(n as i64), out)
+            }
+            _ => write_plain(other, out),
+        },
     }
+}
+
+/// Most of a tool is text that needs no escape, which is quicker to copy than to spell.
+fn write_string(text: &str, out: &mut Vec<u8>) {
+    let needs_escape = |byte: u8| (byte < b' ') | (byte == b'"') | (byte == b'\\');
+    if text.bytes().fold(false, |any, byte| any | needs_escape(byte)) {
+        return write_plain(&text, out);
+    }
+    out.push(b'"');
+    out.extend_from_slice(text.as_bytes());
+    out.push(b'"');
+}
+
+fn write_plain(value: &impl Serialize, out: &mut Vec<u8>) {
+    serde_json::to_writer(out, value).expect("a Vec takes every write");
+}
+
+/// As `==`, and quicker where two objects have their keys in the same order.
+pub fn is_equal(a: &Value, b: &Value) -> bool {
+    let tables = a.as_object().zip(b.as_object());
+    tables.is_some_and(|(a, b)| a.iter().eq(b)) || a == b
 }
 
 /// SHA-256 in lowercase hex.
 pub fn sha256(bytes: &[u8]) -> String {
-    Sha256::digest(bytes).iter().fold(String::with_capacity(64), |mut hex, byte| {
-        let _ = write!(hex, "{byte:02x}");
-        hex
-    })
+    let digit = |nibble: u8| b"0123456789abcdef"[usize::from(nibble)];
+    let hex = Sha256::digest(bytes).0.map(|byte| [digit(byte >> 4), digit(byte & 15)]);
+    String::from_utf8(hex.as_flattened().to_vec()).expect("digits are ASCII")
 }
 
 /// The digest of a value. The prefix names the recipe, so that a later one can stand beside it.
 pub fn digest(value: &Value) -> String {
-    format!("v1:{}", sha256(&canonical(value)))
+    ["v1:", &sha256(&canonical(value))].concat()
 }
 
 /// One place where two values differ.
@@ -240,6 +271,14 @@ mod tests {
             digest(&value),
             "v1:b58d92a7d3fb990178ffafe06a8e59f97abec00565db26e16c785068079bd4ab"
         );
+    }
+
+    #[test]
+    fn every_character_is_spelled_as_serde_spells_it() {
+        for c in ('\0'..'\u{100}').chain(['\u{2028}', '😀']) {
+            let value = json!({format!("a{c}"): [format!("{c}b"), {}, []]});
+            assert_eq!(canonical(&value), value.to_string().as_bytes());
+        }
     }
 
     #[test]

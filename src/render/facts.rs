@@ -36,7 +36,11 @@ fn facts<'a>(topic: &'a str, text: &'a str) -> Vec<(&'a str, &'a str)> {
         return Vec::from_iter((!text.is_empty()).then_some((topic, text)));
     }
     let mut starts = vec![0];
-    starts.extend(text.match_indices("\n- **").map(|(at, _)| at + 1).chain([text.len()]));
+    starts.extend(
+        (memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at + 1))
+            .filter(|at| text[*at..].starts_with(LABEL))
+            .chain([text.len()]),
+    );
     let labelled = |item: &'a str| {
         (item[LABEL.len()..].split("**").next().unwrap_or(topic).trim_end_matches(':'), item)
     };

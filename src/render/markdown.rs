@@ -7,7 +7,7 @@ use crate::text::visible;
 /// `text` on one line, with nothing in it that Markdown, HTML or a table would act on.
 pub fn escape(text: &str) -> String {
     let one_line;
-    let text = if text.contains(['\n', '\r', '\t']) {
+    let text = if memchr::memchr3(b'\n', b'\r', b'\t', text.as_bytes()).is_some() {
         one_line = text.split_whitespace().collect::<Vec<_>>().join(" ");
         &one_line
     } else {
@@ -19,27 +19,24 @@ pub fn escape(text: &str) -> String {
     let is_word =
         |at: Option<usize>| at.and_then(|at| bytes.get(at)).is_some_and(u8::is_ascii_alphanumeric);
 
-    let mut escaped = String::with_capacity(text.len() + 8);
-    for (at, c) in text.char_indices() {
-        let is_markup = match c {
-            '<' | '>' => {
-                escaped.push_str(if c == '<' { "&lt;" } else { "&gt;" });
-                continue;
-            }
-            '\\' | '`' | '*' | '[' | ']' | '|' | '~' | '$' => true,
-            '_' => !(is_word(at.checked_sub(1)) && is_word(Some(at + 1))),
-            '&' => bytes.get(at + 1) != Some(&b' '),
-            '(' => at > 0 && bytes[at - 1] == b']',
-            '#' | '+' | '-' | '=' => at == 0,
-            '.' | ')' => at == digits && digits > 0 && !is_word(Some(at + 1)),
-            _ => false,
+    // All markup is ASCII, so whatever lies between two marks is copied whole.
+    let (mut escaped, mut copied) = (String::with_capacity(text.len() + 8), 0);
+    for (at, byte) in bytes.iter().enumerate() {
+        let (inserted, resumed) = match byte {
+            b'<' => ("&lt;", at + 1),
+            b'>' => ("&gt;", at + 1),
+            b'\\' | b'`' | b'*' | b'[' | b']' | b'|' | b'~' | b'$' => ("\\", at),
+            b'_' if !(is_word(at.checked_sub(1)) && is_word(Some(at + 1))) => ("\\", at),
+            b'&' if bytes.get(at + 1) != Some(&b' ') => ("\\", at),
+            b'(' if at > 0 && bytes[at - 1] == b']' => ("\\", at),
+            b'#' | b'+' | b'-' | b'=' if at == 0 => ("\\", at),
+            b'.' | b')' if at == digits && digits > 0 && !is_word(Some(at + 1)) => ("\\", at),
+            _ => continue,
         };
-        if is_markup {
-            escaped.push('\\');
-        }
-        escaped.push(c);
+        escaped.extend([&text[copied..at], inserted]);
+        copied = resumed;
     }
-    escaped
+    escaped + &text[copied..]
 }
 
 /// `text` as inline code. Code spans know no escapes, so what would need one goes into `<code>`.
@@ -48,7 +45,7 @@ pub fn code(text: &str) -> String {
     if shown.trim().is_empty() || shown.contains(['`', '|', '<', ']']) {
         format!("<code>{}</code>", escape(&shown))
     } else {
-        format!("`{shown}`")
+        ["`", &shown, "`"].concat()
     }
 }
 

@@ -90,9 +90,9 @@ impl Renderer<'_> {
 
     /// The files that span the catalog.
     pub fn indexes(&self, listings: &[Listing]) -> Result<Vec<File>, Box<Finding>> {
-        let mut files = self.lists(listings)?;
-        files.extend(schemas::files(&self.targets));
-        Ok(files)
+        let (lists, schemas) =
+            rayon::join(|| self.lists(listings), || schemas::files(&self.targets));
+        Ok(lists?.into_iter().chain(schemas).collect())
     }
 
     /// The files that have rows for each entry.

@@ -1,10 +1,13 @@
 //! The machine-readable outputs besides the definitions: the registries and the tool policies.
 
-use serde_json::{Value, json};
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+use serde_json::json;
 
 use super::view::EntryView;
 use crate::json;
-use crate::model::Slug;
+use crate::model::{Condition, Mark, MethodKey, Mode, Risk, Slug};
 use crate::review::{MethodStatus, ProviderStatus, ReviewState};
 
 /// An entry's line in `registry.json`; `None` for one that is neither provider nor blocked vendor.
@@ -45,29 +48,57 @@ pub(super) fn is_published(line: &str) -> bool {
     line.contains(",\"published\":true")
 }
 
+#[derive(Serialize)]
+struct ToolPolicy<'a> {
+    version: u64,
+    provider: &'a Slug,
+    unlisted: Mode,
+    methods: Vec<MethodPolicy<'a>>,
+}
+
+#[derive(Serialize)]
+struct MethodPolicy<'a> {
+    key: &'a MethodKey,
+    reviewed: bool,
+    tools: Vec<Decision<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Decision<'a> {
+    name: &'a str,
+    fingerprint: &'a str,
+    risk: Risk,
+    mode: Mode,
+    marks: &'a BTreeSet<Mark>,
+    run_when: &'a [Condition],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    deny_when: &'a [Condition],
+}
+
 /// The decisions in force. Whatever this does not list is denied.
 pub fn tool_policy(status: &ProviderStatus) -> String {
-    let method = |status: &MethodStatus| {
+    let (provider, methods) = (&status.entry.slug, status.methods.iter().map(MethodPolicy::of));
+    json::pretty(&ToolPolicy {
+        version: 1,
+        provider,
+        unlisted: Mode::Deny,
+        methods: methods.collect(),
+    })
+}
+
+impl<'a> MethodPolicy<'a> {
+    fn of(status: &MethodStatus<'a>) -> Self {
         let in_force = status.tools_in_force().filter(|_| status.holds());
-        let tools = in_force.map(|(name, tool)| {
-            let mut policy = json!({
-                "name": name,
-                "fingerprint": tool.fingerprint,
-                "risk": tool.risk,
-                "mode": tool.mode,
-                "marks": tool.marks,
-                "runWhen": tool.run_when,
-            });
-            if !tool.deny_when.is_empty() {
-                policy["denyWhen"] = json!(tool.deny_when);
-            }
-            policy
+        let tools = in_force.map(|(name, tool)| Decision {
+            name,
+            fingerprint: &tool.fingerprint,
+            risk: tool.risk,
+            mode: tool.mode,
+            marks: &tool.marks,
+            run_when: &tool.run_when,
+            deny_when: &tool.deny_when,
         });
-        let mut method = json!({"key": status.method.key, "reviewed": status.holds()});
-        method["tools"] = tools.collect();
-        method
-    };
-    let mut policy = json!({"version": 1, "provider": status.entry.slug, "unlisted": "deny"});
-    policy["methods"] = status.methods.iter().map(method).collect::<Value>();
-    json::pretty(&policy)
+        Self { key: &status.method.declared.key, reviewed: status.holds(), tools: tools.collect() }
+    }
 }

@@ -69,8 +69,7 @@ impl MethodStatus<'_> {
         tool: Option<&'s Tool<'s>>,
         decision: &'s ToolReview,
     ) -> Standing<'s> {
-        let mut suggested_marks =
-            tool.map(|tool| self.classifier().stakes(tool.definition)).unwrap_or_default();
+        let mut suggested_marks = self.stakes(name);
         suggested_marks
             .retain(|mark| !decision.marks.contains(mark) && !decision.unmarked.contains(mark));
         Standing {

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::{Covered, Objection, Use, gaps, policy, safety_changes, sign_in_changes};
 use crate::json::{self, Change};
-use crate::model::{Availability, Provider, Review, SignIn, ToolReview};
+use crate::model::{Availability, Mark, Provider, Review, SignIn, ToolReview};
 use crate::store::{Entry, MethodEntry, Source};
 use crate::text;
 use crate::tools::risk::Classifier;
@@ -35,6 +35,7 @@ pub struct MethodStatus<'a> {
     /// The tools that were last observed.
     pub tools: BTreeMap<&'a str, Tool<'a>>,
     classifier: OnceLock<Classifier>,
+    stakes: OnceLock<BTreeMap<String, Vec<Mark>>>,
 }
 
 impl<'a> MethodStatus<'a> {
@@ -51,6 +52,7 @@ impl<'a> MethodStatus<'a> {
             safety_changes: Vec::new(),
             tools: inventory.as_ref().map(|seen| tools::index(&seen.tools)).unwrap_or_default(),
             classifier: OnceLock::new(),
+            stakes: OnceLock::new(),
         };
         match (recorded, status.review) {
             (None, _) => status.objections.push(Objection::Missing),
@@ -146,6 +148,15 @@ impl<'a> MethodStatus<'a> {
         self.classifier.get_or_init(|| Classifier::new(self.tools.values().map(|t| t.definition)))
     }
 
+    /// The marks that the definition of the listed tool `name` suggests.
+    pub(super) fn stakes(&self, name: &str) -> Vec<Mark> {
+        let of_tool = |(name, tool): (&&str, &Tool)| {
+            (String::from(*name), self.classifier().stakes(tool.definition))
+        };
+        let all = self.stakes.get_or_init(|| self.tools.iter().map(of_tool).collect());
+        all.get(name).cloned().unwrap_or_default()
+    }
+
     /// The decision on `tool`, if this very definition was reviewed.
     pub fn decision(&self, name: &str, tool: &Tool) -> Option<&'a ToolReview> {
         let decision = self.review?.tools.get(name)?;
@@ -157,7 +168,7 @@ impl<'a> MethodStatus<'a> {
     fn hints_raise_class(&self, name: &str, tool: &Tool, decision: &ToolReview) -> bool {
         let (now, hints) = (tool.definition, self.method.records.reviewed_hints.as_ref());
         match hints.and_then(|hints| hints.get(name)) {
-            Some(then) if *then == now["annotations"] => false,
+            Some(then) if json::is_equal(then, &now["annotations"]) => false,
             Some(then) => tools::hints_raise_class(self.classifier(), then, now),
             // Without the reviewed hints, only the reviewer's own class is left to compare with.
             None => {

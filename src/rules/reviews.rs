@@ -163,6 +163,9 @@ pub fn quality(status: &MethodStatus, found: &mut Found) {
             .partition(|tool| tool.decision.risk == Risk::Destructive || tool.has(Mark::Billable));
         let names = |tools: &[&Standing]| text::quoted(tools.iter().map(|tool| tool.name));
         let mut flag = |deeds: &str, tools: &[&Standing]| {
+            if tools.is_empty() {
+                return;
+            }
             let message = format!("{deeds} are S4, and {} can run", names(tools));
             let finding = method.flag(Code::AccessUnderstated, "risk_tier", message);
             let suggested =
@@ -170,8 +173,7 @@ pub fn quality(status: &MethodStatus, found: &mut Found) {
                     let marks = text::quoted(&tool.suggested_marks);
                     format!("for `{}`, {marks} is only suggested; `--unmark` removes it", tool.name)
                 });
-            let finding = finding.about(names(tools)).detail(suggested.take(12));
-            found.extend((!tools.is_empty()).then_some(finding));
+            found.push(finding.about(names(tools)).detail(suggested.take(12)));
         };
         flag("deletion and spending", &known);
         flag("moving money, sending to outsiders and running code", &marked);

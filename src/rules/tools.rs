@@ -84,7 +84,9 @@ pub fn definitions(status: &MethodStatus, found: &mut Found) {
             && classifier.classify(tool.definition).hint_conflict;
         (defect.map(|why| format!("`{name}`: {why}")), conflict.then(|| (*name).to_owned()))
     };
-    let (defects, conflicts): (Vec<_>, Vec<_>) = status.tools.par_iter().map(judge).unzip();
+    // Only a long list is worth sharing among threads, which have other entries to go on with.
+    let tools = Vec::from_iter(&status.tools).into_par_iter().with_min_len(250);
+    let (defects, conflicts): (Vec<_>, Vec<_>) = tools.map(judge).unzip();
 
     let defects: Vec<_> = defects.into_iter().flatten().collect();
     if !defects.is_empty() {

@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use memchr::memchr;
+
 pub struct Unescaped<'a> {
     pub text: Cow<'a, str>,
     /// Where each escape ends, in `text` and in the original.
@@ -13,7 +15,8 @@ impl<'a> Unescaped<'a> {
     pub fn new(original: &'a str) -> Self {
         let (mut text, mut ends) = (String::new(), Vec::new());
         let (mut copied, mut searched) = (0, 0);
-        while let Some(start) = original[searched..].find('\\').map(|at| searched + at) {
+        while let Some(start) = memchr(b'\\', &original.as_bytes()[searched..]) {
+            let start = searched + start;
             let code = original[start..].trim_start_matches('\\');
             searched = original.len() - code.len();
             if let Some((character, length)) = escaped_character(code) {

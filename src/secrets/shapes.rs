@@ -9,9 +9,13 @@ use super::escapes::Unescaped;
 use super::{is_secret_name, is_word_byte, leading, replace, word_ranges};
 
 /// How the tokens of well-known issuers start.
-const TOKEN_PREFIXES: &str = "ATATT GOCSPX- PMAK- dop_v1_ gho_ ghp_ ghr_ ghs_ ghu_ github_pat_ \
-    glpat- hf_ lin_api_ m0sk_ npm_ ntn_ phx_ pypi- rk_live_ rk_test_ sbp_ shpat_ sk- sk_ sntrys_ \
-    sntryu_ tvly- whsec_ xapp- xoxa- xoxb- xoxp- xoxr- catalog_grant_";
+#[rustfmt::skip]
+const TOKEN_PREFIXES: &[&str] = &[
+    "ATATT", "GOCSPX-", "PMAK-", "dop_v1_", "gho_", "ghp_", "ghr_", "ghs_", "ghu_",
+    "github_pat_", "glpat-", "hf_", "lin_api_", "m0sk_", "npm_", "ntn_", "phx_", "pypi-",
+    "rk_live_", "rk_test_", "sbp_", "shpat_", "sk-", "sk_", "sntrys_", "sntryu_", "tvly-",
+    "whsec_", "xapp-", "xoxa-", "xoxb-", "xoxp-", "xoxr-", "catalog_grant_",
+];
 /// How the line from `login --for-ci` starts.
 pub const PACKED_GRANT: &str = "catalog_grant_";
 /// Text that people write in place of a secret.
@@ -45,6 +49,7 @@ pub fn find_all(text: &str) -> Vec<Range<usize>> {
     let (mut found, mut end) = (Vec::new(), 0);
     for word in word_ranges(&plain.text) {
         if word.start >= end
+            && deserves_a_look(plain.text.as_bytes(), &word)
             && let Some(secret) = secret_at(&plain.text, word)
         {
             end = secret.end;
@@ -57,6 +62,16 @@ pub fn find_all(text: &str) -> Vec<Range<usize>> {
 /// The text with everything that [`find`] matches replaced by `[redacted]`.
 pub fn redact(text: &str) -> Cow<'_, str> {
     replace(text, find_all(text))
+}
+
+/// Lets every word through in which [`secret_at`] could find something, and few others.
+fn deserves_a_look(text: &[u8], word: &Range<usize>) -> bool {
+    word.len() >= MIN_OPAQUE
+        || matches!(text.get(word.end), Some(b':' | b'='))
+        || matches!(
+            text[word.clone()],
+            [b'b' | b'B', _, _, _, _, _] | [b'e', b'y', ..] | [b'-', ..]
+        )
 }
 
 /// The secret that this word is, or introduces.
@@ -92,7 +107,8 @@ fn is_issued_token(word: &str) -> bool {
         && word.bytes().all(|b| b.is_ascii_uppercase() || b.is_ascii_digit());
     let google = word.len() == 39 && word.starts_with("AIza");
     let prefixed = TOKEN_PREFIXES
-        .split(' ')
+        .iter()
+        .filter(|prefix| prefix.as_bytes()[0] == word.as_bytes()[0])
         .filter_map(|prefix| word.strip_prefix(prefix))
         .any(|body| longest_run(body) >= MIN_OPAQUE || is_opaque(body));
     (aws || google || prefixed) && !is_placeholder(word)

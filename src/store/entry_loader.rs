@@ -4,11 +4,10 @@ use std::io::{self, ErrorKind};
 
 use serde::Deserialize;
 use serde_json::Value;
-use serde_json::value::RawValue;
 
 use super::credentials::{self, Authored, Committed};
 use super::load::{stray, unreadable};
-use super::{Entry, Source, Store, Stored, paths};
+use super::{Entry, Source, Store, Stored, paths, versioned_json};
 use crate::finding::{Code, Finding, Level};
 use crate::model::{Config, MAX_METHODS, MethodKey, Provider, ReviewedHints, Slug, ToolList};
 
@@ -56,8 +55,7 @@ impl<'a> EntryLoader<'a> {
             let inventory = self.recorded(path, Source::from_json);
             self.entry.records.entry(key).or_default().inventory = inventory;
         } else if let Some(key) = key(paths::REVIEWED_TOOLS) {
-            let tools = self.recorded(path, Source::<Unparsed>::from_json);
-            let hints = tools.map(|tools| tools.value.hints());
+            let hints = self.recorded(path, Hints::from_json).map(|file| file.value.by_name());
             self.entry.records.entry(key).or_default().reviewed_hints = hints;
         } else if !name.ends_with(".md") {
             self.findings.push(stray(path));
@@ -130,29 +128,39 @@ impl<'a> EntryLoader<'a> {
     }
 }
 
-/// The reviewed definitions, checked to be JSON and no more. Only a review reads them whole.
+/// What every command needs of the reviewed definitions. Only a review reads them whole.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Unparsed {
+struct Hints {
     #[serde(rename = "instructions")]
     _instructions: Option<String>,
-    tools: Vec<Box<RawValue>>,
+    tools: Vec<Hinted>,
 }
 
-impl Stored for Unparsed {
+#[derive(Deserialize)]
+struct Hinted {
+    name: String,
+    #[serde(default)]
+    annotations: Value,
+}
+
+impl Stored for Hints {
     const VERSION: u64 = ToolList::VERSION;
     const MAX_BYTES: usize = ToolList::MAX_BYTES;
 }
 
-impl Unparsed {
-    fn hints(self) -> ReviewedHints {
-        #[derive(Deserialize)]
-        struct Hinted {
-            name: String,
-            #[serde(default)]
-            annotations: Value,
+impl Hints {
+    fn from_json(path: String, text: String) -> Result<Source<Self>, Box<Finding>> {
+        if let Ok(hints) = versioned_json::parse(&text) {
+            return Ok(Source::unparsed(path, hints));
         }
-        let tools = self.tools.iter().filter_map(|tool| serde_json::from_str(tool.get()).ok());
-        tools.map(|Hinted { name, annotations }| (name, annotations)).collect()
+        // A server may list a tool that has no name, and the file is none the worse for it.
+        let Source { path, value, .. } = Source::<ToolList>::from_json(path, text)?;
+        let tools = value.tools.iter().filter_map(|tool| Hinted::deserialize(tool).ok()).collect();
+        Ok(Source::unparsed(path, Self { _instructions: None, tools }))
+    }
+
+    fn by_name(self) -> ReviewedHints {
+        self.tools.into_iter().map(|tool| (tool.name, tool.annotations)).collect()
     }
 }

@@ -14,6 +14,7 @@ mod source;
 #[cfg(test)]
 mod tests;
 pub mod toml_style;
+mod versioned_json;
 mod visit;
 mod write;
 
@@ -53,26 +54,32 @@ impl Store {
 
     /// Where `path` is on disk, whether or not it exists yet.
     fn resolve(&self, path: &str) -> io::Result<PathBuf> {
-        let mut resolved = self.root.clone();
+        Ok(self.inspect(path)?.0)
+    }
+
+    /// The same, with what is there.
+    fn inspect(&self, path: &str) -> io::Result<(PathBuf, io::Result<fs::Metadata>)> {
+        let (mut resolved, mut found) = (self.root.clone(), Err(ErrorKind::NotFound.into()));
         for part in path.split('/') {
             if matches!(part, "" | "." | "..") || part.contains(['\\', ':']) {
                 return Err(io::Error::other("the name is not a plain relative path"));
             }
             resolved.push(part);
-            if resolved.is_symlink() {
+            found = resolved.symlink_metadata();
+            if found.as_ref().is_ok_and(fs::Metadata::is_symlink) {
                 let problem = format!("`{part}` is a symbolic link, which could lead anywhere");
                 return Err(io::Error::other(problem));
             }
         }
-        Ok(resolved)
+        Ok((resolved, found))
     }
 
     pub fn read(&self, path: &str, limit: usize) -> io::Result<Vec<u8>> {
-        let file = self.resolve(path)?;
-        if !file.metadata()?.is_file() {
-            return Err(io::Error::other("it is not an ordinary file"));
+        let (file, found) = self.inspect(path)?;
+        match found? {
+            found if found.is_file() => read_sized(fs::File::open(file)?, found.len(), limit),
+            _ => Err(io::Error::other("it is not an ordinary file")),
         }
-        read_file(&file, limit)
     }
 
     pub fn read_text(&self, path: &str, limit: usize) -> io::Result<String> {
@@ -98,6 +105,10 @@ impl Store {
 pub fn read_file(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
     let file = fs::File::open(path)?;
     let size = file.metadata()?.len();
+    read_sized(file, size, limit)
+}
+
+fn read_sized(file: fs::File, size: u64, limit: usize) -> io::Result<Vec<u8>> {
     if size > limit as u64 {
         return Err(too_large(limit));
     }

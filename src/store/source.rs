@@ -1,18 +1,15 @@
 //! A parsed file that remembers its text, so that findings can point into it.
 
-use std::collections::BTreeMap;
 use std::ops::{Deref, Range};
 
 use anyhow::{Result, ensure};
-use serde::de::value::MapDeserializer;
-use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
+use serde::Serialize;
 use serde_json::{Map, Value};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::mistake::Mistake;
-use super::{Stored, format, seal, toml_style};
+use super::{Stored, format, seal, toml_style, versioned_json};
 use crate::finding::{Code, Finding};
 use crate::json;
 use crate::model::{MethodKey, Review, Slug};
@@ -54,7 +51,7 @@ impl<T: Stored> Source<T> {
     }
 
     pub fn from_json(path: String, text: String) -> Result<Self, Box<Finding>> {
-        match parse_json(&text) {
+        match versioned_json::parse(&text) {
             Ok(value) => Ok(Self::unparsed(path, value)),
             Err(error) => {
                 let mut finding = Finding::new(Code::FileInvalid, error.to_string())
@@ -173,16 +170,6 @@ pub(super) fn parse_toml<T: Stored>(
     Ok(format::current(T::deserialize(toml::de::Deserializer::from(table))?, version))
 }
 
-/// Reads the version first, since a newer file may have keys that `T` refuses.
-fn parse_json<T: Stored>(text: &str) -> serde_json::Result<T> {
-    json::require_within_limits(text.as_bytes())?;
-    let mut keys: BTreeMap<String, &RawValue> = serde_json::from_str(text)?;
-    let version = keys.remove("version").map_or(Ok(1), |stated| {
-        format::readable::<T>(u64::deserialize(stated).ok()).map_err(serde::de::Error::custom)
-    })?;
-    Ok(format::current(T::deserialize(MapDeserializer::new(keys.into_iter()))?, version))
-}
-
 fn versioned<T: Stored>(value: Value) -> Map<String, Value> {
     let mut document = Map::from_iter([("version".to_owned(), T::VERSION.into())]);
     if let Value::Object(keys) = value {
@@ -211,6 +198,6 @@ pub fn review_file(review: &Review, slug: &Slug, key: &MethodKey) -> Result<Stri
 pub fn json_file<T: Stored + Serialize>(value: &T) -> Result<String> {
     let text = json::inert(&json::pretty(&versioned::<T>(serde_json::to_value(value)?)));
     ensure!(text.len() <= T::MAX_BYTES, super::too_large(T::MAX_BYTES));
-    parse_json::<T>(&text)?;
+    versioned_json::parse::<T>(&text)?;
     Ok(text)
 }

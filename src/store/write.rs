@@ -205,8 +205,8 @@ impl Staging<'_> {
         temporary: &Path,
         derived: bool,
     ) -> Result<PathBuf> {
-        let target = self.store.resolve(path)?;
-        let replaced = target.metadata().ok();
+        let (target, replaced) = self.store.inspect(path)?;
+        let replaced = replaced.ok();
         anyhow::ensure!(
             !replaced.as_ref().is_some_and(|old| old.is_dir()),
             "a folder is in its place"

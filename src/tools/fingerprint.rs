@@ -24,6 +24,9 @@ const SUBSCHEMAS: [&str; 16] = [
     "unevaluatedProperties",
 ];
 
+/// Keywords whose value is a list in which the order means nothing.
+const SETS: [&str; 3] = ["enum", "required", "type"];
+
 /// Keywords whose value maps names to schemas.
 const NAMED_SUBSCHEMAS: [&str; 6] =
     ["$defs", "definitions", "dependencies", "dependentSchemas", "patternProperties", "properties"];
@@ -77,12 +80,13 @@ fn sort_sets(schema: &mut Value) {
         _ => return,
     };
     // A list such as `enumNames` pairs up with `enum` by position.
-    let enum_is_paired = (keywords.iter())
-        .any(|(key, list)| list.is_array() && key != "enum" && key.to_lowercase().contains("enum"));
+    let enum_is_paired = (keywords.iter()).any(|(key, list)| {
+        list.is_array() && !SETS.contains(&&**key) && key.to_lowercase().contains("enum")
+    });
     for (keyword, value) in keywords {
         match (keyword.as_str(), value) {
             ("enum", _) if enum_is_paired => {}
-            ("enum" | "required" | "type", Value::Array(set)) => {
+            (keyword, Value::Array(set)) if SETS.contains(&keyword) => {
                 set.sort_by_cached_key(json::canonical);
             }
             (keyword, Value::Object(named)) if NAMED_SUBSCHEMAS.contains(&keyword) => {

@@ -44,7 +44,7 @@ pub(super) fn known_part(slug: &Slug, provider: &Provider, brand: Option<&Brand>
             } else if key == "when_to_use" && !method.omit.contains(&Omitted::Defaults) {
                 grouped.entry("defaults").or_insert_with(|| json!({}));
             }
-            match their_key(defaults, &key) {
+            match defaults.their_key(&key) {
                 Some(_) => grouped.entry("defaults").or_insert_with(|| json!({}))[key] = value,
                 None => drop(grouped.insert(key, value)),
             }
@@ -157,7 +157,7 @@ pub(super) fn to_their_keys(value: Value, shape: Shape) -> Value {
         Value::Array(items) => items.into_iter().map(|v| to_their_keys(v, shape.item())).collect(),
         Value::Object(table) if shape.is_table() => {
             let renamed = table.into_iter().filter_map(|(key, value)| {
-                let (key, shape) = their_key(shape, &key)?;
+                let (key, shape) = shape.their_key(&key)?;
                 Some((key, to_their_keys(value, shape)))
             });
             renamed.collect()
@@ -184,22 +184,6 @@ pub(super) fn to_our_keys(value: Value, shape: Shape, misspelt: Misspelt) -> Val
         Value::Null if shape.allows_null() => false.into(),
         other => other,
     }
-}
-
-/// What `shape` calls our `key`, and what it holds there; `None` if it has no such key.
-pub(super) fn their_key(shape: Shape, key: &str) -> Option<(String, Shape)> {
-    let under = |name: &str| shape.key(name).map(|inner| (name.to_owned(), inner));
-    let renamed = || under(RENAMED.iter().find(|(ours, _)| *ours == key)?.1);
-    let camel = || {
-        let mut words = key.split('_');
-        let mut camel = words.next()?.to_owned();
-        for mut letters in words.map(str::chars) {
-            camel.extend(letters.next().map(|c| c.to_ascii_uppercase()));
-            camel.extend(letters);
-        }
-        under(&camel)
-    };
-    under(key).or_else(camel).or_else(renamed)
 }
 
 /// The snake-case name that catalog files give one of Paperclip's keys.

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::definition::{their_key, to_their_keys};
+use super::definition::to_their_keys;
 use super::shape::Shape;
 use crate::json;
 use crate::model::{Date, PassThrough};
@@ -32,7 +32,7 @@ pub fn digest(method: MethodEntry) -> String {
     let (Covered { mut access, mut safety }, shape) = (Covered::of(method), Shape::named("method"));
     safety
         .text
-        .retain(|place, _| their_key(shape, place.split('.').next().unwrap_or(place)).is_some());
+        .retain(|place, _| shape.their_key(place.split('.').next().unwrap_or(place)).is_some());
     let (provider, own) = (access["provider"].take(), access["method"].take());
     let defaults = shape.key("defaults").expect("the schema has it");
     let passed: [&PassThrough; 2] = [&method.provider.pass_through, &method.pass_through];

@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 
+use super::definition::our_key;
 use crate::model::{PassThrough, with_nulls, without_nulls};
 use crate::text::folded;
 
@@ -15,7 +16,43 @@ pub static SCHEMA: LazyLock<Value> =
 
 /// One of the tables that the schema describes.
 #[derive(Clone, Copy)]
-pub struct Shape(&'static Value);
+pub struct Shape(&'static Node);
+
+/// A part of the schema, with its references followed.
+#[derive(Default)]
+struct Node {
+    schema: &'static Value,
+    keys: Vec<Key>,
+    item: Option<Box<Node>>,
+}
+
+struct Key {
+    theirs: &'static str,
+    ours: String,
+    holds: Node,
+}
+
+static DEFINITION: LazyLock<Node> = LazyLock::new(|| Node::of(&SCHEMA));
+static NAMED: LazyLock<Vec<Key>> = LazyLock::new(|| Node::keys(&SCHEMA["$defs"]));
+static ANYTHING: LazyLock<Node> = LazyLock::new(Node::default);
+
+impl Node {
+    fn of(schema: &'static Value) -> Self {
+        let name = schema["$ref"].as_str().and_then(|target| target.strip_prefix("#/$defs/"));
+        let schema = name.map_or(schema, |name| &SCHEMA["$defs"][name]);
+        let item = schema.get("items").map(|item| Box::new(Self::of(item)));
+        Self { schema, keys: Self::keys(&schema["properties"]), item }
+    }
+
+    fn keys(table: &'static Value) -> Vec<Key> {
+        let key = |(theirs, schema): (&'static String, _)| Key {
+            theirs,
+            ours: our_key(theirs),
+            holds: Self::of(schema),
+        };
+        table.as_object().into_iter().flatten().map(key).collect()
+    }
+}
 
 /// A key that we do not know, or one whose value we do not know.
 struct Unknown {
@@ -27,33 +64,37 @@ struct Unknown {
 
 impl Shape {
     pub fn definition() -> Self {
-        Self(&SCHEMA)
+        Self(&DEFINITION)
     }
 
     pub fn named(name: &str) -> Self {
-        Self(&SCHEMA["$defs"][name])
-    }
-
-    fn of(schema: &'static Value) -> Self {
-        let name = schema["$ref"].as_str().and_then(|target| target.strip_prefix("#/$defs/"));
-        name.map_or(Self(schema), Self::named)
+        Self(&NAMED.iter().find(|key| key.theirs == name).expect("the schema has it").holds)
     }
 
     pub fn key(self, key: &str) -> Option<Self> {
-        self.0["properties"].get(key).map(Self::of)
+        self.0.keys.iter().find(|known| known.theirs == key).map(|known| Self(&known.holds))
+    }
+
+    /// What Paperclip calls our `key` here, and what it holds; `None` if there is no such key.
+    pub fn their_key(self, key: &str) -> Option<(&'static str, Self)> {
+        let keys = || self.0.keys.iter();
+        let known = keys().find(|k| k.theirs == key).or_else(|| keys().find(|k| k.ours == key))?;
+        Some((known.theirs, Self(&known.holds)))
     }
 
     pub fn item(self) -> Self {
-        Self::of(&self.0["items"])
+        Self(self.0.item.as_deref().unwrap_or(&ANYTHING))
     }
 
     /// Whether it lists its keys, as opposed to holding free values.
     pub fn is_table(self) -> bool {
-        self.0.get("properties").is_some()
+        self.0.schema.get("properties").is_some()
     }
 
     pub fn allows_null(self) -> bool {
-        self.0["type"].as_array().is_some_and(|kinds| kinds.iter().any(|kind| kind == "null"))
+        self.0.schema["type"]
+            .as_array()
+            .is_some_and(|kinds| kinds.iter().any(|kind| kind == "null"))
     }
 
     /// Takes out of `table` whatever is unknown. A near miss of a known key or word stays in, since
@@ -102,7 +143,7 @@ impl Shape {
                 unknown
             }));
         };
-        match (value, self.0["enum"].as_array(), self.0["properties"].as_object()) {
+        match (value, self.0.schema["enum"].as_array(), self.0.schema["properties"].as_object()) {
             (Value::String(word), Some(words), _) => {
                 return is_near(word, words.iter().filter_map(Value::as_str)).then(Vec::new);
             }
@@ -117,7 +158,9 @@ impl Shape {
                 for (key, child) in table {
                     let whole = |stand_in| vec![Unknown { path: Vec::new(), stand_in }];
                     let is_required = || {
-                        self.0["required"].as_array().is_some_and(|r| r.iter().any(|k| k == key))
+                        self.0.schema["required"]
+                            .as_array()
+                            .is_some_and(|r| r.iter().any(|k| k == key))
                     };
                     let inner = match self.key(key) {
                         None if is_near(key, known.keys().map(String::as_str)) => Vec::new(),
@@ -129,7 +172,7 @@ impl Shape {
                         }
                         Some(shape) => match shape.unknown_in(child) {
                             Some(inner) => inner,
-                            None if is_required() => whole(Some(shape.0.get("default")?)),
+                            None if is_required() => whole(Some(shape.0.schema.get("default")?)),
                             None => whole(None),
                         },
                     };

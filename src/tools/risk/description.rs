@@ -42,7 +42,8 @@ pub struct Description {
 
 impl Description {
     pub fn new(text: &str) -> Self {
-        Self { text: text.to_lowercase().replace("\r\n", "\n") }
+        let text = text.to_lowercase();
+        Self { text: if text.contains('\r') { text.replace("\r\n", "\n") } else { text } }
     }
 
     fn sentences(&self) -> impl Iterator<Item = &str> {

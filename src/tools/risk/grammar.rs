@@ -26,7 +26,8 @@ const NEGATIONS: &str = "can't cannot doesn't don't never no non nor not without
 /// A sentence without the markup and the bracketed labels that it starts with.
 pub fn without_labels(mut sentence: &str) -> &str {
     loop {
-        sentence = sentence.trim_start_matches(|c: char| !c.is_alphabetic() && !"<[(".contains(c));
+        sentence = sentence
+            .trim_start_matches(|c: char| !c.is_alphabetic() && !matches!(c, '<' | '[' | '('));
         if !sentence.starts_with(['<', '[', '(']) {
             return sentence;
         }
@@ -36,7 +37,7 @@ pub fn without_labels(mut sentence: &str) -> &str {
 
 /// A sentence's words, and the marks that join them.
 pub fn tokens(sentence: &str) -> Vec<&str> {
-    let separates = |c: char| !c.is_alphanumeric() && !"_'-".contains(c);
+    let separates = |c: char| !c.is_alphanumeric() && !matches!(c, '_' | '\'' | '-');
     (sentence.split_inclusive(separates))
         .flat_map(|piece| {
             let (word, mark) = piece.split_at(piece.trim_end_matches(separates).len());

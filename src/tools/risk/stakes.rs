@@ -1,5 +1,7 @@
 //! Whether a tool moves money, reaches people outside, or runs what its caller supplies.
 
+use std::cell::LazyCell;
+
 use serde_json::Value;
 
 use super::description::Description;
@@ -76,11 +78,12 @@ const LANGUAGES: &str = "sql, cypher, graphql mutation";
 /// The marks that a tool's definition suggests, if the tool changes anything at all.
 pub fn of(name: &[String], description: &Description, parameters: &Value) -> Vec<Mark> {
     // "Sends an email": the summary's verb, and the few words that it acts on.
-    let summary = words(description.summary());
     let lead = description.first_word();
-    let rest = summary.iter().skip_while(|word| *word != lead).skip(1);
-    let object = rest.take_while(|word| !is_among(word, "for of with that when from in on by"));
-    let object: Vec<_> = object.take(5).cloned().collect();
+    let object = LazyCell::new(|| {
+        let rest = words(description.summary()).into_iter().skip_while(|word| word != lead).skip(1);
+        let object = rest.take_while(|word| !is_among(word, "for of with that when from in on by"));
+        object.take(5).collect::<Vec<_>>()
+    });
     let leads: Vec<_> = base_forms(lead).collect();
 
     let is_action =
@@ -106,8 +109,8 @@ pub fn of(name: &[String], description: &Description, parameters: &Value) -> Vec
         && mentions(description.summary(), FINANCE);
     marks.extend(transacts.then_some(Mark::Money));
     let has = |key: &&str| parameters["properties"].get(key).is_some();
-    let is_addressed = ["to", "recipient", "recipients", "email"].iter().any(has);
-    marks.extend((names("send forward notify") && is_addressed).then_some(Mark::Outbound));
+    let is_addressed = || ["to", "recipient", "recipients", "email"].iter().any(has);
+    marks.extend((names("send forward notify") && is_addressed()).then_some(Mark::Outbound));
     marks.extend(takes_a_program(name, parameters).then_some(Mark::Executes));
     marks.sort();
     marks.dedup();

@@ -117,7 +117,7 @@ pub fn conjugated_verb(word: &str) -> Option<Verb> {
 pub fn base_forms(word: &str) -> impl Iterator<Item = String> {
     let endings = [("", ""), ("s", ""), ("es", ""), ("ies", "y"), ("ing", ""), ("ing", "e")];
     (endings.into_iter())
-        .filter_map(move |(ending, base)| Some(format!("{}{base}", word.strip_suffix(ending)?)))
+        .filter_map(move |(ending, base)| Some([word.strip_suffix(ending)?, base].concat()))
 }
 
 pub fn is_undecided(word: &str) -> bool {
@@ -130,7 +130,15 @@ pub fn is_information(word: &str) -> bool {
 
 /// Whether `word` is in a list that is separated by spaces.
 pub fn is_among(word: &str, list: &str) -> bool {
-    list.split(' ').any(|known| known == word)
+    let (word, list) = (word.as_bytes(), list.as_bytes());
+    let Some(&initial) = word.first() else { return false };
+    // Splitting the list for every word of every tool was most of the classifier's time.
+    memchr::memchr_iter(initial, list).any(|at| {
+        (at == 0 || list[at - 1] == b' ')
+            && list.get(at + word.len()).is_none_or(|after| *after == b' ')
+            && list[at..].starts_with(word)
+            && !word.contains(&b' ')
+    })
 }
 
 /// Whether `word`, or its singular, is in `list`.
@@ -170,7 +178,10 @@ pub fn words(identifier: &str) -> Vec<String> {
         if letter.is_uppercase() && (!previous.is_uppercase() || ends_acronym) {
             spaced.push(' ');
         }
-        spaced.extend(letter.to_lowercase());
+        match letter.is_ascii() {
+            true => spaced.push(letter.to_ascii_lowercase()),
+            false => spaced.extend(letter.to_lowercase()),
+        }
         previous = letter;
     }
     spaced
@@ -198,6 +209,13 @@ mod tests {
             assert_eq!(words(name), ["http", "delete", "rule"], "{name}");
         }
         assert_eq!(words("listAPIs"), ["list", "apis"]);
+    }
+
+    #[test]
+    fn a_list_holds_only_its_whole_words() {
+        let is_listed = |word| is_among(word, "repay pay payout");
+        assert!(["repay", "pay", "payout"].into_iter().all(is_listed));
+        assert!(!["", "rep", "epay", "out", "payouts", "pay payout"].into_iter().any(is_listed));
     }
 
     #[test]
