@@ -1,9 +1,10 @@
 //! Compares suggested risk classes with the annotations that vendors gave their own tools.
 //!
-//! `cargo run --example class_accuracy -- FOLDER`, where each JSON file is one server's
-//! `tools/list`. Disagreements about reading go to standard error, and the figures to standard output.
+//! `cargo run --example class_accuracy -- FOLDER...`, where each JSON file is one server's
+//! `tools/list`. It prints a Markdown table with a row for each folder. Disagreements about reading
+//! go to standard error.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use catalog::model::Risk::{self, Destructive, Read, Write};
@@ -20,8 +21,18 @@ fn label(hints: &Value) -> Option<Risk> {
 }
 
 fn main() -> Result<()> {
-    let folder = std::env::args_os().nth(1).context("name a folder of saved tool lists")?;
-    let entries = std::fs::read_dir(&folder).context("cannot read the folder")?;
+    let folders: Vec<PathBuf> = std::env::args_os().skip(1).map(PathBuf::from).collect();
+    ensure!(!folders.is_empty(), "name a folder of saved tool lists");
+    let rows = folders.iter().map(|folder| row(folder)).collect::<Result<Vec<_>>>()?;
+    println!(
+        "| Tools | Changes called reads | Reads called changes | Destructive found | Right when called destructive |"
+    );
+    println!("| --- | --- | --- | --- | --- |\n{}", rows.join("\n"));
+    Ok(())
+}
+
+fn row(folder: &Path) -> Result<String> {
+    let entries = folder.read_dir().with_context(|| format!("cannot read {}", folder.display()))?;
     let mut files = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<PathBuf>>>()?;
     files.retain(|file| file.extension().is_some_and(|extension| extension == "json"));
     files.sort();
@@ -46,7 +57,6 @@ fn main() -> Result<()> {
     }
     ensure!(!pairs.is_empty(), "the folder has no annotated tools");
 
-    println!("{} annotated tools of {} servers", pairs.len(), files.len());
     let count = |labels: &[Risk], classes: &[Risk]| {
         pairs
             .iter()
@@ -55,14 +65,14 @@ fn main() -> Result<()> {
     };
     let (all, mutating) = (&[Read, Write, Destructive], &[Write, Destructive]);
     let found = count(&[Destructive], &[Destructive]);
-    for (figure, part, whole) in [
-        ("Mutating, called read", count(mutating, &[Read]), count(mutating, all)),
-        ("Reads, called mutating", count(&[Read], mutating), count(&[Read], all)),
-        ("Destructive found", found, count(&[Destructive], all)),
-        ("Precision of those", found, count(all, &[Destructive])),
-    ] {
-        let percent = 100.0 * part as f64 / whole.max(1) as f64;
-        println!("{figure}: {part} of {whole} ({percent:.1}%)");
-    }
-    Ok(())
+    let shares = [
+        (count(mutating, &[Read]), count(mutating, all)),
+        (count(&[Read], mutating), count(&[Read], all)),
+        (found, count(&[Destructive], all)),
+        (found, count(all, &[Destructive])),
+    ];
+    let cells = shares.map(|(part, whole)| {
+        format!("{part} of {whole} ({:.1}%)", 100.0 * part as f64 / whole.max(1) as f64)
+    });
+    Ok(format!("| {} tools of {} servers | {} |", pairs.len(), files.len(), cells.join(" | ")))
 }
