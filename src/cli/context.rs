@@ -30,7 +30,7 @@ pub struct Globals {
     #[arg(long, short, global = true)]
     yes: bool,
     /// Let exactly this host be private, loopback or plain HTTP [env: CATALOG_ALLOW_HOST]
-    #[arg(long, global = true, value_name = "HOST", value_parser = host)]
+    #[arg(long, global = true, value_name = "HOST", value_parser = host, value_delimiter = ',')]
     allow_host: Vec<Host>,
     /// Send requests through this proxy
     #[arg(

@@ -1,60 +1,86 @@
 use std::collections::BTreeSet;
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 use serde::Serialize;
 
 use super::{Context, Exit, inputs};
+use crate::gate::state::Journal;
 use crate::model::{MethodKey, Slug};
-use crate::signin::Revocation;
+use crate::signin::{Forgotten, LOCAL_USER, Revocation, Revoking};
 use crate::text;
 
-/// Remove a provider's stored tokens and keys, and have its issuer revoke the tokens
+/// Remove stored tokens and keys, and have their issuers revoke the tokens
 ///
 /// It needs no catalog. A key, or a token whose issuer revokes none, keeps working until you revoke
 /// it at the provider.
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  catalog logout linear\n  catalog logout linear --user U1042")]
+#[command(after_help = "Examples:\n  catalog logout linear\n  catalog logout --user U1042")]
 pub struct Args {
-    /// The provider
-    slug: Slug,
+    /// The provider [default with `--user`: every provider]
+    #[arg(required_unless_present = "user")]
+    slug: Option<Slug>,
     /// Remove only this method's
-    #[arg(long, value_name = "KEY")]
+    #[arg(long, value_name = "KEY", requires = "slug")]
     method: Option<MethodKey>,
     /// Remove only this user's; yours are those of `local`
     #[arg(long, value_name = "ID", value_parser = inputs::words)]
     user: Option<String>,
+    /// Contact nobody, and so need no state key
+    #[arg(long)]
+    no_revoke: bool,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Report<'a> {
-    provider: &'a Slug,
+    provider: Option<&'a Slug>,
     removed: usize,
     revoked: usize,
-    /// Whether the provider may still honour a credential.
+    /// Whether a provider may still honour a credential.
     grant_remains: bool,
 }
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        let (slug, vault, client) = (&self.slug, context.vault()?, context.client()?);
-        let forgetting = vault.forget(&client, slug, self.method.as_ref(), self.user.as_deref());
-        let revocations = context.block_on(forgetting)??;
-        // Removing needs no key, so a wrong one does not stand in its way.
+        let (out, vault, client) = (&context.out, context.vault()?, context.client()?);
+        let revoking = if self.no_revoke { Revoking::No } else { Revoking::Through(&client) };
+        let journal = Journal::at(&context.state_folder()?);
+        let mut revocations = Vec::new();
+        for slug in self.slug.clone().map_or_else(|| vault.providers(), |slug| Ok(vec![slug]))? {
+            let forgetting =
+                vault.forget(&slug, self.method.as_ref(), self.user.as_deref(), revoking);
+            let forgotten = context.block_on(forgetting)?.with_context(|| {
+                format!("cannot log out of `{slug}` (`--no-revoke` needs no state key)")
+            })?;
+            if !forgotten.is_empty() {
+                let count = text::count(forgotten.len(), "stored credential");
+                out.line(format!("Removed {count} for `{slug}`."));
+            }
+            BTreeSet::from_iter(forgotten.iter().map(|one| one.revocation.to_string()))
+                .into_iter()
+                .for_each(|outcome| out.line(outcome));
+            for Forgotten { binding, revocation } in forgotten {
+                // A shared gate's log says who is connected, so it has to hear of this too.
+                if let Some(binding) = binding.filter(|binding| binding.user != LOCAL_USER) {
+                    journal.record_logout(&binding, &revocation)?;
+                }
+                revocations.push(revocation);
+            }
+        }
         if let Err(error) = context.block_on(vault.encrypt_all())? {
-            context.out.warn(format!("the remaining tokens were left as they are: {error:#}"));
+            out.warn(format!("the remaining tokens were left as they are: {error:#}"));
         }
         let removed = revocations.len();
-        let revoked = revocations.iter().filter(|r| matches!(r, Revocation::Revoked)).count();
-        context.out.line(match removed {
-            0 => format!("There was nothing to remove for `{slug}`."),
-            _ => format!("Removed {} for `{slug}`.", text::count(removed, "stored credential")),
-        });
-        for outcome in BTreeSet::from_iter(revocations.iter().map(Revocation::to_string)) {
-            context.out.line(outcome);
+        if removed == 0 {
+            out.line("There was nothing to remove.");
         }
-        let grant_remains = revoked < removed;
-        context.out.json(|| Report { provider: slug, removed, revoked, grant_remains });
+        let revoked = revocations.iter().filter(|r| matches!(r, Revocation::Revoked)).count();
+        out.json(|| Report {
+            provider: self.slug.as_ref(),
+            removed,
+            revoked,
+            grant_remains: revoked < removed,
+        });
         Ok(Exit::Fine)
     }
 }

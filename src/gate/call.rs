@@ -268,7 +268,7 @@ impl Route {
         Ok(state::Request {
             subject: subject.clone(),
             endpoint: view.policy.shown_endpoint(),
-            destination: view.policy.destination.clone(),
+            destination: view.link.destination(),
             payload: arguments.clone().into_owned(),
             lifetime: self.gate.settings.approval_lifetime,
         })

@@ -71,6 +71,8 @@ words!(Refusal {
     NotPermitted = "not-permitted",
     /// The request comes from another site, or under another name
     ForeignSite = "foreign-site",
+    /// A form is too old, or was not one of the gate's own
+    ForeignForm = "foreign-form",
     TooFast = "too-fast",
     /// The gate has no keys to check a token with
     IssuerDown = "issuer-down",

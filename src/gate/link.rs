@@ -11,8 +11,8 @@ use super::upstream::Upstream;
 use super::{Route, locked};
 use crate::access::{Credential, Endpoint, Supplied, Transport};
 use crate::mcp::{Failure, Session, Trace};
-use crate::secrets;
 use crate::signin::{Binding, Grant};
+use crate::{json, secrets};
 
 /// The name under which the log counts a restart among the tools.
 const SERVER: &str = "(server)";
@@ -41,6 +41,14 @@ impl Link {
         locked(&self.stored).clone()
     }
 
+    /// The digest of where a call goes and as whom, which is what a person approves.
+    pub fn destination(&self) -> String {
+        match self.stored().and_then(|stored| stored.grant.sign_in_id) {
+            Some(account) => json::sha256(format!("{} {account}", self.destination).as_bytes()),
+            None => self.destination.clone(),
+        }
+    }
+
     /// Closes the session once the calls that are under way have let go of it.
     pub fn retire(self: Arc<Self>) {
         tokio::spawn(async move {
@@ -54,18 +62,21 @@ impl Link {
     /// Why the session cannot serve `policy` with the credential `now`, if it cannot. A token that
     /// was renewed is put to use. Any other new one may be another account's.
     fn carry_on(&self, policy: &Policy, now: Option<&Stored>) -> Result<Option<&'static str>> {
+        let is_same_sign_in = |old: &Stored, new: &Stored| {
+            old.binding == new.binding && old.grant.sign_in_id == new.grant.sign_in_id
+        };
         let mut stored = locked(&self.stored);
         Ok(match (stored.as_ref(), now) {
             _ if self.session.has_ended() => Some("the server had ended"),
             _ if self.destination != policy.destination => Some("its reviewed access changed"),
             (None, None) => None,
             (Some(old), Some(new))
-                if old.binding == new.binding && old.grant.token == new.grant.token =>
+                if is_same_sign_in(old, new) && old.grant.token == new.grant.token =>
             {
                 None
             }
             (Some(old), Some(new))
-                if old.binding == new.binding
+                if is_same_sign_in(old, new)
                     && policy.signs_in()
                     && (old.was_refused || !old.grant.is_live()) =>
             {
@@ -247,8 +258,9 @@ impl Route {
         } else if failure.status() == Some(401) {
             let page =
                 self.gate.settings.portal.as_ref().map(|portal| portal.connection(&self.name));
-            let advice =
-                page.map(|page| format!(", in which case {page} lets the user connect again"));
+            let advice = page.map(|page| {
+                format!(", in which case {page} lets the user disconnect and connect again")
+            });
             let advice = advice.unwrap_or_default();
             format!(
                 "the server refuses the credential; it may have expired or been revoked{advice}"

@@ -16,9 +16,9 @@ use crate::review::{MethodStatus, Use};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Binding {
-    pub(super) provider: Slug,
-    pub(super) method: MethodKey,
-    pub(super) user: String,
+    pub provider: Slug,
+    pub method: MethodKey,
+    pub user: String,
     /// Only a digest, since a user's own URL may be a secret.
     pub(super) endpoint_sha256: String,
     /// Absent for a key.

@@ -71,7 +71,9 @@ impl Exchange<'_> {
         };
         let (endpoint, scope) = (&self.binding.authority()?.token_endpoint, self.scope());
         let answer = renewal.client.post(self.http, endpoint, &self.form(proof, &scope)).await?;
-        Ok(self.granted(Tokens::read(&answer)?, &renewal.client, proof, &unless_named).grant)
+        let next =
+            self.granted(Tokens::read(&answer)?, &renewal.client, proof, &unless_named).grant;
+        Ok(Grant { sign_in_id: earlier.sign_in_id.clone(), ..next })
     }
 
     fn scope(&self) -> String {

@@ -26,6 +26,9 @@ pub struct Grant {
     /// The client that can revoke a token which has no `renewal`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) issued_to: Option<OauthClient>,
+    /// It outlasts every refresh, and changes with each sign-in, which may be to another account.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sign_in_id: Option<String>,
 }
 
 /// What it takes to get the next token.
@@ -58,7 +61,14 @@ impl Grant {
         let margin = |time: Duration| (time / 10).min(LONGEST_MARGIN).as_secs();
         let usable = lifetime.map(|time| time.as_secs() - margin(time));
         let usable_until = usable.map(|seconds| now().saturating_add_unsigned(seconds));
-        Self { token, extra_scopes: BTreeSet::new(), usable_until, renewal, issued_to: None }
+        Self {
+            token,
+            extra_scopes: BTreeSet::new(),
+            usable_until,
+            renewal,
+            issued_to: None,
+            sign_in_id: None,
+        }
     }
 
     /// What stands in for a grant that the issuer refused, so that it is not sent again.

@@ -24,7 +24,7 @@ pub use grant::Grant;
 pub use key::{StateKey, random_word};
 pub use openid::{Assertion, Challenge, OpenId};
 pub use record::pack;
-pub use revoke::Revocation;
+pub use revoke::{Forgotten, Revocation, Revoking};
 pub use stored::{Finder, Live, Login, Origin, command_for_ci};
 pub use trial::try_out;
 pub use vault::Vault;

@@ -2,9 +2,10 @@
 
 use std::fmt::{self, Display};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use url::Url;
 
+use super::Binding;
 use super::grant::Means;
 use super::record::Record;
 use crate::net::Client;
@@ -22,20 +23,40 @@ impl Display for Revocation {
         match self {
             Self::Revoked => f.write_str("The provider has revoked the token."),
             Self::Remains(why) => {
-                write!(f, "It remains until you revoke it at the provider, because {why}.")
+                write!(f, "At the provider, it remains until you revoke it, because {why}.")
             }
         }
     }
 }
 
-pub(super) async fn revoke(http: &Client, record: Result<Record>) -> Revocation {
-    match async { attempt(http, &record?).await }.await {
-        Ok(()) => Revocation::Revoked,
-        Err(why) => Revocation::Remains(format!("{why:#}")),
+/// Whether removing a credential also asks its issuer to end it.
+#[derive(Clone, Copy)]
+pub enum Revoking<'a> {
+    Through(&'a Client),
+    No,
+}
+
+/// A credential that was removed.
+pub struct Forgotten {
+    /// Absent if its file could not be read.
+    pub binding: Option<Binding>,
+    pub revocation: Revocation,
+}
+
+impl Revoking<'_> {
+    pub(super) async fn end(self, record: Option<Record>) -> Forgotten {
+        let revoked = match (self, &record) {
+            (Self::No, _) => Err(anyhow!("its issuer was not asked")),
+            (_, None) => Err(anyhow!("its file was damaged")),
+            (Self::Through(http), Some(record)) => revoke(http, record).await,
+        };
+        let remains = |why| Revocation::Remains(format!("{why:#}"));
+        let revocation = revoked.map_or_else(remains, |()| Revocation::Revoked);
+        Forgotten { binding: record.map(|record| record.binding), revocation }
     }
 }
 
-async fn attempt(http: &Client, Record { binding, grant, .. }: &Record) -> Result<()> {
+async fn revoke(http: &Client, Record { binding, grant, .. }: &Record) -> Result<()> {
     let authority = binding.authority.as_ref().context("it is a key")?;
     let client = grant.client().context("the client that it was issued to is not known")?;
     let issuer = authority.issuer.as_deref().context("its issuer publishes no metadata")?;
@@ -48,16 +69,16 @@ async fn attempt(http: &Client, Record { binding, grant, .. }: &Record) -> Resul
         "its issuer revokes tokens at {endpoint}, a host that no review covers"
     );
 
-    let revoke = async |token: &str, kind: &str| {
+    let end = async |token: &str, kind: &str| {
         let form = [("token", token), ("token_type_hint", kind)];
         client.post(http, endpoint.as_str(), &form).await.map(drop)
     };
     let Some(Means::RefreshToken(token)) = grant.renewal.as_ref().map(|renewal| &renewal.means)
     else {
-        return Ok(revoke(&grant.token, "access_token").await?);
+        return Ok(end(&grant.token, "access_token").await?);
     };
-    revoke(token, "refresh_token").await?;
+    end(token, "refresh_token").await?;
     // Most issuers have ended this one with the other, and some cannot revoke its kind at all.
-    let _ = revoke(&grant.token, "access_token").await;
+    let _ = end(&grant.token, "access_token").await;
     Ok(())
 }

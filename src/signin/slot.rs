@@ -175,10 +175,10 @@ impl Locked {
     }
 
     /// Removes the file, even one that cannot be read, and gives what it held.
-    pub fn take(&self, slug: &Slug) -> Result<Result<Record>> {
+    pub fn take(&self, slug: &Slug) -> Result<Option<Record>> {
         let (path, record) = (&self.slot.path, self.slot.record(slug).ok().flatten());
         remove(path).with_context(|| format!("cannot remove {}", path.display()))?;
-        Ok(record.context("it could not be read"))
+        Ok(record)
     }
 
     fn replace(&self, mut bytes: Vec<u8>) -> Result<()> {

@@ -11,9 +11,9 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 
 use super::exchange::Exchange;
-use super::revoke::{Revocation, revoke};
+use super::revoke::{Forgotten, Revoking};
 use super::slot::Slot;
-use super::{Binding, Failure, Grant, StateKey};
+use super::{Binding, Failure, Grant, StateKey, random_word};
 use crate::json;
 use crate::model::{MethodKey, Slug};
 use crate::net::Client;
@@ -92,6 +92,7 @@ impl Vault {
 
     pub async fn store(&self, binding: &Binding, grant: Grant) -> Result<()> {
         self.check_key()?;
+        let grant = Grant { sign_in_id: Some(random_word()), ..grant };
         self.slot(binding).lock().await?.write(binding, grant)
     }
 
@@ -130,27 +131,43 @@ impl Vault {
 
     /// Whether anything is stored for `user` at this method, whatever it is bound to.
     pub fn has(&self, slug: &Slug, method: &MethodKey, user: &str) -> Result<bool> {
-        Ok(!self.slots_in(&[self.owner_folder(slug, user)], Some(method))?.is_empty())
+        Ok(self.methods(slug, user)?.contains(method))
+    }
+
+    /// The providers at which anything has ever been stored.
+    pub fn providers(&self) -> Result<Vec<Slug>> {
+        let slug = |folder: &PathBuf| folder.file_name()?.to_str()?.parse().ok();
+        Ok(children(&self.folder)?.iter().filter_map(slug).collect())
+    }
+
+    /// The methods of a provider at which anything is stored for `user`.
+    pub fn methods(&self, slug: &Slug, user: &str) -> Result<Vec<MethodKey>> {
+        let files = children(&self.owner_folder(slug, user))?;
+        Ok(files.iter().filter_map(|file| method_of(file)?.parse().ok()).collect())
     }
 
     /// Removes a provider's credentials, and then has each revoked where its issuer offers that.
     pub async fn forget(
         &self,
-        client: &Client,
         slug: &Slug,
         method: Option<&MethodKey>,
         user: Option<&str>,
-    ) -> Result<Vec<Revocation>> {
+        revoking: Revoking<'_>,
+    ) -> Result<Vec<Forgotten>> {
         let folders = match user {
             Some(user) => vec![self.owner_folder(slug, user)],
             None => children(&self.folder.join(&**slug))?,
         };
+        let slots = self.slots_in(&folders, method)?;
+        if matches!(revoking, Revoking::Through(_)) {
+            // Once its file is gone, nobody can revoke the token.
+            slots.iter().try_for_each(Slot::check_key)?;
+        }
         let forget = async |slot: Slot| {
             let record = slot.lock().await?.take(slug)?;
-            Ok(revoke(client, record).await)
+            Ok(revoking.end(record).await)
         };
-        let forgetting = self.slots_in(&folders, method)?.into_iter().map(forget);
-        futures::future::join_all(forgetting).await.into_iter().collect()
+        futures::future::join_all(slots.into_iter().map(forget)).await.into_iter().collect()
     }
 
     fn owner_folder(&self, slug: &Slug, owner: &str) -> PathBuf {
@@ -174,15 +191,21 @@ impl Vault {
         let mut paths = BTreeSet::new();
         for folder in folders {
             for path in children(folder)? {
-                let name = path.file_name().unwrap_or_default().to_string_lossy();
-                if let ["json" | "new", _, key] = name.rsplitn(3, '.').collect::<Vec<_>>()[..]
-                    && method.is_none_or(|method| **method == *key)
+                if method_of(&path).is_some_and(|key| method.is_none_or(|method| **method == *key))
                 {
                     paths.insert(path.with_extension("json"));
                 }
             }
         }
         Ok(paths.into_iter().map(|path| Slot { path, key: self.key.clone() }).collect())
+    }
+}
+
+/// The method of a credential's file, or of what a killed process staged for one.
+fn method_of(file: &Path) -> Option<&str> {
+    match file.file_name()?.to_str()?.rsplitn(3, '.').collect::<Vec<_>>()[..] {
+        ["json" | "new", _, method] => Some(method),
+        _ => None,
     }
 }
 

@@ -307,8 +307,12 @@ test("a team uses the gate without a shell", async (t) => {
       await press(lead, "Sign out");
       const sent = lead.waitForRequest(/sign-in\/callback/);
       await lead.goto(`${gate}/approvals`);
-      assert.equal((await colleague.goto((await sent).url()))?.status(), 401);
-      await shows(colleague, /this browser did not ask for it/);
+      const stranger = await person();
+      assert.equal((await stranger.goto((await sent).url()))?.status(), 401);
+      await shows(stranger, /this browser did not ask for it/);
+      assert.equal(await stranger.getByText("Try again").getAttribute("href"), "/approvals");
+      await colleague.goto((await sent).url());
+      await shows(colleague, /Signed in as colleague/);
     },
   );
 });

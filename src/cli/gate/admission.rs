@@ -1,5 +1,6 @@
 //! The flags that say who may call a listening gate, and who may use its pages.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -8,6 +9,7 @@ use reqwest::header::HeaderName;
 
 use super::seconds;
 use crate::cli::context::variable;
+use crate::gate::Gate;
 use crate::gate::http::{
     Audience, Issuer, KeySource, Permissions, Rule, SelfApproval, SignIn, Sites, Verifier,
 };
@@ -101,7 +103,7 @@ impl Callers {
             .map_or_else(|| Audience::OwnAddress(sites.own_origins()), Audience::Named)
     }
 
-    pub async fn verifier(&self, client: Client, sites: &Sites) -> Result<Option<Verifier>> {
+    pub async fn verifier(&self, gate: &Arc<Gate>, sites: &Sites) -> Result<Option<Verifier>> {
         let Some(name) = self.issuer.clone() else { return Ok(None) };
         let issuer = Issuer {
             name,
@@ -112,7 +114,7 @@ impl Callers {
             user_claim: self.user_claim.clone(),
             groups_claim: self.groups_claim.clone(),
         };
-        Verifier::new(issuer, client).await.map(Some)
+        Verifier::new(issuer, gate).await.map(Some)
     }
 
     /// How the pages learn who a person is; `None` if there are none.

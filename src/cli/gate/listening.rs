@@ -28,10 +28,10 @@ pub struct Listening {
     #[arg(long = "listen", value_name = "ADDR")]
     pub address: Option<SocketAddr>,
     /// A name under which clients reach the gate over HTTPS; any other `Host` is refused
-    #[arg(long = "public-host", value_name = "HOST", requires = "issuer")]
+    #[arg(long = "public-host", value_name = "HOST", value_parser = host, requires = "issuer")]
     public_hosts: Vec<Authority>,
     /// A web origin that may call; any other `Origin` is refused
-    #[arg(long = "allow-origin", value_name = "ORIGIN", requires = "address")]
+    #[arg(long = "allow-origin", value_name = "ORIGIN", value_parser = origin, requires = "address")]
     origins: Vec<Url>,
     /// Use the environment's credential for every user
     #[arg(long, requires = "address")]
@@ -43,10 +43,19 @@ pub struct Listening {
     #[arg(long, value_name = "ADDR", requires = "address")]
     metrics: Option<SocketAddr>,
     /// Take every caller for the local user; only on loopback
-    #[arg(long, requires = "address", conflicts_with = "issuer")]
+    #[arg(long, requires = "address", conflicts_with_all = ["Callers", "public_hosts"])]
     insecure_no_auth: bool,
     #[command(flatten)]
     callers: Callers,
+}
+
+fn host(text: &str) -> Result<Authority, &'static str> {
+    text.parse().map_err(|_| "give only a host, such as gate.example.com, with no scheme or path")
+}
+
+fn origin(text: &str) -> Result<Url, &'static str> {
+    let url = Url::parse(text).ok().filter(|url| url.origin().is_tuple() && !text.contains('*'));
+    url.ok_or("give one page's origin, such as https://app.example.com; there is no wildcard")
 }
 
 impl Listening {
@@ -114,7 +123,7 @@ impl Listening {
             None => Routes::of_catalog(&gate),
         };
         let sign_in = self.callers.sign_in(&client, &sites, &permissions).await?;
-        let verifier = self.callers.verifier(client, &sites).await?;
+        let verifier = self.callers.verifier(&gate, &sites).await?;
         let admission =
             Admission { verifier, permissions, sites, requests_per_minute: self.rate_limit };
         let server = Server::new(gate, routes, admission);

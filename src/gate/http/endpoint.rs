@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use axum::body::Body;
+use axum::body::{Body, HttpBody};
 use axum::extract::{Request, State};
 use axum::http::request::Parts;
 use axum::http::{HeaderValue, Method, StatusCode, header};
@@ -15,6 +15,7 @@ use serde_json::json;
 use tokio::time::timeout;
 
 use super::identity::{Caller, Unverified};
+use super::rate::LARGE_REQUEST_BYTES;
 use super::rejected::{READING_TIME, Rejected, whole_seconds};
 use super::sessions::Session;
 use super::{Server, headers};
@@ -107,7 +108,8 @@ impl Server {
             None => Caller::local(),
         };
         let user = caller.user.clone();
-        self.rate
+        let room = self
+            .rate
             .admit(&user, Instant::now())
             .map_err(|wait| Rejected::TooFast(user.clone(), wait))?;
         if let Some(rule) = self.permissions.obstacle(&caller, &name.provider) {
@@ -127,12 +129,15 @@ impl Server {
                 if !media_type.to_ascii_lowercase().starts_with("application/json") {
                     return Err(Rejected::NotJson);
                 }
+                let size = body.size_hint().upper().and_then(|size| size.try_into().ok());
+                let room = room.take(size.unwrap_or(MAX_REQUEST_BYTES)).await;
                 let body =
                     timeout(READING_TIME, axum::body::to_bytes(body, MAX_REQUEST_BYTES)).await;
                 let body = body.map_err(|_| Rejected::TooSlow)?.map_err(|_| Rejected::TooLarge)?;
                 let session =
                     session.map_or_else(|| Session::new(user, route), |(_, session)| session);
-                self.post(headers, session, body.into()).await
+                let room = room.filter(|_| body.len() > LARGE_REQUEST_BYTES);
+                self.post(headers, session, body.into(), room).await
             }
             (&Method::GET, Some((_, session))) => Ok(session.announcements()),
             (&Method::DELETE, Some((id, _))) => {

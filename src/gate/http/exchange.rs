@@ -1,6 +1,8 @@
 //! Streamable HTTP: turns one admitted request into its answer, or into a stream that ends with it.
 
 use std::convert::Infallible;
+use std::future::poll_fn;
+use std::pin::pin;
 use std::time::Duration;
 
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
@@ -8,7 +10,8 @@ use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use futures::{Stream, StreamExt, stream};
 use serde_json::json;
-use tokio::sync::mpsc;
+use tokio::sync::{OwnedSemaphorePermit, mpsc};
+use tokio::task::block_in_place;
 
 use super::rejected::Rejected;
 use super::sessions::Session;
@@ -22,12 +25,13 @@ use crate::mcp::message::{self, METHOD_NOT_FOUND, Message};
 const QUIET_TIME: Duration = Duration::from_secs(10);
 
 impl Server {
-    /// `session` is a new one if the request names none.
+    /// `session` is a new one if the request names none. Only a large request has taken `room`.
     pub(super) async fn post(
         &self,
         headers: &HeaderMap,
         session: Session,
         body: Vec<u8>,
+        room: Option<OwnedSemaphorePermit>,
     ) -> Result<Response, Rejected> {
         let message = match Message::read(body) {
             Ok(message) => message,
@@ -63,7 +67,7 @@ impl Server {
             && request.profile.dialect == Dialect::Handshake
             && !headers.contains_key(SESSION);
         let opened = opens_session.then(|| self.sessions.keep(session.clone()));
-        let mut response = self.respond(request, session, interim).await;
+        let mut response = self.respond(request, session, interim, room).await;
         if let Some(id) = opened.and_then(|id| HeaderValue::try_from(id).ok()) {
             response.headers_mut().insert(SESSION, id);
         }
@@ -75,12 +79,13 @@ impl Server {
         mut request: Request,
         session: Session,
         interim: mpsc::Receiver<String>,
+        room: Option<OwnedSemaphorePermit>,
     ) -> Response {
         let is_stateless = request.profile.dialect == Dialect::Stateless;
         // Only without a session does hanging up cancel a request.
         let on_hang_up = is_stateless.then(|| request.cancelled.clone().drop_guard());
         let route = session.route.clone();
-        let answering = self.gate.tasks.spawn(async move {
+        let answering = async move {
             let answer = route.answer(&mut request).await?;
             let code = |error: &Raw| Object::of(error)?.read("code");
             let status = match answer.as_ref().err().and_then(code) {
@@ -90,7 +95,15 @@ impl Server {
                 _ => StatusCode::OK,
             };
             Some((status, message::response(Some(&request.id), answer)))
-        });
+        };
+        let answering = match room {
+            None => self.gate.tasks.spawn(answering),
+            // Checking large arguments takes long, and must not occupy a thread that serves everyone.
+            Some(room) => self.gate.tasks.spawn(async move {
+                let (_room, mut answering) = (room, pin!(answering));
+                poll_fn(|context| block_in_place(|| answering.as_mut().poll(context))).await
+            }),
+        };
         let answer = async move {
             let _on_hang_up = on_hang_up;
             answering.await.ok().flatten()

@@ -10,7 +10,7 @@ use jsonwebtoken::errors::ErrorKind;
 use serde_json::Value;
 
 use super::keys::{KeySource, Keys};
-use crate::net::Client;
+use crate::gate::Gate;
 use crate::signin::{Assertion, LOCAL_USER};
 
 const MAX_USER_BYTES: usize = 256;
@@ -110,12 +110,12 @@ impl Claims {
 
 pub struct Verifier {
     pub(super) issuer: Issuer,
-    keys: Keys,
+    keys: Arc<Keys>,
 }
 
 impl Verifier {
-    pub async fn new(issuer: Issuer, client: Client) -> Result<Self> {
-        let keys = Keys::fetch(&issuer, client).await?;
+    pub async fn new(issuer: Issuer, gate: &Arc<Gate>) -> Result<Self> {
+        let keys = Keys::fetch(&issuer, gate.clone()).await?;
         Ok(Self { issuer, keys })
     }
 
@@ -205,7 +205,8 @@ impl Verifier {
             return Err(invalid(&format!("the user name `{LOCAL_USER}` is reserved")));
         }
         // Some issuers let anyone type in any address.
-        if user_claim == "email" && claims.0["email_verified"] == false {
+        let verified = &claims.0["email_verified"];
+        if user_claim == "email" && (*verified == false || verified == "false") {
             return Err(invalid("its `email` is not verified"));
         }
         let scopes =

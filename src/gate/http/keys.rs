@@ -9,10 +9,12 @@ use jsonwebtoken::jwk::Jwk;
 use jsonwebtoken::{AlgorithmFamily, DecodingKey, Header};
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tokio::time::timeout_at;
+use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use super::Issuer;
-use crate::gate::locked;
+use crate::gate::{Gate, locked};
 use crate::net::{Client, Request};
 use crate::oauth::Published;
 use crate::{json, store};
@@ -20,6 +22,8 @@ use crate::{json, store};
 const MAX_KEY_SET_BYTES: usize = 1 << 20;
 /// Anyone can send a token with an unknown key, so that fetches the keys no more often than this.
 const FETCH_PAUSE: Duration = Duration::from_secs(10);
+/// How long a fetch may hold up a request whose key is known.
+const PATIENCE: Duration = Duration::from_secs(1);
 /// How long keys that are due for renewal are trusted while the issuer is down.
 const OUTAGE_GRACE: Duration = Duration::from_secs(15 * 60);
 
@@ -60,44 +64,68 @@ impl KeySet {
 pub struct Keys {
     source: KeySource,
     lifetime: Duration,
-    client: Client,
+    gate: Arc<Gate>,
     known: Mutex<Arc<KeySet>>,
-    /// Held while fetching.
-    last_attempt: tokio::sync::Mutex<Instant>,
+    last_attempt: Mutex<Attempt>,
+}
+
+#[derive(Clone)]
+struct Attempt {
+    began: Instant,
+    ended: CancellationToken,
 }
 
 impl Keys {
     /// Fails unless some token could pass.
-    pub async fn fetch(issuer: &Issuer, client: Client) -> Result<Self> {
+    pub async fn fetch(issuer: &Issuer, gate: Arc<Gate>) -> Result<Arc<Self>> {
+        let client = &gate.client;
         let source = match issuer.keys.clone() {
             Some(source) => source,
-            None => Published::find(&client, &issuer.name, |published| published.jwks_uri)
+            None => Published::find(client, &issuer.name, |published| published.jwks_uri)
                 .await?
                 .map(KeySource::Url)
                 .context("`--issuer` publishes no keys under exactly that name; correct it, or pass `--jwks`")?,
         };
         let keys =
-            read(&source, &client).await.context("cannot read the issuer's keys (`--jwks`)")?;
+            read(&source, client).await.context("cannot read the issuer's keys (`--jwks`)")?;
         ensure!(!keys.keys.is_empty(), "the issuer has no RSA, EC or Ed25519 signing key");
-        let (last_attempt, known) = (keys.fetched.into(), Mutex::new(Arc::new(keys)));
-        Ok(Self { source, lifetime: issuer.key_lifetime, client, known, last_attempt })
+        let attempt = Attempt { began: keys.fetched, ended: CancellationToken::new() };
+        attempt.ended.cancel();
+        let (known, last_attempt) = (Mutex::new(Arc::new(keys)), attempt.into());
+        Ok(Arc::new(Self { source, lifetime: issuer.key_lifetime, gate, known, last_attempt }))
     }
 
     /// The keys, fetched again if they are due or lack the key `id`; `None` once they are too old.
-    pub async fn current(&self, id: Option<&str>) -> Option<Arc<KeySet>> {
+    pub async fn current(self: &Arc<Self>, id: Option<&str>) -> Option<Arc<KeySet>> {
+        let is_trusted = |keys: &Arc<KeySet>| keys.fetched.elapsed() < self.lifetime + OUTAGE_GRACE;
         let known = locked(&self.known).clone();
-        if known.fetched.elapsed() < self.lifetime && known.find(id).is_some() {
+        let can_do_without = is_trusted(&known) && known.find(id).is_some();
+        if can_do_without && known.fetched.elapsed() < self.lifetime {
             return Some(known);
         }
-        let mut last_attempt = self.last_attempt.lock().await;
-        if last_attempt.elapsed() >= FETCH_PAUSE.min(self.lifetime) {
-            if let Ok(fresh) = read(&self.source, &self.client).await {
-                *locked(&self.known) = Arc::new(fresh);
-            }
-            *last_attempt = Instant::now();
+        let Attempt { began, ended } = self.attempt();
+        match can_do_without {
+            true => _ = timeout_at((began + PATIENCE).into(), ended.cancelled()).await,
+            false => ended.cancelled().await,
         }
-        let keys = locked(&self.known).clone();
-        (keys.fetched.elapsed() < self.lifetime + OUTAGE_GRACE).then_some(keys)
+        Some(locked(&self.known).clone()).filter(is_trusted)
+    }
+
+    /// The fetch that is under way or has just been made, else a new one.
+    fn attempt(self: &Arc<Self>) -> Attempt {
+        let mut last = locked(&self.last_attempt);
+        if last.ended.is_cancelled() && last.began.elapsed() >= FETCH_PAUSE.min(self.lifetime) {
+            *last = Attempt { began: Instant::now(), ended: CancellationToken::new() };
+            let (keys, ending) = (self.clone(), last.ended.clone().drop_guard());
+            tokio::spawn(async move {
+                match read(&keys.source, &keys.gate.client).await {
+                    Ok(fresh) => *locked(&keys.known) = Arc::new(fresh),
+                    Err(why) => keys.gate.warn(format!("cannot read the issuer's keys: {why:#}")),
+                }
+                drop(ending);
+            });
+        }
+        last.clone()
     }
 }
 

@@ -42,6 +42,11 @@ impl FromStr for Term {
         let is_scope =
             |name: &str| name.bytes().all(|b| b.is_ascii_graphic() && !b"\"\\".contains(&b));
         match text.trim().split_once(':').filter(|(_, name)| !name.is_empty()) {
+            Some((_, name))
+                if [",scope:", ",group:", ",user:"].iter().any(|next| name.contains(next)) =>
+            {
+                Err("put `|` between alternatives, or repeat the flag to require both".to_owned())
+            }
             Some(("scope", name)) if is_scope(name) => Ok(Self::Scope(name.to_owned())),
             Some(("scope", _)) => Err("a scope is one word, without quotes".to_owned()),
             Some(("group", name)) => Ok(Self::Group(name.to_owned())),
@@ -128,7 +133,10 @@ impl Permissions {
 
     fn is_approver(&self, person: &Caller, provider: &str) -> bool {
         let mut rules = about(&self.to_approve, provider).peekable();
-        rules.peek().is_some() && rules.all(|rule| rule.holds_for(person))
+        // Someone who may use no provider at all is a stranger, whatever else the issuer gave them.
+        self.may_connect(person, "")
+            && rules.peek().is_some()
+            && rules.all(|rule| rule.holds_for(person))
     }
 
     pub(super) fn may_see(&self, person: &Caller, call: &Subject) -> bool {
@@ -146,7 +154,10 @@ impl Permissions {
             return None;
         }
         if *person.user == *call.user && self.self_approval == SelfApproval::Forbidden {
-            return Some("Someone else has to approve your own call.".to_owned());
+            return Some(match about(&self.to_approve, &call.provider).next() {
+                Some(_) => "Someone else has to approve your own call.".to_owned(),
+                None => "This provider has no approver, so only the gate's operator can approve your call.".to_owned(),
+            });
         }
         let unmet = about(&self.to_approve, &call.provider).find(|rule| !rule.holds_for(person));
         unmet.map(|rule| format!("Only someone with {rule} can approve this call."))
@@ -178,7 +189,16 @@ mod tests {
                 && may_use(&caller("bot", &[]), "notes")
         );
         assert!(!may_use(&Caller { scopes: vec![], ..caller("bot", &[]) }, "notes"));
-        for wrong in ["", "eng", "group:", "notes=", "Notes=group:a", "scope:a b", "group:a|"] {
+        for wrong in [
+            "",
+            "eng",
+            "group:",
+            "notes=",
+            "Notes=group:a",
+            "scope:a b",
+            "group:a|",
+            "group:a,group:b",
+        ] {
             assert!(wrong.parse::<Rule>().is_err(), "{wrong}");
         }
     }

@@ -76,7 +76,8 @@ impl Server {
             Rejected::Unverified(Unverified::NoKeys) => (Refusal::IssuerDown, None),
             Rejected::NotPermitted { user, .. } => (Refusal::NotPermitted, Some(&**user)),
             Rejected::TooFast(user, _) => (Refusal::TooFast, Some(&**user)),
-            Rejected::ForeignSite | Rejected::ForeignForm => (Refusal::ForeignSite, None),
+            Rejected::ForeignSite => (Refusal::ForeignSite, None),
+            Rejected::ForeignForm => (Refusal::ForeignForm, None),
             _ => return,
         };
         let Some(ConnectInfo::<SocketAddr>(peer)) = request.extensions.get() else { return };

@@ -67,6 +67,17 @@ impl Routes {
         self.known()
     }
 
+    /// A closed route for each method that has left the catalog while `user` had an account there.
+    pub(super) fn left_behind_by(&self, user: &str) -> Vec<Arc<Route>> {
+        let Self::All(gate, _) = self else { return Vec::new() };
+        let vault = &gate.settings.vault;
+        let stored = vault.providers().unwrap_or_default().into_iter().flat_map(|provider| {
+            let methods = vault.methods(&provider, user).unwrap_or_default().into_iter();
+            methods.map(move |method| MethodName { provider: provider.clone(), method })
+        });
+        stored.filter(|name| self.find(name).is_none()).map(|name| Route::new(gate, name)).collect()
+    }
+
     pub(super) fn known(&self) -> Vec<Arc<Route>> {
         match self {
             Self::Only(route) => vec![route.clone()],

@@ -12,6 +12,7 @@ use serde_json::Value;
 
 use super::document;
 use crate::model::words;
+use crate::signin::Binding;
 use crate::{secrets, text};
 
 words!(Decision {
@@ -62,6 +63,12 @@ pub struct Subject {
 }
 
 impl Subject {
+    /// A user's account at a provider, which the log counts among the tools.
+    pub fn account(Binding { user, provider, method, .. }: &Binding) -> Self {
+        let (user, provider, method) = (user.clone(), provider.to_string(), method.to_string());
+        Self { user, provider, method, tool: "(account)".to_owned(), ..Self::default() }
+    }
+
     pub(super) fn from_row(row: &Row) -> rusqlite::Result<Self> {
         Ok(Self {
             user: row.get("user")?,

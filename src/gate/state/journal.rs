@@ -18,8 +18,9 @@ use same_file::Handle;
 use serde::{Deserialize, Serialize};
 
 use super::audit::{self, NewEntry};
-use super::{EntryId, Outcome};
+use super::{Decision, EntryId, Outcome, Subject};
 use crate::gate::locked;
+use crate::signin::{Binding, Revocation};
 
 const FILE: &str = "gate.sqlite3-new";
 const MOVING: &str = "gate.sqlite3-moving";
@@ -47,6 +48,11 @@ impl Journal {
 
     pub fn record(&self, entry: &NewEntry) -> Result<()> {
         self.append(&Line::Entry(entry))
+    }
+
+    pub fn record_logout(&self, binding: &Binding, revocation: &Revocation) -> Result<()> {
+        let reason = format!("with `catalog logout`. {revocation}");
+        self.record(&NewEntry::of(&Subject::account(binding), Decision::Disconnected, &reason))
     }
 
     pub fn conclude(&self, entry: EntryId, outcome: Outcome) -> Result<()> {
@@ -121,7 +127,7 @@ fn apply(connection: &Connection, file: &Path) -> Result<()> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::{Decision, Filter, State, Subject};
+    use super::super::{Filter, State};
     use super::*;
 
     fn record(journal: &Journal) -> EntryId {

@@ -18,6 +18,9 @@ fn it_does_not_listen_without_a_way_to_know_its_callers() {
     let (_provider, sandbox) = reviewed();
     let refused = |flags: &str| sandbox.exits(2, &format!("gate notes --listen {flags}"));
     refused("127.0.0.1:0").says("--jwks");
+    for flag in ["--public-host a.test", "--page-audience a", "--require group:a", "--jwks a"] {
+        refused(&format!("127.0.0.1:0 --insecure-no-auth {flag}")).says("cannot be used with");
+    }
     refused("0.0.0.0:0 --insecure-no-auth").says("loopback");
     refused("127.0.0.1:0 --jwks ../keys.json --audience a").says("--issuer");
     sandbox.write("../keys.json", r#"{"keys": [{"kty": "oct", "k": "c2hhcmVk"}]}"#);
@@ -91,6 +94,21 @@ fn a_key_that_the_issuer_withdraws_stops_working() {
     *published.lock().unwrap() = new.key_set();
     std::thread::sleep(std::time::Duration::from_secs(1));
     assert_eq!([status(&old, header), status(&new, header)], [401, 200]);
+}
+
+#[test]
+fn an_issuer_that_hangs_holds_up_no_known_key() {
+    let ((_provider, sandbox), signer) = (reviewed(), Signer::new("one"));
+    let (issuer, keys) = (Provider::open(), signer.key_set());
+    issuer.quirk(move |_| Some(Reply::json(200, keys.clone())));
+    let flags = VERIFYING.replace("../keys.json", &issuer.url);
+    let mut gate = Listener::start(&sandbox, &format!("{flags} --jwks-refresh 1 --timeout 600"));
+    issuer.quirk(|_| Some(Reply::status(503)));
+    let pause = Pause::at(&issuer, "");
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    assert_eq!(RUNTIME.block_on(gate.bearing(&signer.token("ada", json!({}))).knock()).0, 200);
+    pause.during(|| {});
+    gate.printed_until("cannot read the issuer's keys");
 }
 
 #[test]

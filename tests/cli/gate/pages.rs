@@ -69,10 +69,14 @@ impl Person {
 
 impl Site {
     fn start(sandbox: &mut Sandbox, flags: &str) -> Self {
+        Self::of_catalog(sandbox, &format!("notes {flags}"))
+    }
+
+    fn of_catalog(sandbox: &mut Sandbox, flags: &str) -> Self {
         sandbox.set("CATALOG_STATE_KEY", STATE_KEY);
         let signer = Signer::new("one").published(sandbox);
         let flags = format!("{VERIFYING} --page-audience pages {flags}");
-        Self { signer, gate: Listener::start(sandbox, &flags) }
+        Self { signer, gate: Listener::of_catalog(sandbox, &flags) }
     }
 
     fn person(&self, user: &str, groups: &[&str]) -> Person {
@@ -153,6 +157,38 @@ fn a_key_is_connected_by_its_own_user_and_stored_encrypted() {
 }
 
 #[test]
+fn an_approval_is_for_the_account_that_was_connected() {
+    let (provider, mut sandbox) = keyed();
+    provider.change(|state| state.locked = false);
+    let (site, page) = (Site::start(&mut sandbox, ""), "/connections/notes/mcp-api-key");
+    let ada = site.person("ada", &[]);
+    ada.press(page, "connect", "key=for-the-sandbox");
+    ada.press(&site.link_in(&site.call("ada", "create_note", "a")), "approve", "");
+    ada.press(page, "connect", "key=for-production");
+    site.call("ada", "create_note", "a").failed("held");
+    assert!(ran(&provider).is_empty());
+}
+
+#[test]
+fn an_account_can_be_removed_after_its_provider_or_its_user_has_left() {
+    let (provider, mut sandbox) = keyed();
+    provider.quirk(|_| Some(Reply::status(503)));
+    let (site, page) = (Site::of_catalog(&mut sandbox, ""), "/connections/notes/mcp-api-key");
+    for user in ["ada", "bob"] {
+        site.person(user, &[])
+            .press(page, "connect", "key=some-key")
+            .says(200, "could not be tried");
+    }
+    std::fs::remove_file(sandbox.root().join(PROVIDER)).unwrap();
+    let site = Site::of_catalog(&mut sandbox, "");
+    site.person("ada", &[]).open("/connections").says(200, "Disconnect");
+    site.person("ada", &[]).press(page, "disconnect", "").says(200, "no longer has");
+    site.person("ada", &[]).open(page).says(404, "no such provider");
+    sandbox.ok("logout --user bob").says("Removed 1 stored credential for `notes`");
+    sandbox.ok("approvals log --user bob --decision disconnected").says("with `catalog logout`");
+}
+
+#[test]
 fn a_client_that_opens_links_is_offered_the_page() {
     let (provider, mut sandbox) = keyed();
     let site = Site::start(&mut sandbox, "");
@@ -208,13 +244,15 @@ fn a_sign_in_at_a_provider_ends_only_for_whoever_began_it() {
 #[test]
 fn an_approver_reads_the_exact_call_and_the_log_names_them() {
     let (provider, mut sandbox) = reviewed();
-    let site = Site::start(&mut sandbox, "--approver group:leads --no-self-approval");
+    let rules = "--approver group:leads --no-self-approval --require 'user:ada|user:bob|user:lead'";
+    let site = Site::start(&mut sandbox, rules);
     let markup = "</pre><script>alert(1)</script>\u{202e}";
     let page = site.link_in(&site.call("ada", "create_note", markup));
     let (ada, bob, lead) =
         (site.person("ada", &["leads"]), site.person("bob", &[]), site.person("lead", &["leads"]));
 
     bob.open(&page).says(404, "not yours");
+    site.person("stranger", &["leads"]).open(&page).says(404, "not yours");
     bob.open("/approvals").says(200, "No call awaits you");
     ada.press(&page, "approve", "").says(403, "Someone else");
     for shown in [lead.open("/approvals"), lead.open(&page)] {

@@ -296,7 +296,8 @@ fn one_users_slow_calls_keep_no_other_user_waiting() {
         RUNTIME.block_on(gate.bearing(&signer.token(user, json!({}))).at(NOTES).greeted(json!({})))
     });
     let pause = Pause::at(&provider, "tools/call");
-    let slow = RUNTIME.spawn(async move { ada.call("get_note", note("slow")).await });
+    let large = note(&"slow ".repeat(20_000));
+    let slow = RUNTIME.spawn(async move { ada.call("get_note", large).await });
     pause.during(|| RUNTIME.block_on(bob.call("get_note", note("quick"))).succeeded());
     RUNTIME.block_on(slow).unwrap().succeeded();
 }

@@ -62,7 +62,8 @@ fn a_wrong_missing_or_weak_key_changes_nothing() {
     sandbox.ok("refresh").says("first list: 3 tools");
 
     sandbox.env.remove("CATALOG_STATE_KEY");
-    sandbox.ok("logout notes").says("Removed 1");
+    sandbox.exits(2, "logout notes").says("CATALOG_STATE_KEY").says("--no-revoke");
+    sandbox.ok("logout notes --no-revoke").says("Removed 1");
 }
 
 #[test]

@@ -145,7 +145,7 @@ pub async fn decide(
     Path((id, ruling)): Path<(String, Ruling)>,
 ) -> Result<Response, Notice> {
     let approval = pages.approval(&visit, &id).await?;
-    let unchanged = |status, text| Notice { status, title: "Nothing was changed", text };
+    let unchanged = |status, text| Notice::new(status, "Nothing was changed", text);
     if let Some(why) = pages.server.permissions.objection(&visit.person, &approval.subject, ruling)
     {
         return Err(unchanged(StatusCode::FORBIDDEN, why));

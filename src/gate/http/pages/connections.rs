@@ -16,12 +16,10 @@ use super::html::{self, Notice};
 use super::visitor::Visit;
 use crate::access::Credential;
 use crate::gate::policy::Policy;
-use crate::gate::state::Decision;
+use crate::gate::state::{Decision, Subject};
 use crate::gate::{MethodName, Route, locked};
-use crate::signin::{self, Answer, Attempt, Binding, Confirmed, Failure, Grant};
+use crate::signin::{self, Answer, Attempt, Binding, Confirmed, Failure, Grant, Revoking};
 
-/// The name under which the log counts a change of account among the tools.
-const ACCOUNT: &str = "(account)";
 const ATTEMPT_LIFETIME: Duration = Duration::from_secs(15 * 60);
 
 /// The sign-in that each person has last begun at each method. Nobody else's browser can end it.
@@ -88,10 +86,23 @@ impl Offer {
     }
 }
 
+enum Begun {
+    /// The browser goes on at this address.
+    SignIn(String),
+    Stored(Stored),
+}
+
+enum Stored {
+    Accepted,
+    /// The server could not be asked, for this reason.
+    Untried(String),
+}
+
 type Named = Result<Path<MethodName>, axum::extract::rejection::PathRejection>;
 
 pub async fn list(State(pages): State<Arc<Pages>>, Extension(visit): Extension<Visit>) -> Response {
-    let routes = pages.server.routes.all();
+    let mut routes = pages.server.routes.all();
+    routes.extend(pages.server.routes.left_behind_by(&visit.person.user));
     let mut connections: Vec<_> = tokio::task::block_in_place(|| {
         routes.iter().map(|route| pages.connection(&visit, route)).collect()
     });
@@ -110,7 +121,7 @@ pub async fn show(
     Extension(visit): Extension<Visit>,
     name: Named,
 ) -> Result<Response, Notice> {
-    Ok(pages.page_of(&visit, &*pages.route(name)?, Ok(None)))
+    Ok(pages.page_of(&visit, &*pages.route(&visit, name)?, Ok(None)))
 }
 
 pub async fn connect(
@@ -118,9 +129,10 @@ pub async fn connect(
     Extension(visit): Extension<Visit>,
     name: Named,
 ) -> Result<Response, Notice> {
-    let route = pages.route(name)?;
+    let route = pages.route(&visit, name)?;
     Ok(match pages.begin(&visit, &route).await {
-        Ok(next) => Redirect::to(&next).into_response(),
+        Ok(Begun::SignIn(url)) => Redirect::to(&url).into_response(),
+        Ok(Begun::Stored(stored)) => pages.page_after(&visit, &route, stored),
         Err(why) => pages.page_of(&visit, &route, Err(why)),
     })
 }
@@ -131,9 +143,9 @@ pub async fn conclude(
     name: Named,
     RawQuery(query): RawQuery,
 ) -> Result<Response, Notice> {
-    let route = pages.route(name)?;
+    let route = pages.route(&visit, name)?;
     Ok(match pages.finish(&visit, &route, &query.unwrap_or_default()).await {
-        Ok(()) => Redirect::to(&format!("/connections/{}", route.name)).into_response(),
+        Ok(stored) => pages.page_after(&visit, &route, stored),
         Err(why) => pages.page_of(&visit, &route, Err(why)),
     })
 }
@@ -143,7 +155,7 @@ pub async fn disconnect(
     Extension(visit): Extension<Visit>,
     name: Named,
 ) -> Result<Response, Notice> {
-    let (route, user) = (pages.route(name)?, visit.person.user.clone());
+    let (route, user) = (pages.route(&visit, name)?, visit.person.user.clone());
     // A task of its own outlives a browser that hangs up, so a removed token is still revoked.
     let forgetting = route.gate.tasks.spawn(forget(route.clone(), user));
     let done = forgetting.await.map_err(anyhow::Error::from)?;
@@ -152,19 +164,29 @@ pub async fn disconnect(
 
 async fn forget(route: Arc<Route>, user: Arc<str>) -> Result<Option<String>> {
     let (gate, MethodName { provider, method }) = (&route.gate, &route.name);
-    let revocations =
-        gate.settings.vault.forget(&gate.client, provider, Some(method), Some(&user)).await?;
+    let revoking = Revoking::Through(&gate.client);
+    let forgotten =
+        gate.settings.vault.forget(provider, Some(method), Some(&user), revoking).await?;
     route.change_account(&user);
-    let outcomes = Vec::from_iter(revocations.iter().map(ToString::to_string)).join(" ");
-    Ok((!outcomes.is_empty()).then(|| {
-        gate.note(&route.subject(&user, ACCOUNT), Decision::Disconnected, &outcomes);
-        format!("The gate has deleted your credential. {outcomes}")
-    }))
+    let mut outcomes = String::new();
+    for one in forgotten {
+        outcomes += &format!(" {}", one.revocation);
+        let reason = format!("on the Connections page. {}", one.revocation);
+        one.binding.inspect(|binding| {
+            gate.note(&Subject::account(binding), Decision::Disconnected, &reason)
+        });
+    }
+    Ok(Some(format!("The gate no longer has your credential.{outcomes}")))
 }
 
 impl Pages {
-    fn route(&self, name: Named) -> Result<Arc<Route>, Notice> {
-        let route = name.ok().and_then(|Path(name)| self.server.routes.find(&name));
+    fn route(&self, visit: &Visit, name: Named) -> Result<Arc<Route>, Notice> {
+        let (routes, user) = (&self.server.routes, &visit.person.user);
+        let route = name.ok().and_then(|Path(name)| {
+            (routes.find(&name)).or_else(|| {
+                routes.left_behind_by(user).into_iter().find(|route| route.name == name)
+            })
+        });
         route.ok_or_else(|| Notice::not_found("This gate serves no such provider."))
     }
 
@@ -180,6 +202,18 @@ impl Pages {
             problem,
         };
         (status, html::page("connections", Some(visit), page)).into_response()
+    }
+
+    fn page_after(&self, visit: &Visit, route: &Route, stored: Stored) -> Response {
+        match stored {
+            Stored::Accepted => {
+                Redirect::to(&format!("/connections/{}", route.name)).into_response()
+            }
+            Stored::Untried(why) => {
+                let note = format!("your credential is stored, but it could not be tried: {why}");
+                self.page_of(visit, route, Ok(Some(html::sentence(&note))))
+            }
+        }
     }
 
     /// The method's policy, and where this person's credential belongs, if it takes one of theirs.
@@ -221,15 +255,14 @@ impl Pages {
         Connection { account, warning, offer: Some(Offer::of(&policy)), ..connection }
     }
 
-    /// Stores a key, or begins a sign-in. It gives the address at which the browser goes on.
-    async fn begin(&self, visit: &Visit, route: &Route) -> Result<String> {
+    async fn begin(&self, visit: &Visit, route: &Route) -> Result<Begun> {
         let (policy, binding) = self.admitted(visit, route)?;
         let binding = binding.context("this provider needs no account of yours")?;
         let (gate, page) = (&route.gate, format!("/connections/{}", route.name));
         if policy.access().credential != Credential::Oauth {
             let key = visit.form.get("key").map(|key| key.trim()).filter(|key| !key.is_empty());
             let grant = Grant::key(key.context("no key was given")?.to_owned());
-            return keep(visit, route, &policy, &binding, grant).await.map(|()| page);
+            return keep(visit, route, &policy, &binding, grant).await.map(Begun::Stored);
         }
 
         let (status, server) =
@@ -243,10 +276,10 @@ impl Pages {
         let (url, mut attempts) = (attempt.url.to_string(), locked(&self.attempts.0));
         attempts.retain(|_, (_, since)| since.elapsed() < ATTEMPT_LIFETIME);
         attempts.insert((visit.person.user.clone(), route.name.clone()), (attempt, Instant::now()));
-        Ok(url)
+        Ok(Begun::SignIn(url))
     }
 
-    async fn finish(&self, visit: &Visit, route: &Route, query: &str) -> Result<()> {
+    async fn finish(&self, visit: &Visit, route: &Route, query: &str) -> Result<Stored> {
         let stray = "this answer is not for a sign-in that you have just begun here; connect again";
         let answer = Answer::read(query).context(stray)?;
         let attempt = {
@@ -273,15 +306,16 @@ async fn keep(
     policy: &Policy,
     binding: &Binding,
     grant: Grant,
-) -> Result<()> {
+) -> Result<Stored> {
     let (gate, user) = (&route.gate, &visit.person.user);
-    match signin::try_out(&gate.client, policy.endpoint(Some(&grant))?).await {
-        Ok(_) | Err(Failure::Outage(_)) => {}
+    let stored = match signin::try_out(&gate.client, policy.endpoint(Some(&grant))?).await {
+        Ok(_) => Stored::Accepted,
+        Err(Failure::Outage(why)) => Stored::Untried(why),
         Err(refusal) => return Err(refusal).context("nothing was stored"),
-    }
+    };
     let reason = grant.excess().unwrap_or_else(|| "on the Connections page".to_owned());
     gate.settings.vault.store(binding, grant).await?;
-    gate.note(&route.subject(user, ACCOUNT), Decision::Connected, &reason);
+    gate.note(&Subject::account(binding), Decision::Connected, &reason);
     route.change_account(user);
-    Ok(())
+    Ok(stored)
 }

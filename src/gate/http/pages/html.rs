@@ -69,28 +69,33 @@ pub struct Notice {
     pub status: StatusCode,
     pub title: &'static str,
     pub text: String,
+    /// The page at which the person can try again.
+    pub retry: Option<String>,
 }
 
 impl Notice {
+    pub fn new(status: StatusCode, title: &'static str, text: String) -> Self {
+        Self { status, title, text, retry: None }
+    }
+
     pub fn not_found(text: &str) -> Self {
-        Self { status: StatusCode::NOT_FOUND, title: "Not found", text: text.to_owned() }
+        Self::new(StatusCode::NOT_FOUND, "Not found", text.to_owned())
     }
 }
 
 impl From<Rejected> for Notice {
     fn from(rejected: Rejected) -> Self {
-        Self {
-            status: rejected.status(),
-            title: "You were not let in",
-            text: sentence(&rejected.to_string()),
-        }
+        Self::new(rejected.status(), "You were not let in", sentence(&rejected.to_string()))
     }
 }
 
 impl From<anyhow::Error> for Notice {
     fn from(error: anyhow::Error) -> Self {
-        let text = sentence(&format!("{error:#}"));
-        Self { status: StatusCode::INTERNAL_SERVER_ERROR, title: "That did not work", text }
+        Self::new(
+            StatusCode::INTERNAL_SERVER_ERROR,
+            "That did not work",
+            sentence(&format!("{error:#}")),
+        )
     }
 }
 

@@ -99,13 +99,21 @@ impl Visitors {
         }
     }
 
-    /// The challenge that had `state`, and the page to return to, if this browser was sent off.
-    fn recall(&self, origin: &str, word: &str, state: &str) -> Option<(Challenge, String)> {
-        let (salt, path) = state.split_once('.')?.1.split_once('.')?;
-        let path = String::from_utf8(BASE64_URL_SAFE_NO_PAD.decode(path).ok()?).ok()?;
-        let challenge = self.challenge(origin, word, salt, &path);
-        is_same(&challenge.state, state).then_some((challenge, path))
+    /// The challenge that had `state`, if this browser was sent off with it.
+    fn recall(&self, origin: &str, word: &str, state: &str) -> Option<Challenge> {
+        let challenge = self.challenge(origin, word, state.split('.').nth(1)?, &page_in(state)?);
+        is_same(&challenge.state, state).then_some(challenge)
     }
+}
+
+/// The page at which a sign-in began. Anyone can make a state up, so it must be one of ours.
+fn page_in(state: &str) -> Option<String> {
+    let path =
+        String::from_utf8(BASE64_URL_SAFE_NO_PAD.decode(state.split('.').nth(2)?).ok()?).ok()?;
+    let is_ours =
+        matches!(path.split('/').collect::<Vec<_>>()[..], ["", "approvals" | "connections", ..]);
+    let is_plain = path.bytes().all(|b| b.is_ascii_alphanumeric() || b"/-_.%".contains(&b));
+    (is_ours && is_plain).then_some(path)
 }
 
 fn is_same(secret: &str, given: &str) -> bool {
@@ -140,7 +148,12 @@ pub async fn admit(State(pages): State<Arc<Pages>>, request: Request, next: Next
             next.run(Request::from_parts(request, Body::empty())).await
         }
         Ok(Admitted::After(signing_in)) => signing_in,
-        Err(rejected) => pages.reject(&request, rejected),
+        // A form's address is that of its page, with the action after it.
+        Err(rejected @ Rejected::ForeignForm) => {
+            let retry = request.uri.path().rsplit_once('/').map(|(page, _)| page.to_owned());
+            Notice { retry, ..pages.reject(&request, rejected) }.into_response()
+        }
+        Err(rejected) => pages.reject(&request, rejected).into_response(),
     }
 }
 
@@ -154,9 +167,9 @@ impl Pages {
         self.server.verifier.as_ref().expect("the pages need an issuer")
     }
 
-    fn reject(&self, request: &Parts, rejected: Rejected) -> Response {
+    fn reject(&self, request: &Parts, rejected: Rejected) -> Notice {
         self.server.report_refusal(request, &rejected);
-        Notice::from(rejected).into_response()
+        rejected.into()
     }
 
     async fn visit(&self, request: &Parts, body: Body) -> Result<Admitted, Rejected> {
@@ -196,21 +209,20 @@ impl Pages {
         Ok(Admitted::Yes(Visit { person, origin, form_token, form, session }))
     }
 
-    /// The person whom the issuer's answer names, and the page that they wanted.
+    /// The person whom the issuer's answer names.
     async fn redeem(
         &self,
         openid: &OpenId,
         origin: &str,
-        request: &Parts,
-    ) -> Result<(Caller, String)> {
-        let answer = request.uri.query().and_then(Answer::read).context("it is not an answer")?;
-        let (challenge, path) = word_of(origin, &request.headers)
-            .and_then(|word| self.visitors.recall(origin, &word, answer.state()))
-            .context("this browser did not ask for it, or has signed in since")?;
-        let assertion = openid.conclude(&challenge, &answer).await?;
-        let person =
-            self.verifier().person(assertion, openid.client_id(), &challenge.nonce).await?;
-        Ok((person, path))
+        word: Option<&str>,
+        answer: Option<&Answer>,
+    ) -> Result<Caller> {
+        let answer = answer.context("it is not an answer")?;
+        let challenge = word.and_then(|word| self.visitors.recall(origin, word, answer.state()));
+        let challenge =
+            challenge.context("this browser did not ask for it, or the gate has restarted")?;
+        let assertion = openid.conclude(&challenge, answer).await?;
+        Ok(self.verifier().person(assertion, openid.client_id(), &challenge.nonce).await?)
     }
 }
 
@@ -219,11 +231,24 @@ pub async fn conclude(State(pages): State<Arc<Pages>>, request: Request) -> Resp
     let (SignIn::OpenId(openid), Some(origin)) =
         (&pages.visitors.sign_in, pages.server.sites.called_as(&request.headers))
     else {
-        return pages.reject(&request, Rejected::ForeignSite);
+        return pages.reject(&request, Rejected::ForeignSite).into_response();
     };
-    let (person, path) = match pages.redeem(openid, &origin, &request).await {
-        Ok(redeemed) => redeemed,
-        Err(why) => return pages.reject(&request, Unverified::Failed(format!("{why:#}")).into()),
+    let (word, answer) =
+        (word_of(&origin, &request.headers), request.uri.query().and_then(Answer::read));
+    let path = answer
+        .as_ref()
+        .and_then(|answer| page_in(answer.state()))
+        .unwrap_or_else(|| "/".to_owned());
+    // Another tab has been quicker.
+    if word.as_ref().and_then(|word| pages.visitors.person(word)).is_some() {
+        return Redirect::to(&path).into_response();
+    }
+    let person = match pages.redeem(openid, &origin, word.as_deref(), answer.as_ref()).await {
+        Ok(person) => person,
+        Err(why) => {
+            let notice = pages.reject(&request, Unverified::Failed(format!("{why:#}")).into());
+            return Notice { retry: Some(path), ..notice }.into_response();
+        }
     };
     pages.server.gate.report(&Event::SignedIn { user: &person.user });
     let (word, mut sessions) = (random_word(), locked(&pages.visitors.sessions));
@@ -238,5 +263,5 @@ pub async fn sign_out(
 ) -> Notice {
     visit.session.and_then(|word| locked(&pages.visitors.sessions).remove(&word));
     let text = "Your connected accounts stay connected.".to_owned();
-    Notice { status: StatusCode::OK, title: "You are signed out", text }
+    Notice::new(StatusCode::OK, "You are signed out", text)
 }
