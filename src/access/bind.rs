@@ -314,8 +314,11 @@ impl Launch {
         if let Some((name, date)) = pinned.as_ref().and_then(|pinned| pinned.freezing()) {
             launch.set(name, date.to_owned());
         }
-        if pinned.is_some() {
-            packages::ignore_project(&mut launch.command, path.as_deref());
+        if pinned.is_some()
+            && let Some((name, folder)) =
+                packages::ignore_project(&mut launch.command, path.as_deref())
+        {
+            launch.set(name, folder);
         }
         command.fixed.iter().for_each(|(name, value)| launch.set(name, fill(value)));
         launch

@@ -173,15 +173,22 @@ impl<'a> Pinned<'a> {
     }
 }
 
-/// npm reads the `.npmrc` of the project that it starts in, and prefers its `node_modules`, though
-/// no review covers either. With Node's own folder for a project, the machine's and the user's
-/// settings still apply, and the server keeps its working directory.
-pub fn ignore_project(command: &mut Vec<String>, path: Option<&str>) {
-    let depth = if cfg!(windows) { 1 } else { 2 };
-    if matches!(&*process::name(&command[0]), "npx" | "npm")
-        && let Some(npm) = process::find(&command[0], path)
-        && let Some(node_folder) = npm.ancestors().nth(depth).and_then(Path::to_str)
-    {
-        command.insert(1, format!("--prefix={node_folder}"));
+/// npm and pnpm read the `.npmrc` of the project that they start in, and npm prefers its
+/// `node_modules`, though no review covers either. With the launcher's own folder for a project, the
+/// machine's and the user's settings still apply, and the server keeps its working directory.
+///
+/// It gives the variable to set, where the launcher has no flag for this.
+pub fn ignore_project(
+    command: &mut Vec<String>,
+    path: Option<&str>,
+) -> Option<(&'static str, String)> {
+    let launcher = process::find(&command[0], path)?;
+    let folder =
+        launcher.ancestors().nth(if cfg!(windows) { 1 } else { 2 }).and_then(Path::to_str)?;
+    match &*process::name(&command[0]) {
+        "npx" | "npm" => command.insert(1, format!("--prefix={folder}")),
+        "pnpm" | "pnpx" => return Some(("NPM_CONFIG_WORKSPACE_DIR", folder.to_owned())),
+        _ => {}
     }
+    None
 }
