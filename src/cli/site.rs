@@ -35,6 +35,8 @@ impl Args {
             Ok(site) => site,
             Err(error) => {
                 drop(update);
+                // On Windows, the lock is a file in the folder.
+                drop(target);
                 let _ = (!was_there).then(|| std::fs::remove_dir(&self.target));
                 let errors = [*error];
                 out.findings(&errors, true);

@@ -8,7 +8,7 @@ pub mod terminal;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -210,13 +210,21 @@ impl Sandbox {
 
 /// Every file under `root`, by relative path.
 pub fn contents(root: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
+    const LOCK_VIOLATION: i32 = 33;
     let (mut files, mut folders) = (BTreeMap::new(), vec![root.to_owned()]);
     while let Some(folder) = folders.pop() {
         for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
             if path.is_dir() {
                 folders.push(path);
-            } else {
-                files.insert(path.strip_prefix(root).unwrap().to_owned(), fs::read(&path).unwrap());
+                continue;
+            }
+            match fs::read(&path) {
+                // A running gate's side files come and go, and on Windows their locks bar readers.
+                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                Err(error) if cfg!(windows) && error.raw_os_error() == Some(LOCK_VIOLATION) => {}
+                read => {
+                    drop(files.insert(path.strip_prefix(root).unwrap().to_owned(), read.unwrap()))
+                }
             }
         }
     }
