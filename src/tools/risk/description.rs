@@ -38,25 +38,28 @@ const DELIVERY: &str = "\
 /// A description in lowercase.
 pub struct Description {
     text: String,
+    summary: String,
+}
+
+fn sentences(text: &str) -> impl Iterator<Item = &str> {
+    (text.split("\n\n").flat_map(|paragraph| paragraph.split(". ")))
+        .flat_map(|part| part.split(".\n"))
+        .flat_map(|part| part.split(['!', '?']))
+        .map(without_labels)
+        .filter(|sentence| !sentence.is_empty())
 }
 
 impl Description {
     pub fn new(text: &str) -> Self {
         let text = text.to_lowercase();
-        Self { text: if text.contains('\r') { text.replace("\r\n", "\n") } else { text } }
-    }
-
-    fn sentences(&self) -> impl Iterator<Item = &str> {
-        (self.text.split("\n\n").flat_map(|paragraph| paragraph.split(". ")))
-            .flat_map(|part| part.split(".\n"))
-            .flat_map(|part| part.split(['!', '?']))
-            .map(without_labels)
-            .filter(|sentence| !sentence.is_empty())
+        let text = if text.contains('\r') { text.replace("\r\n", "\n") } else { text };
+        let summary = sentences(&text).next().unwrap_or_default().to_owned();
+        Self { text, summary }
     }
 
     /// The first sentence. Later ones tend to speak of other tools.
     pub fn summary(&self) -> &str {
-        self.sentences().next().unwrap_or_default()
+        &self.summary
     }
 
     /// The word where the summary's verb belongs.
@@ -74,7 +77,7 @@ impl Description {
         };
         let summary = tokens(self.summary());
         let mut verbs = leading_verbs(predicate(&summary));
-        for (index, sentence) in self.sentences().enumerate() {
+        for (index, sentence) in sentences(&self.text).enumerate() {
             let found = side_effects(&tokens(sentence), index == 0);
             // The details of a write often mention removing something on the way.
             if index == 0 || !verbs.iter().any(|verb| verb.mutates()) {

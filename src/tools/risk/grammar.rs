@@ -38,13 +38,13 @@ pub fn without_labels(mut sentence: &str) -> &str {
 /// A sentence's words, and the marks that join them.
 pub fn tokens(sentence: &str) -> Vec<&str> {
     let separates = |c: char| !c.is_alphanumeric() && !matches!(c, '_' | '\'' | '-');
-    (sentence.split_inclusive(separates))
-        .flat_map(|piece| {
-            let (word, mark) = piece.split_at(piece.trim_end_matches(separates).len());
-            [word, if matches!(mark, "," | "/" | ":" | ";") { mark } else { "" }]
-        })
-        .filter(|token| !token.is_empty())
-        .collect()
+    let (mut tokens, mut start) = (Vec::new(), 0);
+    for (at, mark) in sentence.match_indices(separates).chain([(sentence.len(), "")]) {
+        tokens.extend((start < at).then(|| &sentence[start..at]));
+        tokens.extend(matches!(mark, "," | "/" | ":" | ";").then_some(mark));
+        start = at + mark.len();
+    }
+    tokens
 }
 
 pub fn is_negation(word: &str) -> bool {

@@ -152,7 +152,7 @@ pub fn occurrences<'a>(
     phrases: &'static str,
 ) -> impl Iterator<Item = (usize, &'static str)> + 'a {
     let continues = |letter: char| letter.is_alphanumeric() || letter == '_';
-    (phrases.split(", ").filter(move |phrase| text.contains(phrase)))
+    (phrases.split(',').map(str::trim_ascii_start).filter(move |phrase| text.contains(phrase)))
         .flat_map(move |phrase| text.match_indices(phrase).map(move |(at, _)| (at, phrase)))
         .filter(move |(at, phrase)| {
             !text[..*at].ends_with(continues) && !text[at + phrase.len()..].starts_with(continues)
@@ -169,26 +169,32 @@ pub fn is_conjunction(word: &str) -> bool {
 
 /// The lowercase words of a snake, kebab, dotted or camel-case identifier.
 pub fn words(identifier: &str) -> Vec<String> {
-    let mut spaced = String::with_capacity(identifier.len());
-    let mut previous = ' ';
-    let mut letters = identifier.chars().peekable();
-    while let Some(letter) = letters.next() {
-        // An acronym ends before its last capital (`HTTPDelete`), unless it is a plural (`APIs`).
-        let ends_acronym = letters.peek().is_some_and(|&next| next.is_lowercase() && next != 's');
-        if letter.is_uppercase() && (!previous.is_uppercase() || ends_acronym) {
-            spaced.push(' ');
+    let (mut words, mut start, mut previous) = (Vec::new(), 0, ' ');
+    let mut keep = |word: &str| match word.is_ascii() {
+        true => words.extend((!word.is_empty()).then(|| word.to_ascii_lowercase())),
+        // The lowercase of a letter can end in a mark, which is none.
+        false => {
+            let lowercase: String = word.chars().flat_map(char::to_lowercase).collect();
+            let parts = lowercase.split(|letter: char| !letter.is_alphabetic());
+            words.extend(parts.filter(|part| !part.is_empty()).map(str::to_owned));
         }
-        match letter.is_ascii() {
-            true => spaced.push(letter.to_ascii_lowercase()),
-            false => spaced.extend(letter.to_lowercase()),
+    };
+    for (at, letter) in identifier.char_indices() {
+        let after = at + letter.len_utf8();
+        // An acronym ends before its last capital (`HTTPDelete`), unless it is a plural (`APIs`).
+        let ends_acronym =
+            || identifier[after..].starts_with(|c: char| c.is_lowercase() && c != 's');
+        if !letter.is_alphabetic() {
+            keep(&identifier[start..at]);
+            start = after;
+        } else if letter.is_uppercase() && (!previous.is_uppercase() || ends_acronym()) {
+            keep(&identifier[start..at]);
+            start = at;
         }
         previous = letter;
     }
-    spaced
-        .split(|letter: char| !letter.is_alphabetic())
-        .filter(|word| !word.is_empty())
-        .map(str::to_owned)
-        .collect()
+    keep(&identifier[start..]);
+    words
 }
 
 #[cfg(test)]
