@@ -8,7 +8,7 @@ use super::{Covered, MethodStatus, Pending, ToolChoices, policy};
 use crate::change::{Decisions, ToolChange};
 use crate::json;
 use crate::model::{Mark, Method, MethodKey, Mode, Review, Risk, ToolReview};
-use crate::store::{Entry, Store};
+use crate::store::{Entry, Lock};
 use crate::tools::risk::Classifier;
 use crate::tools::{self, Tool};
 
@@ -30,11 +30,11 @@ pub(super) struct Precedents {
 }
 
 impl Precedents {
-    pub fn of(store: &Store, status: &MethodStatus) -> Self {
+    pub fn of(lock: &Lock, status: &MethodStatus) -> Self {
         let method = status.method;
         let own = method.records.review.as_deref().filter(|review| !review.is_sealed);
         let has_new_tools = status.unreviewed_tools().next().is_some();
-        let abandoned = if has_new_tools { store.abandoned_ledgers() } else { Vec::new() };
+        let abandoned = if has_new_tools { lock.abandoned_ledgers() } else { &[] };
         let covered = Covered::of_method(&method).access;
         let is_of_same_server = |review: &&Review| {
             Method::ADDRESS_KEYS.iter().all(|key| review.covers["method"][key] == covered[key])

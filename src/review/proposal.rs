@@ -10,7 +10,7 @@ use super::record::{content, record};
 use super::{Gap, MethodStatus, Objection, Pending, Statement, ToolChoices, gaps};
 use crate::change::{Decisions, Effect, Report};
 use crate::model::{Condition, Date, MethodKey, Mode, ProofStep, Review, Signature, ToolList};
-use crate::store::Store;
+use crate::store::Lock;
 use crate::tools::operations;
 use crate::{json, tools};
 
@@ -57,9 +57,9 @@ fn draft(
 }
 
 impl<'a> Proposal<'a> {
-    pub fn new(store: &Store, status: MethodStatus<'a>, input: Input, today: Date) -> Result<Self> {
-        let pending = Pending::of(&status, status.reviewed_list(store)?);
-        let precedents = Precedents::of(store, &status);
+    pub fn new(lock: &Lock, status: MethodStatus<'a>, input: Input, today: Date) -> Result<Self> {
+        let pending = Pending::of(&status, status.reviewed_list(lock)?);
+        let precedents = Precedents::of(lock, &status);
         let review =
             draft(&status, (&pending, &precedents), &input, &today).context(NOT_RECORDED)?;
         Ok(Self { status, pending, input, review, precedents, today })

@@ -95,8 +95,7 @@ impl Store {
         Neighbour { provider: self.provider(&slug), brand, slug }
     }
 
-    /// The ledgers that have no provider, as a provider file's renaming leaves them.
-    pub fn abandoned_ledgers(&self) -> Vec<Entry> {
+    pub(super) fn find_abandoned_ledgers(&self) -> Vec<Entry> {
         let providers = self.list(paths::PROVIDERS).unwrap_or_default();
         let mut ledgers = self.list(paths::LEDGER).unwrap_or_default();
         ledgers.retain(|name| providers.binary_search(&format!("{name}.toml")).is_err());

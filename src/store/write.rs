@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use rayon::prelude::*;
 use tempfile::TempDir;
 
-use super::{Source, Store, Stored};
+use super::{Entry, Source, Store, Stored};
 
 const STAGING: &str = ".catalog-staging-";
 
@@ -19,6 +19,7 @@ const STAGING: &str = ".catalog-staging-";
 pub struct Lock {
     store: Store,
     _held: File,
+    abandoned_ledgers: OnceLock<Vec<Entry>>,
 }
 
 /// Files to remove, then files to write, in order.
@@ -65,7 +66,7 @@ impl Store {
             }
         }
         let store = self.clone();
-        Ok(Lock { store, _held: held })
+        Ok(Lock { store, _held: held, abandoned_ledgers: OnceLock::new() })
     }
 }
 
@@ -117,6 +118,12 @@ impl std::ops::Deref for Lock {
 }
 
 impl Lock {
+    /// The ledgers that have no provider, as a provider file's renaming leaves them. They are looked
+    /// for once, since that lists the whole catalog and every method's review asks.
+    pub fn abandoned_ledgers(&self) -> &[Entry] {
+        self.abandoned_ledgers.get_or_init(|| self.store.find_abandoned_ledgers())
+    }
+
     pub fn commit(&self, batch: Batch) -> Result<()> {
         self.staging().commit(batch)
     }
