@@ -34,7 +34,7 @@ const VIEW_ADDRESSES: [(&str, &str); 3] = [
 
 /// Whether the tool has a view, which is a page that no review covers.
 pub fn has_view(definition: &Value) -> bool {
-    let names = |(table, key): &(&str, &str)| definition.pointer(table)?.get(key)?.as_str();
+    let names = |(table, key): &(&str, &str)| part(definition, table)?.get(key)?.as_str();
     VIEW_ADDRESSES.iter().any(|address| names(address).is_some())
 }
 
@@ -49,7 +49,7 @@ pub fn drop_view(definition: &mut Value) {
 pub fn validator(definition: &Value) -> Result<Validator, String> {
     let validator = schema::compile(definition)?;
     let is_wrong = |pointer, test: Test| {
-        definition.pointer(pointer).is_some_and(|part| !part.is_null() && !test(part))
+        part(definition, pointer).is_some_and(|part| !part.is_null() && !test(part))
     };
     if definition["inputSchema"]["type"] != "object" {
         Err(r#"its `inputSchema` lacks `"type": "object"`, so clients would reject the whole list"#
@@ -64,6 +64,11 @@ pub fn validator(definition: &Value) -> Result<Validator, String> {
     } else {
         schema::check_output(definition).map(|()| validator)
     }
+}
+
+/// [`Value::pointer`] without its unescaping, which takes a twentieth of a large `check`.
+fn part<'a>(definition: &'a Value, pointer: &str) -> Option<&'a Value> {
+    pointer.split('/').skip(1).try_fold(definition, |table, key| table.get(key))
 }
 
 fn is_list_of_strings(list: &Value) -> bool {
