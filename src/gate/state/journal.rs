@@ -73,7 +73,8 @@ impl Journal {
             let mut file = slot.take().map_or_else(|| self.open(), Ok)?;
             file.as_file_mut().write_all(text)?;
             if is_at(&file, &self.path) {
-                *slot = Some(file);
+                // On Windows, a deleted file that is still open may keep its name from being reused.
+                *slot = cfg!(unix).then_some(file);
                 return Ok(());
             }
         }
