@@ -84,7 +84,7 @@ impl Published {
             slug: entry.slug.clone(),
             definition: definition_file(DEFINITIONS, status),
             seals: seals.collect(),
-            lacks_research: is_offered && entry.research.is_none(),
+            lacks_research: is_offered && research_row(entry).is_none(),
             is_hidden: is_offered && provider.hidden,
         })
     }
