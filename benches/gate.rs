@@ -100,7 +100,10 @@ fn serve_stdio() {
 /// A catalog whose `notes` is this program.
 fn with_command() -> Sandbox {
     let sandbox = Sandbox::new();
-    let server = json!({"command": std::env::current_exe().unwrap(), "args": [SERVE]});
+    // `ingest` would take the hash in this program's own name for a key.
+    let program = sandbox.beside("server").with_extension(std::env::consts::EXE_EXTENSION);
+    std::fs::copy(std::env::current_exe().unwrap(), &program).unwrap();
+    let server = json!({"command": program, "args": [SERVE]});
     sandbox.write("../config.json", json!({"mcpServers": {"notes": server}}).to_string());
     sandbox.ok(&format!("ingest ../config.json {DRAFT}"));
     sandbox.ok("refresh notes --allow-command");

@@ -111,7 +111,25 @@ pub fn is_secret(previous: &str, word: &str) -> bool {
         is_repository && commit.len() == 40 && commit.bytes().all(|b| b.is_ascii_hexdigit())
     });
     let word = address.map_or(word, |(address, _)| address);
-    takes_secret(previous, word) || is_secret_word(previous, word) || is_secret_line(word)
+    takes_secret(previous, word)
+        || (is_secret_word(previous, word) && !is_path_to_code(previous, word))
+        || is_secret_line(word)
+}
+
+/// Stores and caches, such as Nix's and npm's, put a hash into the path of a program or a script.
+fn is_path_to_code(previous: &str, word: &str) -> bool {
+    let is_path = word.starts_with(['/', '.', '~']) || matches!(word.get(1..3), Some(":\\" | ":/"));
+    let is_script =
+        [".js", ".mjs", ".cjs", ".ts", ".py", ".jar", ".sh"].iter().any(|end| word.ends_with(end));
+    let parts: Vec<_> = word.split(['/', '\\']).collect();
+    let is_program =
+        previous.is_empty() && matches!(parts[..], [.., "bin" | ".bin" | "Scripts", _]);
+    let has_plain_name = parts.last().is_some_and(|name| !suspect::holds_secret(name));
+    is_path
+        && (is_program || is_script)
+        && has_plain_name
+        && !word.contains('=')
+        && find(word).is_none()
 }
 
 fn is_secret_word(previous: &str, word: &str) -> bool {

@@ -12,6 +12,15 @@ fn assert_runs(entry: Value, expected: &str) {
 }
 
 #[test]
+fn a_hash_in_the_path_of_a_program_or_a_script_is_no_key() {
+    let folder = format!("/nix/store/{}-wiki", opaque_secret());
+    let (program, script) = (format!("{folder}/bin/wiki"), format!("{folder}/index.js"));
+    assert_runs(json!({"command": program}), &format!("{program} ()"));
+    assert_runs(json!({"command": "node", "args": [script]}), &format!("node {script} ()"));
+    assert_runs(json!({"command": "tool", "args": [folder]}), "tool {WIKI_KEY} (WIKI_KEY)");
+}
+
+#[test]
 fn a_secret_argument_becomes_a_key_and_a_harmless_one_stays() {
     let digest = format!("mcp/wiki@sha256:{}", "4be1".repeat(16));
     let commit = format!("git+https://git.test/wiki@{}", "4be1".repeat(10));
