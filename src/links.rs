@@ -98,6 +98,11 @@ fn attribute_values(html: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// Whether `host` is one of the usual names of this machine, to which no browser needs TLS.
+pub fn is_loopback(host: &str) -> bool {
+    ["localhost", "127.0.0.1", "[::1]"].iter().any(|name| name.eq_ignore_ascii_case(host))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -29,12 +29,20 @@ pub struct Portal {
 
 impl Portal {
     pub(super) fn connection(&self, name: &MethodName) -> String {
-        format!("{}/connections/{name}", self.origin)
+        format!("{}{}", self.origin, connection_path(name))
     }
 
     pub(super) fn approval(&self, approval: &Approval) -> String {
-        format!("{}/approvals/{}", self.origin, approval.id)
+        format!("{}{}", self.origin, approval_path(approval))
     }
+}
+
+pub(super) fn connection_path(name: &MethodName) -> String {
+    format!("/connections/{name}")
+}
+
+pub(super) fn approval_path(approval: &Approval) -> String {
+    format!("/approvals/{}", approval.id)
 }
 
 #[derive(Serialize)]

@@ -72,7 +72,7 @@ checked_string!(
     GateUrl,
     |text| {
         let Ok(url) = url::Url::parse(text) else { return false };
-        let is_loopback = matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
+        let is_loopback = url.host_str().is_some_and(crate::links::is_loopback);
         url.origin().ascii_serialization() == text.strip_suffix('/').unwrap_or(text)
             && (url.scheme() == "https" || (url.scheme() == "http" && is_loopback))
     },

@@ -100,8 +100,7 @@ impl Server {
     async fn mcp(&self, request: &Parts, body: Body) -> Result<Response, Rejected> {
         let (path, headers) = (request.uri.path(), &request.headers);
         let Some(name) = self.routes.name_at(path) else {
-            let paths = if self.routes.only().is_some() { "/mcp" } else { "/mcp/PROVIDER/METHOD" };
-            return Err(Rejected::NoRoute(format!("this gate serves {paths}")));
+            return Err(Rejected::NoRoute(format!("this gate serves {}", self.routes.pattern())));
         };
         let caller = match &self.verifier {
             Some(verifier) => verifier.agent(headers, path).await?,

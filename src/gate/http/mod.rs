@@ -86,7 +86,7 @@ impl Server {
         metrics: Option<(TcpListener, Arc<Metrics>)>,
         stop: impl Future<Output = ()>,
     ) -> Result<()> {
-        let path = if self.routes.only().is_some() { "/mcp" } else { "/mcp/PROVIDER/METHOD" };
+        let path = self.routes.pattern();
         self.gate
             .report(&Event::Listening { url: &format!("http://{}{path}", listener.local_addr()?) });
         if let Some((listener, metrics)) = metrics {

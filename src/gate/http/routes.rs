@@ -2,6 +2,7 @@
 //! restart.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::sync::{Arc, Mutex};
 
 use tokio::task::block_in_place;
@@ -32,8 +33,14 @@ impl Routes {
         matches!(self, Self::All(gate, _) if gate.settings.store.has(paths::CONFIG))
     }
 
-    pub(super) fn path(&self, name: &MethodName) -> String {
+    /// Where the method `name` is served.
+    pub(super) fn path(&self, name: impl Display) -> String {
         if self.only().is_some() { "/mcp".to_owned() } else { format!("/mcp/{name}") }
+    }
+
+    /// What every path looks like, for a person to read.
+    pub(super) fn pattern(&self) -> String {
+        self.path("PROVIDER/METHOD")
     }
 
     /// The method that `path` would lead to, whether or not the catalog has it.

@@ -8,8 +8,7 @@ use axum::http::{HeaderMap, header};
 use url::{Origin, Url};
 
 use super::headers::only;
-
-const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
+use crate::links::is_loopback;
 
 pub struct Sites {
     address: SocketAddr,
@@ -60,7 +59,7 @@ impl Sites {
             return Some(public_origin(&host));
         }
         let is_own = host.host().trim_matches(['[', ']']).parse() == Ok(self.address.ip());
-        (is_own || is_loopback(&host)).then(|| origin("http", &host))
+        (is_own || is_loopback(host.host())).then(|| origin("http", &host))
     }
 
     /// Whether a request comes from no web page, or from one that may call.
@@ -70,12 +69,8 @@ impl Sites {
     }
 }
 
-fn is_loopback(host: &Authority) -> bool {
-    LOOPBACK.iter().any(|name| name.eq_ignore_ascii_case(host.host()))
-}
-
 fn public_origin(host: &Authority) -> String {
-    origin(if is_loopback(host) { "http" } else { "https" }, host)
+    origin(if is_loopback(host.host()) { "http" } else { "https" }, host)
 }
 
 /// As a browser spells it: in lower case, and without the scheme's own port.

@@ -13,6 +13,7 @@ use super::Pages;
 use super::html::{self, Notice};
 use super::visitor::Visit;
 use crate::gate::MethodName;
+use crate::gate::portal::approval_path;
 use crate::gate::state::{self, Approval, Approver, Ruling, Status, Subject};
 use crate::signin::LOCAL_USER;
 use crate::{json, text};
@@ -154,5 +155,5 @@ pub async fn decide(
     let decided =
         pages.server.gate.durably(move |state| state.decide(&id, ruling, &approver)).await;
     decided.map_err(|why| unchanged(StatusCode::CONFLICT, html::sentence(&format!("{why:#}"))))?;
-    Ok(Redirect::to(&format!("/approvals/{}", approval.id)).into_response())
+    Ok(Redirect::to(&approval_path(&approval)).into_response())
 }

@@ -16,6 +16,7 @@ use super::html::{self, Notice};
 use super::visitor::Visit;
 use crate::access::Credential;
 use crate::gate::policy::Policy;
+use crate::gate::portal::connection_path;
 use crate::gate::state::{Decision, Subject};
 use crate::gate::{MethodName, Route, locked};
 use crate::signin::{self, Answer, Attempt, Binding, Confirmed, Failure, Grant, Revoking};
@@ -206,9 +207,7 @@ impl Pages {
 
     fn page_after(&self, visit: &Visit, route: &Route, stored: Stored) -> Response {
         match stored {
-            Stored::Accepted => {
-                Redirect::to(&format!("/connections/{}", route.name)).into_response()
-            }
+            Stored::Accepted => Redirect::to(&connection_path(&route.name)).into_response(),
             Stored::Untried(why) => {
                 let note = format!("your credential is stored, but it could not be tried: {why}");
                 self.page_of(visit, route, Ok(Some(html::sentence(&note))))
@@ -258,7 +257,7 @@ impl Pages {
     async fn begin(&self, visit: &Visit, route: &Route) -> Result<Begun> {
         let (policy, binding) = self.admitted(visit, route)?;
         let binding = binding.context("this provider needs no account of yours")?;
-        let (gate, page) = (&route.gate, format!("/connections/{}", route.name));
+        let (gate, page) = (&route.gate, connection_path(&route.name));
         if policy.access().credential != Credential::Oauth {
             let key = visit.form.get("key").map(|key| key.trim()).filter(|key| !key.is_empty());
             let grant = Grant::key(key.context("no key was given")?.to_owned());
