@@ -109,6 +109,10 @@ fn settings(notes: &mut Notes, before: &Config, after: &Config) {
         let effect = if new > old { Effect::Widens } else { Effect::Neutral };
         notes.say(effect, format!("reviews expire after {new} days instead of {old}"));
     }
+    if before.gate_url != after.gate_url {
+        let gate = after.gate_url.as_deref().unwrap_or("a gate on each user's machine");
+        notes.list(Effect::Widens, "clients now send their calls through another gate", [gate]);
+    }
 }
 
 fn exemptions(notes: &mut Notes, before: &Entry, after: &Entry) {

@@ -137,3 +137,13 @@ fn remote_text_stays_text_everywhere() {
         );
     }
 }
+
+#[test]
+fn a_change_of_gate_is_shown() {
+    let sandbox = Sandbox::reviewed(&Provider::open());
+    sandbox.commit();
+    sandbox.replace("catalog.toml", "[rules]", "gate_url = 'https://gate.example.com'\n[rules]");
+    let shown = sandbox.ok("diff HEAD");
+    shown.says("through another gate").says("gate.example.com");
+    assert!(!shown.stdout.contains("Agents can do nothing"));
+}
