@@ -115,7 +115,7 @@ impl Policy {
         secrets::redact(&(endpoint + &fields.collect::<String>())).into_owned()
     }
 
-    fn signs_in(&self) -> bool {
+    pub fn signs_in(&self) -> bool {
         self.method().auth == crate::model::Auth::Oauth
     }
 

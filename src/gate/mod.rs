@@ -110,6 +110,14 @@ impl Gate {
         (self.settings.report)(event);
     }
 
+    /// Says that a method is served from now on, or why it is `closed`.
+    fn report_standing(&self, name: &MethodName, closed: Option<&Closed>) {
+        match closed {
+            None => self.report(&Event::Opened(name)),
+            Some(closed) => self.report(&Event::Closed { name, reason: &closed.to_string() }),
+        }
+    }
+
     fn warn(&self, message: impl AsRef<str>) {
         self.report(&Event::Warning { message: message.as_ref() });
     }

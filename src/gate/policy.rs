@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::menu::Menu;
-use super::{Event, Gate, MethodName, locked};
+use super::{Gate, MethodName, locked};
 use crate::access::{Access, Supplied};
 use crate::model::Mode;
 use crate::review::{Covered, MethodStatus, Use};
@@ -207,12 +207,8 @@ impl LivePolicy {
         if stamps != last.stamps || last.doubtful_after.is_some_and(|time| time < Instant::now()) {
             let name = &self.name;
             let now = Reading::take(&self.gate, name, &self.files, stamps, Some(&last));
-            match (&last.policy, &now.policy) {
-                (Err(_), Ok(_)) => self.gate.report(&Event::Opened(name)),
-                (before, Err(closed)) if before.as_ref().err() != Some(closed) => {
-                    self.gate.report(&Event::Closed { name, reason: &closed.to_string() });
-                }
-                _ => {}
+            if last.policy.as_ref().err() != now.policy.as_ref().err() {
+                self.gate.report_standing(name, now.policy.as_ref().err());
             }
             *last = now;
         }

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use tokio::task::block_in_place;
 
-use crate::gate::{Event, Gate, MethodName, Route, locked};
+use crate::gate::{Gate, MethodName, Route, locked};
 use crate::model::Slug;
 use crate::store::paths;
 
@@ -105,11 +105,7 @@ fn discover(gate: &Arc<Gate>, known: &Mutex<BTreeMap<MethodName, Arc<Route>>>, s
         // Reading a large tool list must not keep the other routes waiting.
         let route = Route::new(gate, name.clone());
         if Arc::ptr_eq(locked(known).entry(name).or_insert(route.clone()), &route) {
-            let name = &route.name;
-            match route.policy.current() {
-                Ok(_) => gate.report(&Event::Opened(name)),
-                Err(closed) => gate.report(&Event::Closed { name, reason: &closed.to_string() }),
-            }
+            gate.report_standing(&route.name, route.policy.current().err().as_ref());
         }
     }
 }

@@ -14,7 +14,6 @@ use serde::Serialize;
 use super::Pages;
 use super::html::{self, Notice};
 use super::visitor::Visit;
-use crate::access::Credential;
 use crate::gate::policy::Policy;
 use crate::gate::portal::connection_path;
 use crate::gate::state::{Decision, Subject};
@@ -74,8 +73,7 @@ struct Offer {
 
 impl Offer {
     fn of(policy: &Policy) -> Self {
-        let (method, takes_key) =
-            (policy.method(), policy.access().credential != Credential::Oauth);
+        let (method, takes_key) = (policy.method(), !policy.signs_in());
         let field =
             method.credential_fields.iter().flatten().find(|field| field.placement.is_none());
         Self {
@@ -87,15 +85,10 @@ impl Offer {
     }
 }
 
-enum Begun {
-    /// The browser goes on at this address.
-    SignIn(String),
-    Stored(Stored),
-}
-
-enum Stored {
-    Accepted,
-    /// The server could not be asked, for this reason.
+/// What follows a step towards connecting.
+enum Next {
+    Redirect(String),
+    /// The credential is stored, and its server could not be asked, for this reason.
     Untried(String),
 }
 
@@ -131,11 +124,7 @@ pub async fn connect(
     name: Named,
 ) -> Result<Response, Notice> {
     let route = pages.route(&visit, name)?;
-    Ok(match pages.begin(&visit, &route).await {
-        Ok(Begun::SignIn(url)) => Redirect::to(&url).into_response(),
-        Ok(Begun::Stored(stored)) => pages.page_after(&visit, &route, stored),
-        Err(why) => pages.page_of(&visit, &route, Err(why)),
-    })
+    Ok(pages.page_after(&visit, &route, pages.begin(&visit, &route).await))
 }
 
 pub async fn conclude(
@@ -145,10 +134,8 @@ pub async fn conclude(
     RawQuery(query): RawQuery,
 ) -> Result<Response, Notice> {
     let route = pages.route(&visit, name)?;
-    Ok(match pages.finish(&visit, &route, &query.unwrap_or_default()).await {
-        Ok(stored) => pages.page_after(&visit, &route, stored),
-        Err(why) => pages.page_of(&visit, &route, Err(why)),
-    })
+    let finished = pages.finish(&visit, &route, &query.unwrap_or_default()).await;
+    Ok(pages.page_after(&visit, &route, finished))
 }
 
 pub async fn disconnect(
@@ -205,10 +192,11 @@ impl Pages {
         (status, html::page("connections", Some(visit), page)).into_response()
     }
 
-    fn page_after(&self, visit: &Visit, route: &Route, stored: Stored) -> Response {
-        match stored {
-            Stored::Accepted => Redirect::to(&connection_path(&route.name)).into_response(),
-            Stored::Untried(why) => {
+    fn page_after(&self, visit: &Visit, route: &Route, next: Result<Next>) -> Response {
+        match next {
+            Err(why) => self.page_of(visit, route, Err(why)),
+            Ok(Next::Redirect(target)) => Redirect::to(&target).into_response(),
+            Ok(Next::Untried(why)) => {
                 let note = format!("your credential is stored, but it could not be tried: {why}");
                 self.page_of(visit, route, Ok(Some(html::sentence(&note))))
             }
@@ -254,14 +242,14 @@ impl Pages {
         Connection { account, warning, offer: Some(Offer::of(&policy)), ..connection }
     }
 
-    async fn begin(&self, visit: &Visit, route: &Route) -> Result<Begun> {
+    async fn begin(&self, visit: &Visit, route: &Route) -> Result<Next> {
         let (policy, binding) = self.admitted(visit, route)?;
         let binding = binding.context("this provider needs no account of yours")?;
         let (gate, page) = (&route.gate, connection_path(&route.name));
-        if policy.access().credential != Credential::Oauth {
+        if !policy.signs_in() {
             let key = visit.form.get("key").map(|key| key.trim()).filter(|key| !key.is_empty());
             let grant = Grant::key(key.context("no key was given")?.to_owned());
-            return keep(visit, route, &policy, &binding, grant).await.map(Begun::Stored);
+            return keep(visit, route, &policy, &binding, grant).await;
         }
 
         let (status, server) =
@@ -275,10 +263,10 @@ impl Pages {
         let (url, mut attempts) = (attempt.url.to_string(), locked(&self.attempts.0));
         attempts.retain(|_, (_, since)| since.elapsed() < ATTEMPT_LIFETIME);
         attempts.insert((visit.person.user.clone(), route.name.clone()), (attempt, Instant::now()));
-        Ok(Begun::SignIn(url))
+        Ok(Next::Redirect(url))
     }
 
-    async fn finish(&self, visit: &Visit, route: &Route, query: &str) -> Result<Stored> {
+    async fn finish(&self, visit: &Visit, route: &Route, query: &str) -> Result<Next> {
         let stray = "this answer is not for a sign-in that you have just begun here; connect again";
         let answer = Answer::read(query).context(stray)?;
         let attempt = {
@@ -305,16 +293,16 @@ async fn keep(
     policy: &Policy,
     binding: &Binding,
     grant: Grant,
-) -> Result<Stored> {
+) -> Result<Next> {
     let (gate, user) = (&route.gate, &visit.person.user);
-    let stored = match signin::try_out(&gate.client, policy.endpoint(Some(&grant))?).await {
-        Ok(_) => Stored::Accepted,
-        Err(Failure::Outage(why)) => Stored::Untried(why),
+    let next = match signin::try_out(&gate.client, policy.endpoint(Some(&grant))?).await {
+        Ok(_) => Next::Redirect(connection_path(&route.name)),
+        Err(Failure::Outage(why)) => Next::Untried(why),
         Err(refusal) => return Err(refusal).context("nothing was stored"),
     };
     let reason = grant.excess().unwrap_or_else(|| "on the Connections page".to_owned());
     gate.settings.vault.store(binding, grant).await?;
     gate.note(&Subject::account(binding), Decision::Connected, &reason);
     route.change_account(user);
-    Ok(stored)
+    Ok(next)
 }
