@@ -1,11 +1,13 @@
 //! Edits JSON, which may have comments and trailing commas.
 
+use std::collections::HashMap;
+
 use anyhow::{Result, anyhow};
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
 use serde_json::Value;
 
-use super::Document;
+use super::{Document, Edit};
 
 /// The error has only a line, since the parser's own message may quote a secret.
 pub fn parse(text: &str) -> Result<CstRootNode> {
@@ -24,42 +26,43 @@ impl Document for CstRootNode {
         Ok(self.to_serde_value().unwrap_or_default())
     }
 
-    fn set(&mut self, keys: &[String], value: &Value) -> Option<()> {
-        let (table, key) = parent(self, keys)?;
-        match table.get(key) {
-            Some(member) => member.set_value(input(value)),
-            None => drop(table.append(key, input(value))),
+    /// A removal moves all that follows it, so removals start from the end.
+    fn edit(&mut self, keys: &[String], edit: &Edit) -> Option<()> {
+        if edit.removed_items.is_empty() && edit.added_items.is_empty() {
+            let (table, mut kept) = (table(self, keys)?, HashMap::new());
+            for member in table.properties().into_iter().rev() {
+                match member.decoded_name()? {
+                    key if edit.removed_keys.contains(&*key) => member.remove(),
+                    key => drop(kept.insert(key, member)),
+                }
+            }
+            for (key, value) in &edit.set {
+                match kept.get(*key) {
+                    Some(member) => member.set_value(input(value)),
+                    None => drop(table.append(key, input(value))),
+                }
+            }
+            return Some(());
         }
-        Some(())
-    }
-
-    fn push(&mut self, keys: &[String], item: &Value) -> Option<()> {
-        let (table, key) = parent(self, keys)?;
-        let list = table.array_value_or_create(key)?;
-        list.ensure_multiline();
-        list.append(input(item));
-        Some(())
-    }
-
-    fn remove(&mut self, keys: &[String]) -> Option<()> {
-        let (table, key) = parent(self, keys)?;
-        table.get(key).map(|member| member.remove())
-    }
-
-    fn remove_item(&mut self, keys: &[String], item: &Value) -> Option<()> {
-        let (table, key) = parent(self, keys)?;
-        let mut items = table.array_value(key)?.elements();
-        items.retain(|node| node.to_serde_value().as_ref() == Some(item));
-        items.into_iter().for_each(|node| node.remove());
+        let (key, above) = keys.split_last()?;
+        let list = table(self, above)?.array_value_or_create(key)?;
+        for node in list.elements().into_iter().rev() {
+            if node.to_serde_value().is_some_and(|item| edit.removed_items.contains(&item)) {
+                node.remove();
+            }
+        }
+        for item in &edit.added_items {
+            list.ensure_multiline();
+            list.append(input(item));
+        }
         Some(())
     }
 }
 
-/// The table that holds the last of `keys`, made if need be, and that key.
-fn parent<'k>(root: &CstRootNode, keys: &'k [String]) -> Option<(CstObject, &'k str)> {
-    let (last, above) = keys.split_last()?;
+/// The table under `keys`, made if need be.
+fn table(root: &CstRootNode, keys: &[String]) -> Option<CstObject> {
     let descend = |table: CstObject, key: &String| table.object_value_or_create(key);
-    Some((above.iter().try_fold(root.object_value_or_create()?, descend)?, last))
+    keys.iter().try_fold(root.object_value_or_create()?, descend)
 }
 
 fn input(value: &Value) -> CstInputValue {

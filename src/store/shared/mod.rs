@@ -9,7 +9,7 @@ mod json;
 mod tests;
 mod toml;
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io::ErrorKind;
 
 use anyhow::{Context, Result, ensure};
@@ -60,22 +60,26 @@ struct Claim {
     item: Option<Value>,
 }
 
-enum Edit<'a> {
-    Set(&'a [String], &'a Value),
-    /// Sets a value at the end of its table.
-    Append(&'a [String], &'a Value),
-    Push(&'a [String], &'a Value),
-    Remove(&'a Claim),
+/// All that must change in one table or list. It is made at once, since a table may have 50,000 keys.
+#[derive(Default)]
+struct Edit<'a> {
+    removed_keys: HashSet<&'a str>,
+    /// A key that is new, or was just removed, goes to the end.
+    set: Vec<(&'a str, &'a Value)>,
+    removed_items: HashSet<&'a Value>,
+    added_items: Vec<&'a Value>,
+    /// The dotted keys of each change, for messages.
+    places: Vec<String>,
 }
 
-/// A parsed file that keeps its comments and its layout. `keys` are never empty.
+/// By the keys of their table or list, which puts a table before what it holds.
+type Edits<'a> = BTreeMap<&'a [String], Edit<'a>>;
+
+/// A parsed file that keeps its comments and its layout.
 trait Document: ToString {
     fn value(&self) -> Result<Value>;
-    /// `None` if something other than a table, or a list, is in the way.
-    fn set(&mut self, keys: &[String], value: &Value) -> Option<()>;
-    fn push(&mut self, keys: &[String], item: &Value) -> Option<()>;
-    fn remove(&mut self, keys: &[String]) -> Option<()>;
-    fn remove_item(&mut self, keys: &[String], item: &Value) -> Option<()>;
+    /// Makes the tables on the way. `None` if a value of another type is there.
+    fn edit(&mut self, keys: &[String], edit: &Edit) -> Option<()>;
 }
 
 impl Parts {
@@ -120,7 +124,8 @@ fn update(
         true => Box::new(toml::parse(&text)?),
         false => Box::new(json::parse(&text)?),
     };
-    let found = document.value()?;
+    let before = document.value()?;
+    let found = Found::in_document(&before);
     let claims = claims(&found, parts, claimed)?;
     let wanted: HashSet<_> = parts.iter().filter_map(|part| part.claim()).collect();
     let dropped: Vec<_> = claimed.iter().copied().filter(|old| !wanted.contains(old)).collect();
@@ -128,9 +133,13 @@ fn update(
     if needed.is_empty() {
         return Ok((None, claims));
     }
-    needed.iter().try_for_each(|edit| edit.apply(&mut *document))?;
+    for (keys, edit) in &needed {
+        let why = "a value of another type is in the way; correct or remove it";
+        let done = document.edit(keys, edit);
+        done.with_context(|| format!("cannot write `{}`, since {why}", edit.places[0]))?;
+    }
     ensure!(
-        edits(&document.value()?, parts, &dropped).is_empty(),
+        edits(&Found::in_document(&document.value()?), parts, &dropped).is_empty(),
         "a key is written twice in it; keep one of the two"
     );
 
@@ -142,7 +151,7 @@ fn update(
         text.insert(0, '\u{feff}');
     }
     let difference = match saved {
-        Some(_) => Difference::Parts(needed.iter().map(Edit::place).collect()),
+        Some(_) => Difference::Parts(needed.into_values().flat_map(|edit| edit.places).collect()),
         None => Difference::Missing,
     };
     Ok((Some((File::data(path, text), difference)), claims))
@@ -150,7 +159,7 @@ fn update(
 
 /// Fails if somebody else's value is where one of ours belongs. An item that was in its list
 /// before we came stays its owner's.
-fn claims(found: &Value, parts: &[&Part], claimed: &[&Claim]) -> Result<Vec<Claim>> {
+fn claims(found: &Found, parts: &[&Part], claimed: &[&Claim]) -> Result<Vec<Claim>> {
     let claimed: HashSet<_> = claimed.iter().copied().collect();
     let (mut claims, mut taken) = (Vec::new(), Vec::new());
     for (part, claim) in parts.iter().filter_map(|part| Some((part, part.claim()?))) {
@@ -170,42 +179,82 @@ fn claims(found: &Value, parts: &[&Part], claimed: &[&Claim]) -> Result<Vec<Clai
     Ok(claims)
 }
 
-fn edits<'a>(found: &Value, parts: &[&'a Part], dropped: &[&'a Claim]) -> Vec<Edit<'a>> {
-    let left_over = dropped.iter().filter(|claim| claim.is_in(found));
-    let mut edits: Vec<_> = left_over.map(|claim| Edit::Remove(claim)).collect();
-    let patterns: Vec<_> = parts.iter().copied().filter(|part| part.is_pattern()).collect();
-    let must_move = !are_in_force(found, &patterns);
-    for part in parts {
-        match &part.content {
-            Content::Pattern(value) if must_move => edits.push(Edit::Append(&part.keys, value)),
-            _ if part.is_in(found) => {}
-            Content::Item(item) => edits.push(Edit::Push(&part.keys, item)),
+fn edits<'a>(found: &Found, parts: &[&'a Part], dropped: &[&'a Claim]) -> Edits<'a> {
+    let mut edits = Edits::new();
+    for Claim { keys, item, .. } in dropped.iter().filter(|claim| claim.is_in(found)) {
+        if let Some(item) = item {
+            edit_at(&mut edits, keys, keys).removed_items.insert(item);
+        } else if let Some((key, table)) = keys.split_last() {
+            edit_at(&mut edits, table, keys).removed_keys.insert(key);
+        }
+    }
+    let patterns = parts.iter().copied().filter(|part| matches!(part.content, Content::Pattern(_)));
+    let must_move = !are_in_force(found, &Vec::from_iter(patterns));
+    for part @ Part { keys, content, .. } in parts {
+        let (key, table) = keys.split_last().expect("a part has keys");
+        let moves = must_move && matches!(content, Content::Pattern(_));
+        match content {
+            _ if part.is_in(found) && !moves => {}
+            Content::Item(item) => edit_at(&mut edits, keys, keys).added_items.push(item),
             Content::Value(value) | Content::Pattern(value) | Content::Container(value) => {
-                edits.push(Edit::Set(&part.keys, value));
+                let edit = edit_at(&mut edits, table, keys);
+                edit.removed_keys.extend(moves.then_some(key.as_str()));
+                edit.set.push((key, value));
             }
         }
     }
     edits
 }
 
+/// The edit of the table or list `container`, which is about to get a change at `place`.
+fn edit_at<'e, 'a>(
+    edits: &'e mut Edits<'a>,
+    container: &'a [String],
+    place: &[String],
+) -> &'e mut Edit<'a> {
+    let edit = edits.entry(container).or_default();
+    edit.places.push(place.join("."));
+    edit
+}
+
 /// Whether our patterns, which share one table, are in their order and before no other wildcard.
-fn are_in_force(found: &Value, patterns: &[&Part]) -> bool {
+fn are_in_force(found: &Found, patterns: &[&Part]) -> bool {
     let Some((_, table)) = patterns.first().and_then(|part| part.keys.split_last()) else {
         return true;
     };
     let ours: Vec<_> = patterns.iter().filter_map(|part| part.keys.last()).collect();
     let is_ours: HashSet<_> = ours.iter().copied().collect();
-    let keys = at(found, table).and_then(Value::as_object).into_iter().flat_map(|t| t.keys());
+    let keys = found.at(table).and_then(Value::as_object).into_iter().flat_map(|t| t.keys());
     let from_ours = keys.skip_while(|key| !is_ours.contains(key));
     from_ours.filter(|key| is_ours.contains(key) || key.contains(['*', '?'])).eq(ours)
 }
 
-fn at<'a>(document: &'a Value, keys: &[String]) -> Option<&'a Value> {
-    keys.iter().try_fold(document, |table, key| table.get(key))
+/// What a file says now.
+struct Found<'a> {
+    document: &'a Value,
+    /// The items of each list, by its keys.
+    lists: HashMap<Vec<String>, HashSet<&'a Value>>,
 }
 
-fn has_item(list: Option<&Value>, item: &Value) -> bool {
-    list.and_then(Value::as_array).is_some_and(|items| items.contains(item))
+impl<'a> Found<'a> {
+    fn in_document(document: &'a Value) -> Self {
+        let (mut lists, mut unread) = (HashMap::new(), vec![(Vec::new(), document)]);
+        while let Some((keys, value)) = unread.pop() {
+            let members = value.as_object().into_iter().flatten();
+            let below = |key: &String| [&keys[..], std::slice::from_ref(key)].concat();
+            unread.extend(members.map(|(key, member)| (below(key), member)));
+            lists.extend(value.as_array().map(|items| (keys, items.iter().collect())));
+        }
+        Self { document, lists }
+    }
+
+    fn at(&self, keys: &[String]) -> Option<&'a Value> {
+        keys.iter().try_fold(self.document, |table, key| table.get(key))
+    }
+
+    fn has_item(&self, keys: &[String], item: &Value) -> bool {
+        self.lists.get(keys).is_some_and(|items| items.contains(item))
+    }
 }
 
 impl Part {
@@ -218,47 +267,20 @@ impl Part {
         Some(Claim { file: self.file.to_owned(), keys: self.keys.clone(), item })
     }
 
-    fn is_pattern(&self) -> bool {
-        matches!(self.content, Content::Pattern(_))
-    }
-
-    fn is_in(&self, document: &Value) -> bool {
-        let found = at(document, &self.keys);
+    fn is_in(&self, found: &Found) -> bool {
         match &self.content {
-            Content::Value(value) | Content::Pattern(value) => found == Some(value),
-            Content::Item(item) => has_item(found, item),
-            Content::Container(_) => found.is_some(),
+            Content::Value(value) | Content::Pattern(value) => found.at(&self.keys) == Some(value),
+            Content::Item(item) => found.has_item(&self.keys, item),
+            Content::Container(_) => found.at(&self.keys).is_some(),
         }
     }
 }
 
 impl Claim {
-    fn is_in(&self, document: &Value) -> bool {
-        let found = at(document, &self.keys).filter(|_| !self.keys.is_empty());
-        self.item.as_ref().map_or(found.is_some(), |item| has_item(found, item))
-    }
-}
-
-impl Edit<'_> {
-    fn apply(&self, document: &mut dyn Document) -> Result<()> {
-        let done = match *self {
-            Self::Set(keys, value) => document.set(keys, value),
-            Self::Append(keys, value) => {
-                document.remove(keys);
-                document.set(keys, value)
-            }
-            Self::Push(keys, item) => document.push(keys, item),
-            Self::Remove(Claim { keys, item: Some(item), .. }) => document.remove_item(keys, item),
-            Self::Remove(Claim { keys, item: None, .. }) => document.remove(keys),
-        };
-        let why = "a value of another type is in the way; correct or remove it";
-        done.with_context(|| format!("cannot write `{}`, since {why}", self.place()))
-    }
-
-    fn place(&self) -> String {
-        match self {
-            Self::Set(keys, _) | Self::Append(keys, _) | Self::Push(keys, _) => keys.join("."),
-            Self::Remove(claim) => claim.keys.join("."),
+    fn is_in(&self, found: &Found) -> bool {
+        match &self.item {
+            Some(item) => found.has_item(&self.keys, item),
+            None => found.at(&self.keys).is_some(),
         }
     }
 }

@@ -1,10 +1,10 @@
-//! Edits TOML.
+//! Edits the tables of TOML. No client that reads TOML shares a list with us.
 
 use anyhow::{Result, anyhow};
 use serde_json::Value;
 use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, TableLike};
 
-use super::Document;
+use super::{Document, Edit};
 
 /// The error has only a line, since the parser's own message may quote a secret.
 pub fn parse(text: &str) -> Result<DocumentMut> {
@@ -20,61 +20,49 @@ impl Document for DocumentMut {
         ::toml::from_str(&self.to_string()).map_err(|_| anyhow!("it is not valid TOML"))
     }
 
-    fn set(&mut self, keys: &[String], value: &Value) -> Option<()> {
-        let (table, key) = parent(self, keys)?;
-        let mut new = item(value)?;
-        if let (Some(Item::Table(old)), Item::Table(new)) = (table.get(key), &mut new) {
-            *new.decor_mut() = old.decor().clone();
-            new.set_position(old.position());
+    fn edit(&mut self, keys: &[String], edit: &Edit) -> Option<()> {
+        if !edit.removed_items.is_empty() || !edit.added_items.is_empty() {
+            return None;
         }
-        table.insert(key, new);
-        Some(())
-    }
-
-    fn push(&mut self, keys: &[String], item: &Value) -> Option<()> {
-        let (table, key) = parent(self, keys)?;
-        let list = table.entry(key).or_insert(Array::new().into());
-        list.as_array_mut()?.push(inline(item)?);
-        Some(())
-    }
-
-    /// The comments above a table are filed with it, but may be about what came before. They stay.
-    fn remove(&mut self, keys: &[String]) -> Option<()> {
-        let (table, key) = parent(self, keys)?;
-        let Item::Table(removed) = table.remove(key)? else { return Some(()) };
-        let comments = text_above(&removed);
-        if comments.contains('#') {
-            match table_after(self, removed.position()) {
-                Some(next) => {
-                    let above = format!("{comments}{}", text_above(next));
-                    next.decor_mut().set_prefix(above);
-                }
-                None => self.set_trailing(format!("{comments}{}", self.trailing().as_str()?)),
+        let present = table(self, keys)?.iter().map(|(key, _)| key);
+        let removed: Vec<_> = present.filter_map(|key| edit.removed_keys.get(key)).collect();
+        for key in removed.into_iter().rev() {
+            if let Item::Table(removed) = table(self, keys)?.remove(key)? {
+                keep_comments(self, &removed);
             }
         }
-        Some(())
-    }
-
-    fn remove_item(&mut self, keys: &[String], item: &Value) -> Option<()> {
-        let before = super::at(&self.value().ok()?, keys)?.as_array()?.clone();
-        let mut is_kept = before.iter().map(|found| found != item);
-        let (table, key) = parent(self, keys)?;
-        table.get_mut(key)?.as_array_mut()?.retain(|_| is_kept.next().unwrap_or(true));
+        let table = table(self, keys)?;
+        for (key, value) in &edit.set {
+            let mut new = item(value)?;
+            if let (Some(Item::Table(old)), Item::Table(new)) = (table.get(key), &mut new) {
+                *new.decor_mut() = old.decor().clone();
+                new.set_position(old.position());
+            }
+            table.insert(key, new);
+        }
         Some(())
     }
 }
 
-/// The table that holds the last of `keys`, made if need be, and that key.
-fn parent<'d, 'k>(
-    root: &'d mut Table,
-    keys: &'k [String],
-) -> Option<(&'d mut dyn TableLike, &'k str)> {
-    let (last, above) = keys.split_last()?;
-    let mut table: &mut dyn TableLike = root;
-    for key in above {
-        table = table.entry(key).or_insert(toml_edit::table()).as_table_like_mut()?;
+/// The table under `keys`, made if need be.
+fn table<'d>(root: &'d mut Table, keys: &[String]) -> Option<&'d mut dyn TableLike> {
+    keys.iter().try_fold(root as &mut dyn TableLike, |table, key| {
+        table.entry(key).or_insert(toml_edit::table()).as_table_like_mut()
+    })
+}
+
+/// The comments above a table are filed with it, but may be about what came before.
+fn keep_comments(document: &mut DocumentMut, removed: &Table) {
+    let comments = text_above(removed);
+    if !comments.contains('#') {
+        return;
     }
-    Some((table, last))
+    if let Some(next) = table_after(document, removed.position()) {
+        let above = format!("{comments}{}", text_above(next));
+        return next.decor_mut().set_prefix(above);
+    }
+    let trailing = document.trailing().as_str().unwrap_or_default();
+    document.set_trailing(format!("{comments}{trailing}"));
 }
 
 fn text_above(table: &Table) -> &str {
