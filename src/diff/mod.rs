@@ -11,7 +11,8 @@ use anyhow::Result;
 
 use crate::change::{Effect, Notes, Report};
 use crate::finding::Code;
-use crate::model::{Config, Slug};
+use crate::json;
+use crate::model::{Config, Exemption, Slug};
 use crate::review::ProviderStatus;
 use crate::store::{Catalog, Entry, Store, paths};
 pub use news::news;
@@ -88,6 +89,7 @@ fn compare(before: &Catalog<Slug>, new: &Entry, changed: &BTreeSet<String>) -> C
     found
 }
 
+/// Every key is compared, so a new setting counts as widening until it is listed here.
 fn settings(notes: &mut Notes, before: &Config, after: &Config) {
     // A rule that is off comes after every level.
     let leniency = |config: &Config, code| (config.level(code).is_none(), config.level(code));
@@ -104,21 +106,23 @@ fn settings(notes: &mut Notes, before: &Config, after: &Config) {
         );
         notes.add(if relaxed { Effect::Widens } else { Effect::Neutral }, what, [code]);
     }
-    let (old, new) = (before.max_review_age_days, after.max_review_age_days);
-    if old != new {
-        let effect = if new > old { Effect::Widens } else { Effect::Neutral };
-        notes.say(effect, format!("reviews expire after {new} days instead of {old}"));
-    }
-    if before.gate_url != after.gate_url {
-        let gate = after.gate_url.as_deref().unwrap_or("a gate on each user's machine");
-        notes.list(Effect::Widens, "clients now send their calls through another gate", [gate]);
+    let [old, new] = [before, after].map(json::compact);
+    for change in json::changes(&old, &new) {
+        let [was, is] = [&change.before, &change.after].map(|side| side.as_ref()?.as_u64());
+        let effect = match change.path[0].as_str() {
+            "rules" => continue,
+            "product" => Effect::Neutral,
+            "max_review_age_days" | "max_unseen_days" if is < was => Effect::Neutral,
+            _ => Effect::Widens,
+        };
+        notes.value(effect, "setting changed", &change);
     }
 }
 
 fn exemptions(notes: &mut Notes, before: &Entry, after: &Entry) {
     let [old, new] = [before, after]
         .map(|entry| entry.exemptions.as_ref().map_or(&[][..], |file| &file.exemptions));
-    let same = |a: &crate::model::Exemption, b: &crate::model::Exemption| {
+    let same = |a: &Exemption, b: &Exemption| {
         (a.code, &a.method, &a.subject) == (b.code, &b.method, &b.subject)
     };
     for added in new.iter().filter(|added| !old.iter().any(|known| same(known, added))) {

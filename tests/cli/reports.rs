@@ -139,11 +139,30 @@ fn remote_text_stays_text_everywhere() {
 }
 
 #[test]
-fn a_change_of_gate_is_shown() {
-    let sandbox = Sandbox::reviewed(&Provider::open());
+fn every_changed_setting_is_shown() {
+    let sandbox = Sandbox::bare();
+    sandbox.ok("init --target claude");
     sandbox.commit();
-    sandbox.replace("catalog.toml", "[rules]", "gate_url = 'https://gate.example.com'\n[rules]");
-    let shown = sandbox.ok("diff HEAD");
-    shown.says("through another gate").says("gate.example.com");
-    assert!(!shown.stdout.contains("Agents can do nothing"));
+    let config = sandbox.read("catalog.toml");
+    let (top, target) = ("version = 1", "[targets.claude]");
+    for (after, line, effect, shown) in [
+        (top, "gate_url = 'https://gate.example.com'", "widens", "gate_url: none → https://gate"),
+        (top, "max_unseen_days = 30", "widens", "max_unseen_days: 3 → 30"),
+        (top, "max_unseen_days = 1", "neutral", "max_unseen_days: 3 → 1"),
+        (top, "features = ['beta']", "widens", r#"features: gains "beta""#),
+        (top, "product = 'Desk'", "neutral", "product: "),
+        (target, "direct = true", "widens", "targets.claude.direct: false → true"),
+        (
+            target,
+            "catalog_path = '/srv/other'",
+            "widens",
+            "targets.claude.catalog_path: none → /srv",
+        ),
+        (target, "[targets.codex]", "widens", "targets.codex: "),
+    ] {
+        sandbox.write("catalog.toml", config.replace(after, &format!("{after}\n{line}")));
+        let changes = sandbox.ok("diff HEAD --format json").json()["changes"].take();
+        assert_eq!((&changes[0]["effect"], &changes[1]), (&json!(effect), &json!(null)), "{line}");
+        assert!(changes[0]["values"][0].as_str().unwrap().starts_with(shown), "{changes}");
+    }
 }
