@@ -93,10 +93,9 @@ jobs:
           retention-days: 1
 
   # Set the repository variable CATALOG_OFFER_UPGRADES to true for this. It runs code that nobody
-  # has reviewed, so it has no key. Switch on the `cache-mode` line as well, or that code could write
-  # to the cache that the other jobs read. It is off because actionlint 1.7.12 refuses the key.
+  # has reviewed, so it has no key, and cannot write to the cache that the other jobs read.
   upgrade:
-    # cache-mode: read
+    cache-mode: read
     if: vars.CATALOG_OFFER_UPGRADES == 'true' && (github.event_name == 'schedule' || github.ref_name == github.event.repository.default_branch)
     runs-on: ubuntu-latest
     timeout-minutes: 45

@@ -58,7 +58,9 @@ for (const folder of [".", "our tools/mcp"]) {
     const workflows = join(sandbox.repository, ".github/workflows");
     const files = readdirSync(workflows).map((name) => join(workflows, name));
     assert.equal(files.length, 2);
-    assert.equal(sandbox.run("actionlint", files), "");
+    // GitHub added this key after actionlint 1.7.12.
+    const ignored = ["-ignore", 'unexpected key "cache-mode"'];
+    assert.equal(sandbox.run("actionlint", [...ignored, ...files]), "");
   });
 }
 
