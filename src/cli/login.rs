@@ -152,7 +152,9 @@ impl Args {
         let attempt = confirmed.await?.ask_user(choice, callback.redirect()).await?;
         self.direct(context, method, &attempt.url);
         let conclude = async |answer| keep(attempt.conclude(&client, &answer).await?).await;
-        callback.receive(&attempt.state, Duration::from_secs(self.wait.into()), conclude).await
+        callback
+            .receive(&attempt.challenge.state, Duration::from_secs(self.wait.into()), conclude)
+            .await
     }
 
     /// Sends the user to `url`, which stands alone on its line for a script to find.

@@ -4,7 +4,7 @@ use anyhow::{Context as _, Result};
 use serde::Serialize;
 
 use super::{Context, Exit, inputs};
-use crate::gate::state::Journal;
+use crate::gate::state::{Decision, Journal, NewEntry, Subject};
 use crate::model::{MethodKey, Slug};
 use crate::signin::{Forgotten, LOCAL_USER, Revocation, Revoking};
 use crate::text;
@@ -62,7 +62,11 @@ impl Args {
             for Forgotten { binding, revocation } in forgotten {
                 // A shared gate's log says who is connected, so it has to hear of this too.
                 if let Some(binding) = binding.filter(|binding| binding.user != LOCAL_USER) {
-                    journal.record_logout(&binding, &revocation)?;
+                    let (account, reason) = (
+                        Subject::account(&binding),
+                        format!("with `catalog logout`. {revocation}"),
+                    );
+                    journal.record(&NewEntry::of(&account, Decision::Disconnected, &reason))?;
                 }
                 revocations.push(revocation);
             }

@@ -37,16 +37,16 @@ impl Arguments {
                 _ => {}
             }
         }
-        let parse = |respell: fn(&str) -> String| {
-            let text = if rounded.is_empty() {
-                Cow::from(text)
-            } else {
-                respelled(text, &rounded, respell).into()
-            };
+        let parse = |text: &str| {
             json::parse(text.as_bytes())
                 .map_err(|error| format!("its arguments cannot be read: {error}"))
         };
-        let parsed = parse(nearest_float)?;
+        let (parsed, exact) = if rounded.is_empty() {
+            (parse(text)?, None)
+        } else {
+            let exact = respelled(text, &rounded, |digits| json!({"number": digits}).to_string());
+            (parse(&respelled(text, &rounded, nearest_float))?, Some(parse(&exact)?))
+        };
         if !parsed.is_object() {
             return Err("its arguments are not an object".to_owned());
         }
@@ -54,8 +54,7 @@ impl Arguments {
         if keys != count_keys(&parsed) {
             return Err("its arguments are ambiguous, since a key appears twice".to_owned());
         }
-        let exact = (!rounded.is_empty()).then(|| parse(|n| json!({"number": n}).to_string()));
-        Ok(Self { parsed, exact: exact.transpose()?, spelled })
+        Ok(Self { spelled, parsed, exact })
     }
 
     /// What is sent.
@@ -75,8 +74,11 @@ impl Arguments {
     }
 
     /// These arguments, with the method's reviewed `fixed` ones laid over them.
-    pub fn under(&self, fixed: &Value) -> Result<Self, String> {
-        Self::read(Some(overlay(Some(&self.spelled), fixed)))
+    pub fn under(&self, fixed: &Value) -> Result<Cow<'_, Self>, String> {
+        if fixed.as_object().is_none_or(|fixed| fixed.is_empty()) {
+            return Ok(Cow::Borrowed(self));
+        }
+        Self::read(Some(overlay(Some(&self.spelled), fixed))).map(Cow::Owned)
     }
 
     /// What a person reads, on one line.
@@ -84,22 +86,22 @@ impl Arguments {
         json::inert(json::raw(&Legible(&self.spelled)).get())
     }
 
-    /// What a person reads, on a line for each value.
-    pub fn pretty(&self) -> String {
-        json::inert(json::pretty(&Legible(&self.spelled)).trim_end())
-    }
-
     /// What the log keeps: no secret, by name or by shape, and nothing long.
-    pub fn excerpt(&self) -> Value {
-        let redacted = shortened(secrets::redact_document(self.exact()), LONGEST_LOGGED_STRING);
-        // Redaction makes no text more than a few times as long.
-        let spelled =
-            (self.spelled.get().len() > LONGEST_LOGGED_STRING).then(|| redacted.to_string());
-        match spelled.filter(|spelled| spelled.len() > LONGEST_EXCERPT) {
-            Some(spelled) => text::shorten(&spelled, LONGEST_EXCERPT).into(),
-            None => redacted,
+    pub fn excerpt(&self) -> Raw {
+        let redacted =
+            json::raw(&shortened(secrets::redact_document(self.exact()), LONGEST_LOGGED_STRING));
+        match redacted.get() {
+            long if long.len() > LONGEST_EXCERPT => {
+                json::raw(&text::shorten(long, LONGEST_EXCERPT))
+            }
+            _ => redacted,
         }
     }
+}
+
+/// What a person reads, on a line for each value.
+pub fn pretty(arguments: &RawValue) -> String {
+    json::inert(json::pretty(&Legible(arguments)).trim_end())
 }
 
 /// `value` with each of its strings cut to `limit` characters.
@@ -229,7 +231,7 @@ mod tests {
     #[test]
     fn an_excerpt_has_no_secret_and_a_bounded_size() {
         let excerpt = |value: Value| read(&value.to_string()).unwrap().excerpt();
-        assert_eq!(excerpt(json!({"password": "hunter2"})), json!({"password": "[redacted]"}));
+        assert_eq!(excerpt(json!({"password": "hunter2"})).get(), r#"{"password":"[redacted]"}"#);
         assert!(excerpt(json!({"rows": vec!["row"; 9_000]})).to_string().len() < 4_000);
     }
 

@@ -4,65 +4,34 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::Route;
+use serde_json::json;
+
 use super::arguments::Arguments;
-use super::dispatch::{Dispatch, Sent};
+use super::dispatch::{CANCELLED, Dispatch, Sent};
 use super::menu::Offered;
-use super::peer::Request;
+use super::peer::{Dialect, Request};
 use super::prompt::{self, Verdict};
 use super::state::{self, Approval, Decision, EntryId, Hold, Outcome, Status, Subject};
 use super::upstream::{Freshness, Unavailable, Upstream, View};
-use crate::mcp::{Action, Turn, message};
+use super::{Route, results, roots};
+use crate::mcp::message::{self, Answer, INVALID_PARAMS};
+use crate::mcp::{Action, Turn};
 use crate::model::Risk;
 use crate::secrets::REDACTED;
-use crate::text;
+use crate::{json, text};
 
-pub struct Call<'a> {
-    pub request: &'a Request,
-    pub upstream: Arc<Upstream>,
-    pub tool: &'a str,
+const LAPSED: &str =
+    "its approval is used up, has lapsed, or is for another call; repeat the call to ask again";
+
+struct Call<'a> {
+    route: &'a Route,
+    request: &'a Request,
+    upstream: &'a Upstream,
+    tool: &'a str,
     /// Or why they cannot be passed on.
-    pub arguments: Result<Arguments, String>,
-}
-
-pub enum Reply {
-    /// The server's own result or error.
-    Answered(message::Answer),
-    Held(Box<Approval>),
-    NoSuchTool(String),
-    /// The user has no credential, as this tells the agent.
-    SignedOut(String),
-    /// Why there is no result, for the agent to read.
-    Failed(String),
-}
-
-enum TurnedDown {
-    NoSuchTool,
-    SignedOut(String),
-    Because(Decision, String),
-}
-
-impl From<Unavailable> for TurnedDown {
-    fn from(unavailable: Unavailable) -> Self {
-        match unavailable {
-            Unavailable::SignedOut(why) => Self::SignedOut(why),
-            other => refused(other),
-        }
-    }
-}
-
-fn refused(reason: impl ToString) -> TurnedDown {
-    TurnedDown::Because(Decision::Refused, reason.to_string())
-}
-
-fn unrecorded(error: anyhow::Error) -> TurnedDown {
-    refused(format!("it could not be recorded: {error:#}"))
-}
-
-fn lapsed() -> TurnedDown {
-    refused(
-        "its approval is used up, has lapsed, or is for another call; repeat the call to ask again",
-    )
+    arguments: &'a Result<Arguments, String>,
+    /// What the log is to say of the call, as far as that is known yet.
+    subject: Subject,
 }
 
 /// A call to a tool that is on offer, with valid arguments.
@@ -75,104 +44,141 @@ struct Judged<'a> {
     permission: Option<String>,
 }
 
-impl Route {
-    pub(super) async fn call(self: &Arc<Self>, call: &Call<'_>, verdict: Option<Verdict>) -> Reply {
-        let mut subject = self.subject(&call.request.peer.user, call.tool);
-        match self.attempt(call, verdict, &mut subject).await {
-            Ok(reply) => reply,
-            Err(TurnedDown::NoSuchTool) => {
-                let reason = "there is no such tool";
-                self.gate.note(&subject, Decision::Refused, reason);
-                Reply::NoSuchTool(did_not_run(call, reason))
-            }
-            Err(TurnedDown::SignedOut(reason)) => {
-                self.gate.note(&subject, Decision::Refused, &reason);
-                Reply::SignedOut(did_not_run(call, &reason))
-            }
-            Err(TurnedDown::Because(decision, reason)) => {
-                self.gate.note(&subject, decision, &reason);
-                Reply::Failed(did_not_run(call, &reason))
-            }
+/// Why a call was not sent.
+enum Unsent {
+    Held(Box<Approval>),
+    NoSuchTool,
+    SignedOut(String),
+    Refused(String),
+    /// The tool is new or changed.
+    Blocked(String),
+}
+
+fn refused(reason: impl ToString) -> Unsent {
+    Unsent::Refused(reason.to_string())
+}
+
+fn unrecorded(error: impl Into<anyhow::Error>) -> Unsent {
+    refused(format!("it could not be recorded: {:#}", error.into()))
+}
+
+impl From<Unavailable> for Unsent {
+    fn from(unavailable: Unavailable) -> Self {
+        match unavailable {
+            Unavailable::SignedOut(why) => Self::SignedOut(why),
+            other => refused(other),
         }
     }
+}
 
-    async fn attempt(
-        self: &Arc<Self>,
-        call: &Call<'_>,
-        verdict: Option<Verdict>,
-        subject: &mut Subject,
-    ) -> Result<Reply, TurnedDown> {
+impl Route {
+    pub(super) async fn call_tool(self: &Arc<Self>, request: &mut Request) -> Answer {
+        let arguments = &Arguments::read(request.params.arguments.take());
+        let (request, upstream) = (&*request, &self.upstream(request));
+        let tool = request.params.name.as_deref();
+        let tool = tool.ok_or_else(|| message::error(INVALID_PARAMS, "the call names no tool"))?;
+        let can_prompt = self.gate.settings.prompts && request.profile.shows_forms;
+        let verdict = prompt::returned_verdict(request).filter(|_| can_prompt);
+        if request.params.input_responses.is_some() {
+            Box::pin(self.await_connection(request)).await;
+        }
+        if verdict.is_none() && self.must_ask_for_roots(upstream, request).await {
+            return Ok(results::input_required(
+                roots::QUESTION,
+                json!({"method": "roots/list"}),
+                None,
+            ));
+        }
+
+        let subject = self.subject(&request.peer.user, tool);
+        let mut call = Call { route: self, request, upstream, tool, arguments, subject };
+        let mut answer = call.attempt(verdict).await;
+        if can_prompt && let Err(Unsent::Held(approval)) = &answer {
+            if request.profile.dialect == Dialect::Stateless {
+                return Ok(prompt::as_result(approval));
+            }
+            if let Some(verdict) = prompt::ask(request, approval, &self.gate.stopping).await {
+                answer = Box::pin(call.attempt(Some(verdict))).await;
+            }
+        }
+        answer.unwrap_or_else(|unsent| call.turn_down(unsent))
+    }
+}
+
+impl<'a> Call<'a> {
+    async fn attempt(&mut self, verdict: Option<Verdict>) -> Result<Answer, Unsent> {
         let confirmed = match verdict {
             Some(Verdict { approval, confirmed: false }) => {
-                return self.decline(call, approval).await;
+                return Box::pin(self.decline(approval)).await;
             }
             verdict => verdict.map(|verdict| verdict.approval),
         };
-        let mut may_repeat = true;
+        let mut is_repeated = false;
         loop {
-            let view = self.view(&call.upstream, Freshness::Recent).await?;
-            let mut judged = self.judge(call, view, subject)?;
+            let mut judged =
+                self.judge(self.route.view(self.upstream, Freshness::Recent).await?)?;
             if judged.permission.is_some() && confirmed.is_none() {
-                let turn = self.judge_in_turn(call, &mut judged, subject).await?;
+                let turn = self.await_turn(&mut judged).await?;
                 if let Some(reason) = &judged.permission {
-                    let entry =
-                        self.gate.record(subject, Decision::Allowed, reason).map_err(unrecorded)?;
-                    let sent = self.send(call, &judged, turn, entry).await;
                     let review = &judged.tool.review;
                     let is_harmless = review.risk == Risk::Read && review.marks.is_empty();
-                    if matches!(sent, Sent::Failed { was_turned_away: true, .. })
-                        && is_harmless
-                        && may_repeat
-                    {
-                        may_repeat = false;
-                        continue;
+                    let recorded = self.route.gate.record(&self.subject, Decision::Allowed, reason);
+                    let (entry, journal) = recorded.map_err(unrecorded)?;
+                    if !is_harmless {
+                        // Not even a power cut may leave an effect without its entry.
+                        let syncing = tokio::task::spawn_blocking(move || journal.sync_data());
+                        syncing.await.map_err(unrecorded)?.map_err(unrecorded)?;
                     }
-                    return Ok(reply(call, sent));
+                    match self.send(&judged, turn, entry).await {
+                        Sent::Failed { was_turned_away: true, .. }
+                            if is_harmless && !is_repeated =>
+                        {
+                            is_repeated = true;
+                            continue;
+                        }
+                        sent => return Ok(self.answer(sent)),
+                    }
                 }
             }
-            return Box::pin(self.run_if_approved(call, &judged, confirmed, subject)).await;
+            return Box::pin(self.run_if_approved(&judged, confirmed)).await;
         }
     }
 
-    /// Also completes `subject` with what becomes known.
-    fn judge<'a>(
-        &self,
-        call: &'a Call,
-        view: Arc<View>,
-        subject: &mut Subject,
-    ) -> Result<Judged<'a>, TurnedDown> {
-        let (supplied, fixed) =
-            (call.arguments.as_ref().map_err(String::clone), &view.policy.fixed_arguments);
-        let arguments = match fixed.as_object().is_some_and(|fixed| !fixed.is_empty()) {
-            true => supplied.clone().and_then(|supplied| supplied.under(fixed)).map(Cow::Owned),
-            false => supplied.clone().map(Cow::Borrowed),
-        };
+    /// Also completes the subject with what becomes known.
+    fn judge(&mut self, view: Arc<View>) -> Result<Judged<'a>, Unsent> {
+        let (supplied, fixed) = (self.arguments.as_ref(), &view.policy.fixed_arguments);
+        let arguments = supplied.map_err(String::clone).and_then(|supplied| supplied.under(fixed));
         let redactor = view.link.session.redactor();
-        subject.tool = redactor.redact(call.tool).into_owned();
-        subject.arguments = arguments.as_ref().ok().map(|arguments| {
+        if redactor.is_revealed_by(self.tool) {
+            self.subject.tool = redactor.redact(self.tool).into_owned();
+        }
+        self.subject.arguments = arguments.as_ref().ok().map(|arguments| {
             match redactor.is_revealed_by(arguments.spelled().get()) {
-                true => REDACTED.into(),
+                true => json::raw(&REDACTED),
                 false => arguments.excerpt(),
             }
         });
 
-        if let Some(withheld) = view.menu.withheld.get(call.tool) {
-            subject.fingerprint = Some(withheld.fingerprint.clone());
-            let decision =
-                if withheld.cause.is_unreviewed() { Decision::Blocked } else { Decision::Refused };
-            return Err(TurnedDown::Because(decision, withheld.cause.to_string()));
+        if let Some(withheld) = view.menu.withheld.get(self.tool) {
+            self.subject.fingerprint = Some(withheld.fingerprint.clone());
+            let why = withheld.cause.to_string();
+            return Err(if withheld.cause.is_unreviewed() {
+                Unsent::Blocked(why)
+            } else {
+                refused(why)
+            });
         }
-        let tool = view.menu.offered.get(call.tool).cloned().ok_or(TurnedDown::NoSuchTool)?;
-        subject.fingerprint = Some(tool.review.fingerprint.clone());
+        let tool = view.menu.offered.get(self.tool).cloned().ok_or(Unsent::NoSuchTool)?;
+        self.subject.fingerprint = Some(tool.review.fingerprint.clone());
         let (supplied, arguments) = (supplied.map_err(refused)?, arguments.map_err(refused)?);
         tool.validate(arguments.parsed()).map_err(|why| refused(redactor.redact(&why)))?;
         if let Some(condition) = tool.review.refusal(arguments.parsed(), &tool.definition) {
             return Err(refused(format!("the review denies calls with {condition}")));
         }
-        if call.request.cancelled.is_cancelled() {
-            return Err(refused("the client cancelled it"));
+        if self.request.cancelled.is_cancelled() {
+            return Err(refused(CANCELLED));
         }
-        if self.gate.stopping.is_cancelled() {
+        if self.route.gate.stopping.is_cancelled() {
             return Err(refused("the gate is stopping"));
         }
         let permission = tool.runs_unasked(supplied.exact(), arguments.exact());
@@ -180,85 +186,63 @@ impl Route {
     }
 
     /// Waits behind other calls. The review may change meanwhile, so the call is judged again.
-    async fn judge_in_turn<'a>(
-        self: &Arc<Self>,
-        call: &'a Call<'_>,
-        judged: &mut Judged<'a>,
-        subject: &mut Subject,
-    ) -> Result<Turn, TurnedDown> {
-        let waiting = self.await_turn(&call.upstream, judged.view.clone(), call.request);
+    async fn await_turn(&mut self, judged: &mut Judged<'a>) -> Result<Turn, Unsent> {
+        let waiting = self.route.await_turn(self.upstream, judged.view.clone(), self.request);
         let (view, turn) = waiting.await?;
         if !Arc::ptr_eq(&view, &judged.view) {
-            *judged = self.judge(call, view, subject)?;
+            *judged = self.judge(view)?;
         }
         Ok(turn)
     }
 
     /// The call stays held, since a client that has nobody to ask declines too.
-    async fn decline(&self, call: &Call<'_>, approval: String) -> Result<Reply, TurnedDown> {
-        let (user, client) = (call.request.peer.user.clone(), call.request.profile.name.clone());
-        let declined =
-            self.gate.durably(move |state| state.decline(&approval, &user, &client)).await;
-        let approval =
-            declined.map_err(unrecorded)?.ok_or_else(|| refused("the client declined it"))?;
-        Ok(Reply::Failed(prompt::declined(&approval)))
+    async fn decline(&self, id: String) -> Result<Answer, Unsent> {
+        let (user, client) = (self.request.peer.user.clone(), self.request.profile.name.clone());
+        let declined = self.route.gate.with_state(move |state| state.decline(&id, &user, &client));
+        let approval = declined.await.map_err(unrecorded)?;
+        Ok(self.failure(&prompt::declined(
+            &approval.ok_or_else(|| refused("the client declined it"))?,
+        )))
     }
 
     /// `confirmed` is the approval to which the client has just said yes.
     async fn run_if_approved(
-        self: &Arc<Self>,
-        call: &Call<'_>,
+        &mut self,
         judged: &Judged<'_>,
         confirmed: Option<String>,
-        subject: &mut Subject,
-    ) -> Result<Reply, TurnedDown> {
-        let (request, client) =
-            (self.approval_request(judged, subject)?, call.request.profile.name.clone());
-        let approval = match confirmed {
-            Some(id) => {
-                let confirming =
-                    self.gate.durably(move |state| state.confirm(&id, &request, &client));
-                confirming.await.map_err(unrecorded)?.ok_or_else(lapsed)?
-            }
-            None => match self
-                .gate
-                .durably(move |state| state.hold(&request))
-                .await
-                .map_err(unrecorded)?
-            {
-                Hold::Known(approval) => approval,
-                Hold::New(approval) => {
-                    self.gate.announce_held(&approval);
-                    approval
-                }
-            },
-        };
-        match approval.status {
-            Status::Pending => return Ok(Reply::Held(Box::new(approval))),
-            Status::Approved => {}
+    ) -> Result<Answer, Unsent> {
+        let (gate, request) = (&self.route.gate, self.approval_request(judged)?);
+        let client = self.request.profile.name.clone();
+        let holding = gate.with_state(move |state| match confirmed {
+            Some(id) => Ok(state.confirm(&id, &request, &client)?.map(Hold::Known)),
+            None => state.hold(&request).map(Some),
+        });
+        let hold = holding.await.map_err(unrecorded)?.ok_or_else(|| refused(LAPSED))?;
+        if let Hold::New(approval) = &hold {
+            gate.announce_held(approval);
+        }
+        let (Hold::New(approval) | Hold::Known(approval)) = hold;
+        let id = match approval.status {
+            Status::Pending => return Err(Unsent::Held(approval.into())),
+            Status::Approved => approval.id,
             _ => {
                 return Err(refused(format!(
                     "it was denied by a person (approval {})",
                     approval.id
                 )));
             }
-        }
+        };
 
-        let view = self.view(&call.upstream, Freshness::Now).await?;
-        let mut judged = self.judge(call, view, subject)?;
-        let turn = self.judge_in_turn(call, &mut judged, subject).await?;
-        let request = self.approval_request(&judged, subject)?;
-        let spent = self.gate.durably(move |state| state.spend(&approval.id, &request)).await;
-        let (payload, entry) = spent.map_err(unrecorded)?.ok_or_else(lapsed)?;
+        let mut judged = self.judge(self.route.view(self.upstream, Freshness::Now).await?)?;
+        let turn = self.await_turn(&mut judged).await?;
+        let request = self.approval_request(&judged)?;
+        let spent = gate.with_state(move |state| state.spend(&id, &request)).await;
+        let (payload, entry) = spent.map_err(unrecorded)?.ok_or_else(|| refused(LAPSED))?;
         judged.arguments = Cow::Owned(payload);
-        Ok(reply(call, self.send(call, &judged, turn, entry).await))
+        Ok(self.answer(self.send(&judged, turn, entry).await))
     }
 
-    fn approval_request(
-        &self,
-        judged: &Judged,
-        subject: &Subject,
-    ) -> Result<state::Request, TurnedDown> {
+    fn approval_request(&self, judged: &Judged) -> Result<state::Request, Unsent> {
         let Judged { view, arguments, .. } = judged;
         if view.link.session.redactor().is_revealed_by(arguments.spelled().get()) {
             return Err(refused(
@@ -266,45 +250,64 @@ impl Route {
             ));
         }
         Ok(state::Request {
-            subject: subject.clone(),
+            subject: self.subject.clone(),
             endpoint: view.policy.shown_endpoint(),
             destination: view.link.destination(),
             payload: arguments.clone().into_owned(),
-            lifetime: self.gate.settings.approval_lifetime,
+            lifetime: self.route.gate.settings.approval_lifetime,
         })
     }
 
-    async fn send(
-        self: &Arc<Self>,
-        call: &Call<'_>,
-        judged: &Judged<'_>,
-        turn: Turn,
-        entry: EntryId,
-    ) -> Sent {
-        let Judged { view, tool, arguments, .. } = judged;
-        let action = Action::Tool {
-            definition: &tool.definition,
-            arguments: arguments.spelled(),
-            parsed: arguments.parsed(),
-        };
-        let dispatch =
-            Dispatch { request: call.request, upstream: &call.upstream, view, tool, action };
-        self.dispatch(&dispatch, turn, entry).await
+    async fn send(&self, judged: &Judged<'_>, turn: Turn, entry: EntryId) -> Sent {
+        let (Self { request, upstream, .. }, Judged { view, tool, .. }) = (self, judged);
+        let (arguments, parsed) = (judged.arguments.spelled(), judged.arguments.parsed());
+        let action = Action::Tool { definition: &tool.definition, arguments, parsed };
+        self.route.dispatch(&Dispatch { request, upstream, view, tool, action }, turn, entry).await
     }
-}
 
-fn did_not_run(call: &Call, reason: &str) -> String {
-    format!("`{}` did not run: {reason}.", text::shorten(call.tool, 200))
-}
+    fn answer(&self, sent: Sent) -> Answer {
+        let tool = self.tool;
+        self.failure(&match sent {
+            Sent::Answered(answer, _) => return answer,
+            Sent::Failed { why, outcome: Outcome::NotRun, .. } => self.did_not_run(&why),
+            Sent::Failed { why, outcome: Outcome::Unknown, .. } => format!(
+                "The outcome of `{tool}` is unknown: {why}. It may have taken effect, and was not sent again; check before you repeat it."
+            ),
+            Sent::Failed { why, .. } => format!("`{tool}` failed: {why}."),
+        })
+    }
 
-fn reply(call: &Call, sent: Sent) -> Reply {
-    let tool = call.tool;
-    Reply::Failed(match sent {
-        Sent::Answered(answer, _) => return Reply::Answered(answer),
-        Sent::Failed { why, outcome: Outcome::NotRun, .. } => did_not_run(call, &why),
-        Sent::Failed { why, outcome: Outcome::Unknown, .. } => format!(
-            "The outcome of `{tool}` is unknown: {why}. It may have taken effect, and was not sent again; check before you repeat it."
-        ),
-        Sent::Failed { why, .. } => format!("`{tool}` failed: {why}."),
-    })
+    /// Logs why the call was not sent, and tells the agent.
+    fn turn_down(&self, unsent: Unsent) -> Answer {
+        let gate = &self.route.gate;
+        let note = |decision, reason: &str| {
+            gate.note(&self.subject, decision, reason);
+            self.did_not_run(reason)
+        };
+        match unsent {
+            Unsent::Held(approval) => {
+                self.failure(&prompt::held(&approval, gate.settings.portal.as_ref()))
+            }
+            Unsent::NoSuchTool => Err(message::error(
+                INVALID_PARAMS,
+                note(Decision::Refused, "there is no such tool"),
+            )),
+            Unsent::SignedOut(reason) => {
+                let why = note(Decision::Refused, &reason);
+                self.route
+                    .offer_connection(self.request, &why)
+                    .unwrap_or_else(|| self.failure(&why))
+            }
+            Unsent::Refused(reason) => self.failure(&note(Decision::Refused, &reason)),
+            Unsent::Blocked(reason) => self.failure(&note(Decision::Blocked, &reason)),
+        }
+    }
+
+    fn did_not_run(&self, reason: &str) -> String {
+        format!("`{}` did not run: {reason}.", text::shorten(self.tool, 200))
+    }
+
+    fn failure(&self, why: &str) -> Answer {
+        Ok(results::failure(why, self.request.profile.dialect))
+    }
 }

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::link::SignedOut;
 use super::peer::{Dialect, Request};
+use super::upstream::Unavailable;
 use super::{Route, results};
 use crate::json::{self, Object};
 use crate::mcp::message::Answer;
@@ -19,9 +19,9 @@ const URL_ELICITATION_REQUIRED: i64 = -32042;
 const PATIENCE: Duration = Duration::from_secs(45);
 
 impl Route {
-    pub(super) fn signed_out(&self, user: &str, login: &str) -> SignedOut {
+    pub(super) fn signed_out(&self, user: &str, login: &str) -> Unavailable {
         let name = &self.name;
-        SignedOut(match (&self.gate.settings.portal, self.gate.settings.listening) {
+        Unavailable::SignedOut(match (&self.gate.settings.portal, self.gate.settings.listening) {
             (Some(portal), _) => format!(
                 "no account is connected for {name}. Ask the user to connect one in their browser, \
                  at {} and then repeat this call",
@@ -72,7 +72,7 @@ impl Route {
         }
         let (user, mut changes) = (&request.peer.user, self.changes.subscribe());
         let lacks_account = || {
-            let binding = self.policy.current().ok()?.binding(user).ok()??;
+            let binding = self.policy().ok()?.binding(user)?;
             Some(!self.gate.settings.vault.stored(&binding).ok()?.is_some_and(|g| g.is_usable()))
         };
         let connecting = async {
@@ -82,7 +82,7 @@ impl Route {
         };
         tokio::select! {
             () = connecting => {}
-            _ = self.gate.lasts(PATIENCE) => {}
+            _ = self.gate.serves_after(PATIENCE) => {}
             () = request.cancelled.cancelled() => {}
         }
     }

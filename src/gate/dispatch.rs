@@ -21,9 +21,11 @@ use crate::{net, tools};
 const PAUSE_STEP: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
+pub const CANCELLED: &str = "the client cancelled it";
+
 pub struct Dispatch<'a> {
     pub request: &'a Request,
-    pub upstream: &'a Arc<Upstream>,
+    pub upstream: &'a Upstream,
     pub view: &'a View,
     /// The tool whose review permits the action.
     pub tool: &'a Offered,
@@ -48,8 +50,8 @@ fn failed(why: String, outcome: Outcome) -> Sent {
 impl Route {
     /// The right to send, with the view as it is at that moment: `view` itself if there was no wait.
     pub(super) async fn await_turn(
-        self: &Arc<Self>,
-        upstream: &Arc<Upstream>,
+        &self,
+        upstream: &Upstream,
         mut view: Arc<View>,
         request: &Request,
     ) -> Result<(Arc<View>, Turn), Unavailable> {
@@ -59,8 +61,7 @@ impl Route {
         loop {
             let link = view.link.clone();
             let turn = request.cancelled.run_until_cancelled(link.session.turn()).await;
-            let turn =
-                turn.ok_or_else(|| Unavailable::Upstream("the client cancelled it".to_owned()))?;
+            let turn = turn.ok_or_else(|| Unavailable::Upstream(CANCELLED.to_owned()))?;
             view = self.view(upstream, Freshness::Recent).await?;
             if Arc::ptr_eq(&link, &view.link) {
                 return Ok((view, turn));
@@ -69,7 +70,7 @@ impl Route {
     }
 
     pub(super) async fn dispatch(
-        self: &Arc<Self>,
+        &self,
         dispatch: &Dispatch<'_>,
         turn: Turn,
         entry: EntryId,
@@ -78,10 +79,13 @@ impl Route {
         let (stored, started) = (dispatch.view.link.stored(), Instant::now());
         let sent = match self.converse(dispatch, turn).await {
             Ok(sent) => sent,
-            Err(failure) => Box::pin(self.interpret(dispatch, stored, failure)).await,
+            Err(failure) => Box::pin(self.interpret(dispatch, stored.as_ref(), failure)).await,
         };
         let (Sent::Answered(_, outcome) | Sent::Failed { outcome, .. }) = &sent;
         self.gate.conclude(entry, *outcome);
+        if *outcome == Outcome::Ok {
+            self.note_acceptance(stored.as_ref(), &dispatch.view.link).await;
+        }
         self.gate.report(&Event::Concluded {
             user: &dispatch.upstream.user,
             name: &self.name,
@@ -93,26 +97,17 @@ impl Route {
     }
 
     /// A stateless server may take several rounds over one call, each with the state of the last.
-    async fn converse(
-        self: &Arc<Self>,
-        dispatch: &Dispatch<'_>,
-        mut turn: Turn,
-    ) -> Result<Sent, Failure> {
+    async fn converse(&self, dispatch: &Dispatch<'_>, mut turn: Turn) -> Result<Sent, Failure> {
         let Dispatch { request, upstream, view, tool, action } = *dispatch;
-        let (session, on_progress) = (&view.link.session, progress_relay(request));
+        let relay = progress_relay(request);
+        let (session, on_progress) = (&view.link.session, relay.as_deref());
         let deadline = Instant::now() + self.gate.settings.call_timeout;
         let (mut continuation, mut pause) = (Continuation::default(), Duration::ZERO);
         let unknown = |why: String| Ok(failed(why, Outcome::Unknown));
         loop {
             let timeout =
                 deadline.checked_duration_since(Instant::now()).ok_or(net::Error::Timeout)?;
-            let call = mcp::Call {
-                action,
-                continuation,
-                turn,
-                timeout,
-                on_progress: on_progress.as_deref(),
-            };
+            let call = mcp::Call { action, continuation, turn, timeout, on_progress };
             let result = session.call(call, request.cancelled.cancelled()).await?;
             let Some(parts) = Object::of(&result) else {
                 return unknown("the server's answer is not a result".to_owned());
@@ -149,26 +144,26 @@ impl Route {
         }
     }
 
-    async fn next_round(self: &Arc<Self>, dispatch: &Dispatch<'_>) -> Result<Turn, String> {
+    async fn next_round(&self, dispatch: &Dispatch<'_>) -> Result<Turn, String> {
         let Dispatch { request, upstream, tool, .. } = *dispatch;
         let view = self.view(upstream, Freshness::Recent).await.map_err(|why| why.to_string())?;
         let (view, turn) =
             self.await_turn(upstream, view, request).await.map_err(|why| why.to_string())?;
-        match view.menu.offered.get(tools::name(&tool.definition)) {
-            _ if request.cancelled.is_cancelled() => Err("the client cancelled it".to_owned()),
-            Some(now)
-                if now.review == tool.review && Arc::ptr_eq(&view.link, &dispatch.view.link) =>
-            {
-                Ok(turn)
-            }
-            _ => Err("its review or its session changed meanwhile".to_owned()),
+        let now = view.menu.offered.get(tools::name(&tool.definition));
+        let is_same = now.is_some_and(|now| now.review == tool.review);
+        if request.cancelled.is_cancelled() {
+            Err(CANCELLED.to_owned())
+        } else if is_same && Arc::ptr_eq(&view.link, &dispatch.view.link) {
+            Ok(turn)
+        } else {
+            Err("its review or its session changed meanwhile".to_owned())
         }
     }
 
     async fn interpret(
         &self,
         dispatch: &Dispatch<'_>,
-        stored: Option<Stored>,
+        stored: Option<&Stored>,
         failure: Failure,
     ) -> Sent {
         let (link, outcome) = (&dispatch.view.link, outcome_of(&failure));
@@ -185,7 +180,7 @@ impl Route {
             why += ". The server may have ended its session; the next call opens a new one";
         }
         let was_turned_away =
-            self.expire_if_refused(stored.as_ref(), Some(link), &failure).await || is_forgotten;
+            self.note_refusal(stored, Some(link.clone()), &failure).await || is_forgotten;
         Sent::Failed { why, outcome, was_turned_away }
     }
 }

@@ -34,7 +34,7 @@ pub enum Event<'a> {
     },
     /// A request was turned away before it reached a method or a page.
     SignInRefused {
-        cause: Refusal,
+        cause: RejectionCause,
         reason: &'a str,
         path: &'a str,
         /// The other end of the connection, which is a proxy if there is one.
@@ -63,7 +63,7 @@ pub enum Event<'a> {
     },
 }
 
-words!(Refusal {
+words!(RejectionCause {
     /// Every client starts this way, in order to learn where to sign in
     NoToken = "no-token",
     InvalidToken = "invalid-token",
@@ -81,10 +81,10 @@ words!(Refusal {
 impl<'a> Event<'a> {
     pub(super) fn decided(entry: &'a NewEntry) -> Self {
         Self::Decided {
-            user: &entry.user,
-            provider: &entry.provider,
-            method: &entry.method,
-            tool: &entry.tool,
+            user: &entry.subject.user,
+            provider: &entry.subject.provider,
+            method: &entry.subject.method,
+            tool: &entry.subject.tool,
             decision: entry.decision,
             reason: &entry.reason,
             approval: entry.approval.as_deref(),
@@ -97,7 +97,10 @@ impl<'a> Event<'a> {
         Some(match self {
             Self::Warning { message } => (*message).to_owned(),
             Self::Closed { name, reason } => format!("{name} is not served: {reason}"),
-            Self::SignInRefused { cause: Refusal::NoToken | Refusal::TooFast, .. } => return None,
+            Self::SignInRefused {
+                cause: RejectionCause::NoToken | RejectionCause::TooFast,
+                ..
+            } => return None,
             Self::SignInRefused { reason, path, address, .. } => {
                 format!("refused a request for {path} from {address}: {reason}")
             }

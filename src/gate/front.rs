@@ -6,16 +6,11 @@ use serde_json::{Value, json};
 use tokio::sync::broadcast::error::RecvError;
 
 use super::Route;
-use super::arguments::Arguments;
-use super::call::{Call, Reply};
 use super::peer::{self, Dialect, Outbox, Peer, Request};
 use super::upstream::Unavailable;
-use super::{prompt, results, roots};
 use crate::json::{self, Raw};
 use crate::mcp::HANDSHAKE_VERSIONS;
-use crate::mcp::message::{
-    self, Answer, INTERNAL_ERROR, INVALID_PARAMS, METHOD_NOT_FOUND, Message,
-};
+use crate::mcp::message::{self, Answer, INTERNAL_ERROR, METHOD_NOT_FOUND, Message};
 
 const SERVER_KEY: &str = "io.modelcontextprotocol/serverInfo";
 const SUBSCRIPTION_KEY: &str = "io.modelcontextprotocol/subscriptionId";
@@ -96,50 +91,6 @@ impl Route {
             Err(Unavailable::Closed(_)) => Ok(Vec::new()),
             Err(other) => Err(message::error(INTERNAL_ERROR, other.to_string())),
         }
-    }
-
-    async fn call_tool(self: &Arc<Self>, request: &mut Request) -> Answer {
-        let arguments = Arguments::read(request.params.arguments.take());
-        let request = &*request;
-        let tool = request.params.name.as_deref();
-        let tool = tool.ok_or_else(|| message::error(INVALID_PARAMS, "the call names no tool"))?;
-        let upstream = self.upstream(request);
-        let can_prompt = self.gate.settings.prompts && request.profile.shows_forms;
-        let verdict = prompt::returned_verdict(request).filter(|_| can_prompt);
-        if request.params.input_responses.is_some() {
-            Box::pin(self.await_connection(request)).await;
-        }
-        if verdict.is_none() && self.must_ask_for_roots(&upstream, request).await {
-            return Ok(results::input_required(
-                roots::QUESTION,
-                json!({"method": "roots/list"}),
-                None,
-            ));
-        }
-
-        let call = Call { request, upstream, tool, arguments };
-        let mut reply = self.call(&call, verdict).await;
-        if let Reply::Held(approval) = &reply
-            && can_prompt
-        {
-            if request.profile.dialect == Dialect::Stateless {
-                return Ok(prompt::as_result(approval));
-            }
-            if let Some(verdict) = prompt::ask(request, approval, &self.gate.stopping).await {
-                reply = Box::pin(self.call(&call, Some(verdict))).await;
-            }
-        }
-        let why = match reply {
-            Reply::Answered(answer) => return answer,
-            Reply::NoSuchTool(why) => return Err(message::error(INVALID_PARAMS, why)),
-            Reply::Held(approval) => prompt::held(&approval, self.gate.settings.portal.as_ref()),
-            Reply::SignedOut(why) => match self.offer_connection(request, &why) {
-                Some(offer) => return offer,
-                None => why,
-            },
-            Reply::Failed(why) => why,
-        };
-        Ok(results::failure(&why, request.profile.dialect))
     }
 
     /// Serves a stateless client's subscription until it, or the gate, ends.

@@ -7,27 +7,21 @@ use anyhow::Result;
 
 use super::policy::Policy;
 use super::state::Decision;
-use super::upstream::Upstream;
+use super::upstream::{Unavailable, Upstream};
 use super::{Route, locked};
-use crate::access::{Credential, Endpoint, Supplied, Transport};
+use crate::json;
 use crate::mcp::{Failure, Session, Trace};
+use crate::oauth::challenge;
 use crate::signin::{Binding, Grant};
-use crate::{json, secrets};
 
 /// The name under which the log counts a restart among the tools.
 const SERVER: &str = "(server)";
-
-/// The user has no credential for the method.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct SignedOut(pub String);
 
 /// A credential from the vault.
 #[derive(Clone)]
 pub struct Stored {
     binding: Binding,
     grant: Grant,
-    was_refused: bool,
 }
 
 pub struct Link {
@@ -62,32 +56,39 @@ impl Link {
     /// Why the session cannot serve `policy` with the credential `now`, if it cannot. A token that
     /// was renewed is put to use. Any other new one may be another account's.
     fn carry_on(&self, policy: &Policy, now: Option<&Stored>) -> Result<Option<&'static str>> {
-        let is_same_sign_in = |old: &Stored, new: &Stored| {
-            old.binding == new.binding && old.grant.sign_in_id == new.grant.sign_in_id
-        };
+        if self.session.has_ended() {
+            return Ok(Some("the server had ended"));
+        }
+        if self.destination != policy.destination {
+            return Ok(Some("its reviewed access changed"));
+        }
         let mut stored = locked(&self.stored);
-        Ok(match (stored.as_ref(), now) {
-            _ if self.session.has_ended() => Some("the server had ended"),
-            _ if self.destination != policy.destination => Some("its reviewed access changed"),
-            (None, None) => None,
+        let (old, new) = match (stored.as_mut(), now) {
+            (None, None) => return Ok(None),
             (Some(old), Some(new))
-                if is_same_sign_in(old, new) && old.grant.token == new.grant.token =>
+                if old.binding == new.binding && old.grant.sign_in_id == new.grant.sign_in_id =>
             {
-                None
+                (&mut old.grant, &new.grant)
             }
-            (Some(old), Some(new))
-                if is_same_sign_in(old, new)
-                    && policy.signs_in()
-                    && (old.was_refused || !old.grant.is_live()) =>
-            {
-                let mut endpoint = policy.endpoint(Some(&new.grant))?;
-                endpoint.secrets.push(old.grant.token.clone());
-                self.session.reauthorize(endpoint);
-                *stored = now.cloned();
-                None
+            _ => return Ok(Some("the credential changed")),
+        };
+        if old.token != new.token {
+            if !policy.uses_oauth() || old.is_live() {
+                return Ok(Some("the credential changed"));
             }
-            _ => Some("the credential changed"),
-        })
+            let mut endpoint = policy.endpoint(Some(new))?;
+            endpoint.secrets.push(old.token.clone());
+            self.session.reauthorize(endpoint);
+            *old = new.clone();
+        }
+        Ok(None)
+    }
+
+    /// Changes this link's copy of the credential that was `sent`, if it still has that one.
+    fn amend(&self, sent: &Stored, change: fn(&mut Grant)) {
+        let mut stored = locked(&self.stored);
+        let same = stored.as_mut().filter(|stored| stored.grant.token == sent.grant.token);
+        same.into_iter().for_each(|stored| change(&mut stored.grant));
     }
 
     /// Whether a request that has no effect failed in a way that only a new session can mend.
@@ -102,58 +103,21 @@ impl Link {
     }
 }
 
-impl Policy {
-    pub fn endpoint(&self, grant: Option<&Grant>) -> Result<Endpoint> {
-        let token = grant.map(|grant| grant.token.clone()).or(self.supplied.token.clone());
-        Ok(self.access().bind(&Supplied { token, ..self.supplied.clone() })?)
-    }
-
-    /// The endpoint and its fields as a person should see them, without any credential.
-    pub fn shown_endpoint(&self) -> String {
-        let endpoint = self.access().address.to_string();
-        let fields = self.supplied.fields.iter().map(|(key, value)| format!(", {key}={value}"));
-        secrets::redact(&(endpoint + &fields.collect::<String>())).into_owned()
-    }
-
-    pub fn signs_in(&self) -> bool {
-        self.method().auth == crate::model::Auth::Oauth
-    }
-
-    /// Where the vault keeps `user`'s credential; `None` if the method needs none from there.
-    pub fn binding(&self, user: &str) -> Result<Option<Binding>> {
-        if self.access().credential == Credential::None || self.supplied.token.is_some() {
-            return Ok(None);
-        }
-        let Transport::Http { url, .. } = self.endpoint(None)?.transport else { return Ok(None) };
-        Binding::of(&self.status(), &url, user).map(Some)
-    }
-}
-
 impl Route {
     /// The vault's credential as it is now, so that a logout takes effect at once.
-    pub(super) async fn credential(
-        &self,
-        policy: &Policy,
-        binding: Option<Binding>,
-        user: &str,
-    ) -> Result<Option<Stored>> {
-        let Some(binding) = binding else { return Ok(None) };
+    pub(super) async fn credential(&self, policy: &Policy, user: &str) -> Result<Option<Stored>> {
+        let Some(binding) = policy.binding(user) else { return Ok(None) };
         let grant = self.gate.settings.vault.live(&self.gate.client, &binding).await?;
         let grant =
             grant.ok_or_else(|| self.signed_out(user, &policy.method().command("login")))?;
-        Ok(Some(Stored { binding, grant, was_refused: false }))
+        Ok(Some(Stored { binding, grant }))
     }
 
     /// Whether the vault still has the credential that `link` sends.
-    pub(super) async fn has_current_credential(
-        &self,
-        link: &Link,
-        policy: &Policy,
-        user: &str,
-    ) -> bool {
-        let Some(Stored { binding, grant, .. }) = link.stored() else { return true };
-        let now = Box::pin(self.credential(policy, Some(binding), user)).await;
-        now.is_ok_and(|now| now.is_some_and(|now| now.grant.token == grant.token))
+    pub(super) async fn has_current_credential(&self, link: &Link) -> bool {
+        let Some(Stored { binding, grant }) = link.stored() else { return true };
+        let now = Box::pin(self.gate.settings.vault.live(&self.gate.client, &binding)).await;
+        now.is_ok_and(|now| now.is_some_and(|now| now.token == grant.token))
     }
 
     /// Does `work` that has no effect, and once more where a new token or session could help.
@@ -166,9 +130,8 @@ impl Route {
     ) -> Result<T> {
         let (mut lost, mut is_last_try) = (None, false);
         loop {
-            let stored =
-                self.credential(policy, policy.binding(&upstream.user)?, &upstream.user).await;
-            if stored.as_ref().is_err_and(|error| error.is::<SignedOut>()) {
+            let stored = self.credential(policy, &upstream.user).await;
+            if stored.as_ref().is_err_and(|error| error.is::<Unavailable>()) {
                 upstream.hang_up();
             }
             let stored = stored?;
@@ -186,10 +149,7 @@ impl Route {
             let Some(failure) = failure.filter(|_| !is_last_try) else { return outcome };
             if old.as_ref().is_some_and(|old| old.is_lost(failure, failed_before)) {
                 lost = Some("the server no longer knew the old one");
-            } else if !self
-                .expire_if_refused(stored.as_ref(), upstream.link().as_deref(), failure)
-                .await
-            {
+            } else if !self.note_refusal(stored.as_ref(), upstream.link(), failure).await {
                 return outcome;
             }
             is_last_try = true;
@@ -207,19 +167,14 @@ impl Route {
         if let Some(excess) = stored.as_ref().and_then(|stored| stored.grant.excess()) {
             self.gate.warn(format!("{}: {excess}", policy.method()));
         }
-        let mut session = Session::new(
-            &self.gate.client.with_own_queues(),
-            policy.endpoint(stored.as_ref().map(|s| &s.grant))?,
-            Trace::default(),
-        )?;
+        let endpoint = policy.endpoint(stored.as_ref().map(|stored| &stored.grant))?;
+        let client = self.gate.client.with_own_queues();
+        let mut session = Session::new(&client, endpoint, Trace::default())?;
         upstream.roots.iter().for_each(|roots| session.offer_roots(roots.source()));
         session.negotiate().await?;
         session.subscribe();
-        let link = Arc::new(Link {
-            session,
-            destination: policy.destination.clone(),
-            stored: stored.into(),
-        });
+        let destination = policy.destination.clone();
+        let link = Arc::new(Link { session, destination, stored: stored.into() });
 
         if let Some((old, cause)) = upstream.replace_link(Some(link.clone())).zip(cause) {
             if old.session.may_hold_state() {
@@ -233,41 +188,49 @@ impl Route {
         Ok(link)
     }
 
-    /// If the server refused the credential that was `sent`, has the vault renew it.
-    pub(super) async fn expire_if_refused(
+    /// Tells the vault if the server refused the credential that was `sent`, and says whether so.
+    pub(super) async fn note_refusal(
         &self,
         sent: Option<&Stored>,
-        link: Option<&Link>,
+        link: Option<Arc<Link>>,
         failure: &Failure,
     ) -> bool {
         let Some(sent) = sent.filter(|_| failure.status() == Some(401)) else { return false };
-        if let Some(link) = link
-            && let Some(stored) = locked(&link.stored).as_mut()
-        {
-            stored.was_refused |= stored.grant.token == sent.grant.token;
+        link.inspect(|link| link.amend(sent, Grant::refuse));
+        self.gate
+            .settings
+            .vault
+            .amend(&sent.binding, &sent.grant.token, Grant::refuse)
+            .await
+            .is_ok()
+    }
+
+    /// Takes an earlier refusal back, since a call with the same credential has now run.
+    pub(super) async fn note_acceptance(&self, sent: Option<&Stored>, link: &Link) {
+        let Some(sent) = sent.filter(|sent| sent.grant.was_refused) else { return };
+        let accept = |grant: &mut Grant| grant.was_refused = false;
+        let amending = self.gate.settings.vault.amend(&sent.binding, &sent.grant.token, accept);
+        if Box::pin(amending).await.is_ok() {
+            link.amend(sent, accept);
         }
-        self.gate.settings.vault.expire(&sent.binding, &sent.grant.token).await.is_ok()
     }
 
     /// What went wrong, with what to do about it where that is known.
     pub(super) fn explain(&self, failure: &Failure) -> String {
-        let challenges = failure.rejection().map_or(&[][..], |rejection| &rejection.challenges);
-        if challenges.iter().any(|(_, challenge)| challenge.contains("insufficient_scope")) {
+        let rejection = failure.rejection();
+        if rejection.and_then(challenge::insufficient_scope).is_some() {
             "the server reports `insufficient_scope`, and only reviewed scopes are ever requested"
                 .into()
         } else if failure.status() == Some(401) {
             let page =
                 self.gate.settings.portal.as_ref().map(|portal| portal.connection(&self.name));
-            let advice = page.map(|page| {
-                format!(", in which case {page} lets the user disconnect and connect again")
-            });
+            let advice =
+                page.map(|page| format!(", in which case the user can connect again at {page}"));
             let advice = advice.unwrap_or_default();
             format!(
                 "the server refuses the credential; it may have expired or been revoked{advice}"
             )
-        } else if let Some(error) =
-            failure.rejection().and_then(|rejection| rejection.error.as_ref())
-        {
+        } else if let Some(error) = rejection.and_then(|rejection| rejection.error.as_ref()) {
             let message = error["message"].as_str().unwrap_or_default();
             format!("the server answers with error {}: {message}", error["code"])
         } else {

@@ -29,7 +29,9 @@ mod route;
 pub mod state;
 pub mod stdio;
 mod upstream;
+mod watched;
 
+use std::fs::File;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -39,7 +41,7 @@ use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-pub use event::{Event, Refusal};
+pub use event::{Event, RejectionCause};
 pub use operator::{Operator, Sharing};
 pub use policy::Closed;
 pub use portal::Portal;
@@ -130,8 +132,8 @@ impl Gate {
         }
     }
 
-    /// Whether the gate still serves after `time`.
-    async fn lasts(&self, time: Duration) -> bool {
+    /// Waits for `time`, unless the gate stops first, and says whether it still serves.
+    async fn serves_after(&self, time: Duration) -> bool {
         self.stopping.run_until_cancelled(tokio::time::sleep(time)).await.is_some()
     }
 
@@ -146,10 +148,11 @@ impl Gate {
         self.stopping.cancel();
         self.finish_requests().await;
         futures::future::join_all(routes.iter().map(|route| route.close_sessions())).await;
-        let _ = self.durably(State::expire).await;
+        let _ = self.with_state(State::expire).await;
     }
 
-    async fn durably<T: Send + 'static>(
+    /// Does `work` on the database, on a thread that may block.
+    async fn with_state<T: Send + 'static>(
         &self,
         work: impl FnOnce(&State) -> Result<T> + Send + 'static,
     ) -> Result<T> {
@@ -163,43 +166,49 @@ impl Gate {
         outcome
     }
 
-    fn record(&self, subject: &Subject, decision: Decision, reason: &str) -> Result<EntryId> {
+    /// Adds an entry to the log, and gives the file that has it for now.
+    fn record(
+        &self,
+        subject: &Subject,
+        decision: Decision,
+        reason: &str,
+    ) -> Result<(EntryId, Arc<File>)> {
         let entry = NewEntry::of(subject, decision, reason);
+        let file = self.journal.record(&entry)?;
         self.has_new_entries.store(true, Ordering::Relaxed);
-        self.journal.record(&entry)?;
         self.report(&Event::decided(&entry));
-        Ok(entry.id)
+        Ok((entry.id, file))
     }
 
     async fn keep_journal_short(self: Arc<Self>) {
-        while self.lasts(JOURNAL_TIME).await {
+        while self.serves_after(JOURNAL_TIME).await {
             if self.has_new_entries.swap(false, Ordering::Relaxed) {
-                self.warn_if_unlogged(self.durably(State::expire).await);
+                self.warn_if_unlogged(self.with_state(State::expire).await);
             }
         }
     }
 
     async fn prune_log(self: Arc<Self>, retention: Duration) {
         let mut pause = Duration::ZERO;
-        while self.lasts(pause).await {
+        while self.serves_after(pause).await {
             // Each step is short, so that approvals get their turn in between.
-            let pruned = self.durably(move |state| state.prune(retention)).await;
+            let pruned = self.with_state(move |state| state.prune(retention)).await;
             pause = if matches!(pruned, Ok(1..)) { Duration::ZERO } else { PRUNING_INTERVAL };
-            self.warn_if_unlogged(pruned.map(drop));
+            self.warn_if_unlogged(pruned);
         }
     }
 
     /// Records a decision that stands whether or not the log takes it.
     fn note(&self, subject: &Subject, decision: Decision, reason: &str) {
-        self.warn_if_unlogged(self.record(subject, decision, reason).map(drop));
+        self.warn_if_unlogged(self.record(subject, decision, reason));
     }
 
     fn conclude(&self, entry: EntryId, outcome: Outcome) {
-        self.has_new_entries.store(true, Ordering::Relaxed);
         self.warn_if_unlogged(self.journal.conclude(entry, outcome));
+        self.has_new_entries.store(true, Ordering::Relaxed);
     }
 
-    fn warn_if_unlogged(&self, logged: Result<()>) {
+    fn warn_if_unlogged<T>(&self, logged: Result<T>) {
         if let Err(error) = logged {
             self.warn(format!("cannot write the audit log: {error:#}"));
         }

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 
-use crate::access::{Access, Credential, Environment, Given, Supplied, Variable};
+use crate::access::{Access, Credential, Endpoint, Environment, Given, Supplied, Variable};
 use crate::review::MethodStatus;
 use crate::signin::{self, ClientChoice};
 use crate::store::MethodEntry;
@@ -24,13 +24,14 @@ pub enum Sharing {
 }
 
 impl Operator {
-    /// What the environment has for the method, as far as every caller may use it.
+    /// What the environment has for the method, as far as every caller may use it, and the
+    /// endpoint that this gives.
     pub(super) fn supply(
         &self,
         method: MethodEntry,
         access: &Access,
         warn: impl Fn(&str),
-    ) -> Result<Supplied> {
+    ) -> Result<(Supplied, Endpoint)> {
         ensure!(
             !access.address.is_command() || self.allows_commands,
             "the command of {method} runs only with `--allow-command`"
@@ -50,8 +51,8 @@ impl Operator {
                 ));
             }
         }
-        access.bind(&supplied).with_context(|| self.cannot_serve(method))?;
-        Ok(supplied)
+        let endpoint = access.bind(&supplied).with_context(|| self.cannot_serve(method))?;
+        Ok((supplied, endpoint))
     }
 
     fn cannot_serve(&self, method: MethodEntry) -> String {

@@ -1,32 +1,26 @@
-//! Whether a method may be served at all, asked of the same code as `check` asks, and asked
-//! again whenever one of its files changes.
+//! Whether a method may be served at all, asked of the same code as `check` asks.
 
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock};
-use std::time::{Duration, Instant, SystemTime};
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::menu::Menu;
-use super::{Gate, MethodName, locked};
-use crate::access::{Access, Supplied};
-use crate::model::Mode;
+use super::{Gate, MethodName};
+use crate::access::{Access, Credential, Endpoint, Supplied};
+use crate::model::{Auth, Mode};
 use crate::review::{Covered, MethodStatus, Use};
-use crate::signin::{Failure, LOCAL_USER};
-use crate::store::{Catalog, Entry, MethodEntry, Store, paths};
-use crate::{json, tools};
-
-/// How long a reading is believed while there is doubt about it: a refusal may come from a passing
-/// read error, and a stamp can miss a change.
-const DOUBTFUL_LIFETIME: Duration = Duration::from_millis(500);
-/// The coarsest clock of a file system. A second change within one tick leaves the same stamp.
-const CLOCK_TICK: Duration = Duration::from_secs(2);
+use crate::signin::{Binding, Failure, Grant, LOCAL_USER};
+use crate::store::{Catalog, Entry, MethodEntry, paths};
+use crate::{json, secrets, tools};
 
 /// Why a method is not served.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Closed {
-    /// A review or a corrected file would open it.
+    /// One of the provider's files is missing, or does not load.
+    #[error("{0}")]
+    Unreadable(String),
+    /// A review or an edit would open it.
     #[error("{0}")]
     ByCatalog(String),
     /// The operator has to supply or allow something.
@@ -48,9 +42,9 @@ impl Closed {
     pub fn unless_intact(mut catalog: Catalog) -> Result<Entry, Self> {
         if let Some(error) = catalog.load_errors().next() {
             let file = error.file.as_deref().unwrap_or_default();
-            return Err(Self::ByCatalog(format!("{file} does not load: {}", error.message)));
+            return Err(Self::Unreadable(format!("{file} does not load: {}", error.message)));
         }
-        catalog.entries.pop().ok_or_else(|| Self::ByCatalog("the provider is gone".to_owned()))
+        catalog.entries.pop().ok_or_else(|| Self::Unreadable("the provider is gone".to_owned()))
     }
 }
 
@@ -62,36 +56,69 @@ pub struct Policy {
     pub fixed_arguments: Value,
     /// The digest of everything that a connection is made from.
     pub destination: String,
+    /// Where the vault keeps the local user's credential, if the method needs one from there.
+    binding: Option<Binding>,
     recorded_menu: OnceLock<Arc<Menu>>,
 }
 
 impl Policy {
+    /// The files on which a method's policy depends.
+    pub fn files(MethodName { provider, method }: &MethodName) -> impl Iterator<Item = String> {
+        let records = [paths::REVIEW, paths::OBSERVATION, paths::INVENTORY, paths::REVIEWED_TOOLS];
+        let records = records.map(|kind| paths::record(provider, method, kind));
+        [paths::provider(provider), paths::research(provider)].into_iter().chain(records)
+    }
+
     /// Fails on whatever can be known to be wrong without contacting the server.
-    fn load(gate: &Gate, name: &MethodName) -> Result<Self> {
+    pub fn load(gate: &Gate, name: &MethodName) -> Result<Self> {
         let (store, operator) = (&gate.settings.store, &gate.settings.operator);
         let entry = Closed::unless_intact(store.load_only([name.provider.clone()].into()))?;
         let method = (entry.tool_methods().find(|method| method.key == name.method))
             .ok_or_else(|| Closed::ByCatalog(format!("the method `{}` is gone", name.method)))?;
-        let admitted = MethodStatus::of(method).admit(Use::Serve { features: &operator.features });
+        let status = MethodStatus::of(method);
+        let admitted = status.admit(Use::Serve { features: &operator.features });
         admitted.map_err(|refused| Closed::ByCatalog(refused.to_string()))?;
         let access = Access::of(method).with_context(|| format!("cannot serve {method}"))?;
-        let supplied = operator.supply(method, &access, |warning| gate.warn(warning))?;
+        let (supplied, endpoint) =
+            operator.supply(method, &access, |warning| gate.warn(warning))?;
+        endpoint.url().map(|url| gate.client.guard().check(url)).transpose()?;
+        let needs_vault = access.credential != Credential::None && supplied.token.is_none();
+        let server = endpoint.url().filter(|_| needs_vault);
 
         let Supplied { fields, token, keys, secret_url, variables, .. } = &supplied;
         let account = json!([fields, token, keys, secret_url, variables]);
-        let policy = Self {
+        Ok(Self {
+            binding: server.map(|url| Binding::of(&status, url, LOCAL_USER)).transpose()?,
             index: method.index,
             fixed_arguments: method.fixed_arguments(),
             destination: json::digest(&json!([entry.slug, Covered::of(method).access, account])),
             supplied,
             entry,
             recorded_menu: OnceLock::new(),
-        };
-        if let Some(url) = policy.endpoint(None)?.url() {
-            gate.client.guard().check(url)?;
-        }
-        policy.binding(LOCAL_USER)?;
-        Ok(policy)
+        })
+    }
+
+    /// Where the vault keeps `user`'s credential; `None` if the method needs none from there.
+    pub fn binding(&self, user: &str) -> Option<Binding> {
+        let mut binding = self.binding.clone()?;
+        binding.user = user.to_owned();
+        Some(binding)
+    }
+
+    pub fn endpoint(&self, grant: Option<&Grant>) -> Result<Endpoint> {
+        let token = grant.map(|grant| grant.token.clone()).or(self.supplied.token.clone());
+        Ok(self.access().bind(&Supplied { token, ..self.supplied.clone() })?)
+    }
+
+    /// The endpoint and its fields as a person should see them, without any credential.
+    pub fn shown_endpoint(&self) -> String {
+        let endpoint = self.access().address.to_string();
+        let fields = self.supplied.fields.iter().map(|(key, value)| format!(", {key}={value}"));
+        secrets::redact(&(endpoint + &fields.collect::<String>())).into_owned()
+    }
+
+    pub fn uses_oauth(&self) -> bool {
+        self.method().auth == Auth::Oauth
     }
 
     pub fn method(&self) -> MethodEntry<'_> {
@@ -117,110 +144,4 @@ impl Policy {
         records.review.as_ref()?.tools.get(name).filter(|review| review.mode != Mode::Deny)?;
         records.inventory.as_ref()?.tools.iter().find(|tool| tools::name(tool) == name)
     }
-}
-
-/// What tells, without reading it, that a file has not changed.
-#[derive(PartialEq)]
-struct Stamp {
-    length: u64,
-    modified: Option<SystemTime>,
-    /// Its inode, and when that last changed. Unlike the others, no deploy can set these.
-    inode: Option<(u64, SystemTime)>,
-}
-
-impl Stamp {
-    fn of(file: &Path) -> Option<Self> {
-        let facts = file.symlink_metadata().ok()?;
-        #[cfg(unix)]
-        let inode = {
-            use std::os::unix::fs::MetadataExt;
-            let changed = Duration::new(facts.ctime().unsigned_abs(), facts.ctime_nsec() as u32);
-            Some((facts.ino(), SystemTime::UNIX_EPOCH + changed))
-        };
-        #[cfg(not(unix))]
-        let inode = None;
-        Some(Self { length: facts.len(), modified: facts.modified().ok(), inode })
-    }
-
-    /// Whether any further change is sure to alter the stamp.
-    fn is_settled(&self) -> bool {
-        self.inode.is_some_and(|(_, changed)| changed.elapsed().is_ok_and(|age| age > CLOCK_TICK))
-    }
-}
-
-struct Reading {
-    stamps: Vec<Option<Stamp>>,
-    /// Of each file's bytes, so that a policy is made anew only when it may differ.
-    digests: Vec<Option<String>>,
-    /// When the files have to be read again, even with the same stamps.
-    doubtful_after: Option<Instant>,
-    policy: Result<Arc<Policy>, Closed>,
-}
-
-impl Reading {
-    /// The `stamps` are from before the files are read, so a change in between shows next time.
-    fn take(
-        gate: &Gate,
-        name: &MethodName,
-        files: &[String],
-        stamps: Vec<Option<Stamp>>,
-        last: Option<&Self>,
-    ) -> Self {
-        let is_settled = stamps.iter().flatten().all(Stamp::is_settled);
-        let digests = digests(&gate.settings.store, files);
-        let policy = match last {
-            Some(Self { policy: Ok(same), digests: known, .. }) if *known == digests => {
-                Ok(same.clone())
-            }
-            _ => Policy::load(gate, name).map(Arc::new).map_err(Closed::from),
-        };
-        let doubtful_after =
-            (!is_settled || policy.is_err()).then(|| Instant::now() + DOUBTFUL_LIFETIME);
-        Self { stamps, digests, doubtful_after, policy }
-    }
-}
-
-/// The policy as the files have it now. Looking costs one `stat` a file.
-pub struct LivePolicy {
-    gate: Arc<Gate>,
-    name: MethodName,
-    files: Vec<String>,
-    located: Vec<PathBuf>,
-    last: Mutex<Reading>,
-}
-
-impl LivePolicy {
-    pub fn new(gate: Arc<Gate>, name: MethodName) -> Self {
-        let (store, slug) = (&gate.settings.store, &name.provider);
-        let records = [paths::REVIEW, paths::OBSERVATION, paths::INVENTORY, paths::REVIEWED_TOOLS]
-            .map(|kind| paths::record(slug, &name.method, kind));
-        let files = [paths::provider(slug), paths::research(slug)];
-        let files: Vec<_> = files.into_iter().chain(records).collect();
-        let located: Vec<_> = files.iter().map(|file| store.root().join(file)).collect();
-        let last = Reading::take(&gate, &name, &files, stamps(&located), None).into();
-        Self { gate, name, files, located, last }
-    }
-
-    pub fn current(&self) -> Result<Arc<Policy>, Closed> {
-        let mut last = locked(&self.last);
-        let stamps = stamps(&self.located);
-        if stamps != last.stamps || last.doubtful_after.is_some_and(|time| time < Instant::now()) {
-            let name = &self.name;
-            let now = Reading::take(&self.gate, name, &self.files, stamps, Some(&last));
-            if last.policy.as_ref().err() != now.policy.as_ref().err() {
-                self.gate.report_standing(name, now.policy.as_ref().err());
-            }
-            *last = now;
-        }
-        last.policy.clone()
-    }
-}
-
-fn stamps(files: &[PathBuf]) -> Vec<Option<Stamp>> {
-    files.iter().map(|file| Stamp::of(file)).collect()
-}
-
-fn digests(store: &Store, files: &[String]) -> Vec<Option<String>> {
-    let digest = |file: &String| Some(json::sha256(&store.read(file, json::MAX_BYTES).ok()?));
-    files.iter().map(digest).collect()
 }

@@ -5,7 +5,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use reqwest::Method;
 use reqwest::header::CONTENT_TYPE;
@@ -17,8 +16,8 @@ use super::{Gate, MethodName};
 use crate::net::Request;
 use crate::text;
 
-/// The wait before each attempt to deliver an announcement.
-const PAUSES: [Duration; 3] = [Duration::ZERO, Duration::from_secs(2), Duration::from_secs(20)];
+/// The wait before each further attempt to deliver an announcement.
+const PAUSES: [Duration; 2] = [Duration::from_secs(2), Duration::from_secs(20)];
 
 pub struct Portal {
     /// The gate's address as people reach it, without a final slash.
@@ -91,25 +90,21 @@ impl Gate {
     }
 
     async fn deliver(self: Arc<Self>, request: Request, approval: String) {
-        let mut outcome: Result<()> = Ok(());
-        for pause in PAUSES {
-            if outcome.is_err() && !self.lasts(pause).await {
-                break;
-            }
-            outcome = self.post(request.clone()).await;
-            if outcome.is_ok() {
-                return;
+        let mut pauses = PAUSES.into_iter();
+        loop {
+            let why = match self.client.send(request.clone()).await.map(|reply| reply.status()) {
+                Ok(status) if status.is_success() => return,
+                Ok(status) => format!("it answers {status}"),
+                Err(error) => error.to_string(),
+            };
+            match pauses.next() {
+                Some(pause) if self.serves_after(pause).await => {}
+                _ => {
+                    return self
+                        .warn(format!("the webhook was not told of approval {approval}: {why}"));
+                }
             }
         }
-        if let Err(why) = outcome {
-            self.warn(format!("the webhook was not told of approval {approval}: {why}"));
-        }
-    }
-
-    async fn post(&self, request: Request) -> Result<()> {
-        let status = self.client.send(request).await?.status();
-        ensure!(status.is_success(), "it answers {status}");
-        Ok(())
     }
 }
 

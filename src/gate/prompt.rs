@@ -78,7 +78,7 @@ fn message(approval: &Approval) -> String {
             "Run `{tool}` on {provider}? Its arguments are too long to show here.\n{}\n\
              See them whole below, or with `catalog approvals show {id}`.\n\n{}\n\nIt goes to {endpoint}.",
             outline(payload.exact()),
-            payload.pretty(),
+            approval.pretty_arguments(),
         ),
     }
 }

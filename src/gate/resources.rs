@@ -1,11 +1,10 @@
 //! Lets a client read the resources that its allowed calls have linked to, and no others.
 
-use std::borrow::Cow;
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
-use serde::Deserialize;
 use serde_json::json;
+use serde_json::value::RawValue;
 
 use super::dispatch::{Dispatch, Sent};
 use super::peer::{Dialect, Request};
@@ -32,24 +31,14 @@ pub struct Links {
 
 impl Links {
     pub fn remember(&mut self, tool: &str, result: &Object) {
-        #[derive(Deserialize)]
-        struct Block<'a> {
-            #[serde(borrow, rename = "type")]
-            kind: Option<Cow<'a, str>>,
-            uri: Option<String>,
-        }
-
-        let Some(content) = result.get("content").filter(|c| c.get().contains("resource_link"))
-        else {
+        const LINK: &str = "resource_link";
+        if !result.get("content").is_some_and(|content| content.get().contains(LINK)) {
             return;
-        };
-        let blocks: Vec<&serde_json::value::RawValue> =
-            serde_json::from_str(content.get()).unwrap_or_default();
-        let blocks =
-            blocks.iter().filter_map(|block| serde_json::from_str::<Block>(block.get()).ok());
-        for uri in
-            blocks.filter(|b| b.kind.as_deref() == Some("resource_link")).filter_map(|b| b.uri)
-        {
+        }
+        let blocks: Vec<&RawValue> = result.read("content").unwrap_or_default();
+        let blocks = blocks.into_iter().filter_map(Object::of);
+        let links = blocks.filter(|block| block.read::<String>("type").as_deref() == Some(LINK));
+        for uri in links.filter_map(|link| link.read::<String>("uri")) {
             let digest = json::sha256(uri.as_bytes());
             if self.tools.insert(digest.clone(), tool.to_owned()).is_none() {
                 self.order.push_back(digest);
@@ -71,7 +60,7 @@ impl Route {
         let upstream = self.upstream(request);
         let held = upstream.link().map(|link| link.session.redactor().redact(uri).into_owned());
         let logged = secrets::redact_strictly(held.as_deref().unwrap_or(uri));
-        let arguments = Some(json!({"uri": text::shorten(&logged, 200)}));
+        let arguments = Some(json::raw(&json!({"uri": text::shorten(&logged, 200)})));
         let subject = Subject { arguments, ..self.subject(&request.peer.user, READ) };
         let refuse = |code, reason: &str| {
             self.gate.note(&subject, Decision::Refused, reason);
@@ -93,20 +82,14 @@ impl Route {
         let tool = view.menu.offered.get(&name);
         let tool =
             tool.ok_or_else(|| refuse(unknown, "the tool that linked to it is now withheld"))?;
-        let entry = (self.gate.record(
-            &subject,
-            Decision::Allowed,
-            &format!("`{name}` returned a link to it"),
-        ))
-        .map_err(|error| refuse(INTERNAL_ERROR, &format!("it could not be recorded: {error:#}")))?;
+        let reason = format!("`{name}` returned a link to it");
+        let unrecorded =
+            |error| refuse(INTERNAL_ERROR, &format!("it could not be recorded: {error:#}"));
+        let (entry, _) =
+            self.gate.record(&subject, Decision::Allowed, &reason).map_err(unrecorded)?;
 
-        let dispatch = Dispatch {
-            request,
-            upstream: &upstream,
-            view: &view,
-            tool,
-            action: Action::Read { uri },
-        };
+        let action = Action::Read { uri };
+        let dispatch = Dispatch { request, upstream: &upstream, view: &view, tool, action };
         match self.dispatch(&dispatch, turn, entry).await {
             Sent::Answered(answer, _) => answer,
             Sent::Failed { why, .. } => {

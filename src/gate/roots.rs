@@ -128,7 +128,7 @@ impl Route {
         // A remote user's paths mean nothing to a command here, and could open this machine to them.
         let is_remote = *request.peer.user != *crate::signin::LOCAL_USER;
         let is_command =
-            || !self.policy.current().is_ok_and(|policy| !policy.access().address.is_command());
+            || !self.policy().is_ok_and(|policy| !policy.access().address.is_command());
         match request.profile.dialect {
             _ if !request.profile.has_roots || (is_remote && is_command()) => Owner::Nobody,
             Dialect::Handshake => Owner::Peer(request.peer.id),

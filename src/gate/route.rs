@@ -8,10 +8,10 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use tokio::sync::broadcast;
 
-use super::link::SignedOut;
-use super::policy::{Closed, LivePolicy};
+use super::policy::{Closed, Policy};
 use super::state::Subject;
-use super::upstream::{self, Upstream};
+use super::upstream::{self, Unavailable, Upstream};
+use super::watched::Watched;
 use super::{Gate, locked};
 use crate::model::{MethodKey, Slug};
 use crate::signin::LOCAL_USER;
@@ -31,18 +31,17 @@ impl Display for MethodName {
 pub struct Route {
     pub(super) gate: Arc<Gate>,
     pub(super) name: MethodName,
-    pub(super) policy: LivePolicy,
+    policy: Watched<Arc<Policy>>,
     pub(super) upstreams: Mutex<HashMap<upstream::Key, Arc<Upstream>>>,
     /// The users whose tools have changed.
     pub(super) changes: broadcast::Sender<Arc<str>>,
 }
 
 impl Route {
-    /// Reads the method's files, and contacts nothing. The route may well be closed.
     pub(super) fn new(gate: &Arc<Gate>, name: MethodName) -> Arc<Self> {
         Arc::new(Self {
             gate: gate.clone(),
-            policy: LivePolicy::new(gate.clone(), name.clone()),
+            policy: Watched::new(&gate.settings.store, Policy::files(&name)),
             name,
             upstreams: Mutex::default(),
             changes: broadcast::Sender::new(64),
@@ -52,14 +51,24 @@ impl Route {
     /// The route of a gate that serves nothing else, and so has no reason to start without it.
     pub fn open(gate: &Arc<Gate>, name: MethodName) -> Result<Arc<Self>, Closed> {
         let route = Self::new(gate, name);
-        route.policy.current().map(|_| route)
+        route.policy().map(|_| route)
+    }
+
+    /// The policy as the files have it now. The operator is told when the method opens or closes.
+    pub(super) fn policy(&self) -> Result<Arc<Policy>, Closed> {
+        self.policy.current(&self.gate.settings.store, |last| {
+            let now = Policy::load(&self.gate, &self.name).map(Arc::new).map_err(Closed::from);
+            if last.is_some_and(|last| last.as_ref().err() != now.as_ref().err()) {
+                self.gate.report_standing(&self.name, now.as_ref().err());
+            }
+            now
+        })
     }
 
     /// Fails if the local user has no credential. An outage at the issuer is left to the calls.
-    pub async fn require_local_credential(&self) -> Result<()> {
-        let policy = self.policy.current()?;
-        match self.credential(&policy, policy.binding(LOCAL_USER)?, LOCAL_USER).await {
-            Err(error) if error.is::<SignedOut>() => Err(error),
+    pub(super) async fn require_local_credential(&self) -> Result<()> {
+        match self.credential(&*self.policy()?, LOCAL_USER).await {
+            Err(signed_out) if signed_out.is::<Unavailable>() => Err(signed_out),
             _ => Ok(()),
         }
     }
@@ -80,12 +89,6 @@ impl Route {
     }
 
     pub(super) fn subject(&self, user: &str, tool: &str) -> Subject {
-        Subject {
-            user: user.to_owned(),
-            provider: self.name.provider.to_string(),
-            method: self.name.method.to_string(),
-            tool: tool.to_owned(),
-            ..Subject::default()
-        }
+        Subject::new(user, &self.name.provider, &self.name.method, tool)
     }
 }

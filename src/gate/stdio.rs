@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
-use tokio::sync::mpsc;
+use tokio::sync::{Mutex, mpsc};
 use tokio_util::sync::CancellationToken;
 
 use super::peer::{self, Peer, Request};
@@ -17,19 +17,26 @@ use crate::signin::LOCAL_USER;
 type Input = Box<dyn AsyncRead + Send + Unpin>;
 type Output = Box<dyn AsyncWrite + Send + Unpin>;
 
+struct Client {
+    route: Arc<Route>,
+    peer: Arc<Peer>,
+    output: Mutex<Output>,
+}
+
 /// Serves until the client hangs up or `stop` comes, and lets running calls finish.
 pub async fn serve(route: Arc<Route>, stop: impl Future<Output = ()>) -> Result<()> {
-    let ((input, output), (outbox, lines)) = (streams(), peer::outbox());
+    route.require_local_credential().await?;
+    let ((input, output), (outbox, queued)) = (streams(), peer::outbox());
     let (peer, finished) = (Peer::new(LOCAL_USER.into(), outbox), CancellationToken::new());
+    let client =
+        Arc::new(Client { route: route.clone(), peer: peer.clone(), output: output.into() });
     route.gate.start();
-    let writing = tokio::spawn(write_lines(output, lines, finished.clone()));
-    let reading = tokio::spawn(read_lines(input, route.clone(), peer.clone()));
-    tokio::spawn({
-        let (route, peer) = (route.clone(), peer.clone());
-        async move {
-            peer.initialized.cancelled().await;
-            route.announce_changes(&peer, &peer.aside, json!({})).await;
-        }
+    let writing = tokio::spawn(client.clone().write_queued(queued, finished.clone()));
+    let reading = tokio::spawn(client.clone().read_lines(input));
+    tokio::spawn(async move {
+        let Client { route, peer, .. } = &*client;
+        peer.initialized.cancelled().await;
+        route.announce_changes(peer, &peer.aside, json!({})).await;
     });
     tokio::select! {
         _ = reading => {
@@ -45,66 +52,79 @@ pub async fn serve(route: Arc<Route>, stop: impl Future<Output = ()>) -> Result<
     Ok(())
 }
 
-async fn write_lines(
-    mut output: Output,
-    mut lines: mpsc::Receiver<String>,
-    finished: CancellationToken,
-) -> io::Result<()> {
-    loop {
-        let line = tokio::select! {
-            biased;
-            Some(line) = lines.recv() => line + "\n",
-            () = finished.cancelled() => return Ok(()),
-        };
-        output.write_all(line.as_bytes()).await?;
-        output.flush().await?;
-    }
+async fn write_line(output: &mut Output, line: String) -> io::Result<()> {
+    output.write_all((line + "\n").as_bytes()).await?;
+    output.flush().await
 }
 
-async fn read_lines(input: Input, route: Arc<Route>, peer: Arc<Peer>) -> io::Result<()> {
-    let mut input = BufReader::with_capacity(64 << 10, input);
-    let mut next_part = async || {
-        let mut part = Vec::new();
-        (&mut input).take(MAX_REQUEST_BYTES as u64 + 1).read_until(b'\n', &mut part).await?;
-        io::Result::Ok((part.len() > MAX_REQUEST_BYTES && !part.ends_with(b"\n"), part))
-    };
-    loop {
-        let message = match next_part().await? {
-            (true, start) => {
-                while let (true, _) = next_part().await? {}
-                Err(Unreadable::of(&start, too_large(), INVALID_REQUEST))
+impl Client {
+    async fn write_queued(
+        self: Arc<Self>,
+        mut queued: mpsc::Receiver<String>,
+        finished: CancellationToken,
+    ) -> io::Result<()> {
+        loop {
+            tokio::select! {
+                biased;
+                Some(line) = queued.recv() => write_line(&mut *self.output.lock().await, line).await?,
+                // The lock waits for an answer that is being written.
+                () = finished.cancelled() => return self.output.lock().await.flush().await,
             }
-            (_, line) if line.is_empty() => return Ok(()),
-            (_, line) if line.trim_ascii().is_empty() => continue,
-            (_, line) => Message::read(line),
-        };
-        if let Err(refusal) = take(&route, &peer, message) {
-            let _ = peer.aside.send(refusal).await;
         }
     }
-}
 
-/// Fails with the response to a message that cannot be served.
-fn take(
-    route: &Arc<Route>,
-    peer: &Arc<Peer>,
-    message: Result<Message, Unreadable>,
-) -> Result<(), String> {
-    let message = message.map_err(Unreadable::response)?;
-    let Some(id) = message.id.clone().filter(|_| message.method.is_some()) else {
-        route.take_notice(peer, message);
-        return Ok(());
-    };
-    let mut request = Request::read(peer, message, peer.aside.clone())
-        .map_err(|error| message::response(Some(&id), Err(error)))?;
-    let serving = route.clone();
-    // A large future would be copied several times on its way into a task.
-    route.gate.tasks.spawn(Box::pin(async move {
-        if let Some(answer) = serving.answer(&mut request).await {
-            let _ = request.outbox.send(message::response(Some(&id), answer)).await;
+    async fn read_lines(self: Arc<Self>, input: Input) -> io::Result<()> {
+        let mut input = BufReader::with_capacity(64 << 10, input);
+        let mut next_part = async || {
+            let mut part = Vec::new();
+            (&mut input).take(MAX_REQUEST_BYTES as u64 + 1).read_until(b'\n', &mut part).await?;
+            io::Result::Ok((part.len() > MAX_REQUEST_BYTES && !part.ends_with(b"\n"), part))
+        };
+        loop {
+            let message = match next_part().await? {
+                (true, start) => {
+                    while let (true, _) = next_part().await? {}
+                    Err(Unreadable::of(&start, too_large(), INVALID_REQUEST))
+                }
+                (_, line) if line.is_empty() => return Ok(()),
+                (_, line) if line.trim_ascii().is_empty() => continue,
+                (_, line) => Message::read(line),
+            };
+            if let Err(refusal) = self.take(message) {
+                let _ = self.peer.aside.send(refusal).await;
+            }
         }
-    }));
-    Ok(())
+    }
+
+    /// Fails with the response to a message that cannot be served.
+    fn take(self: &Arc<Self>, message: Result<Message, Unreadable>) -> Result<(), String> {
+        let (message, outbox) = (message.map_err(Unreadable::response)?, self.peer.aside.clone());
+        let Some(id) = message.id.clone().filter(|_| message.method.is_some()) else {
+            self.route.take_notice(&self.peer, message);
+            return Ok(());
+        };
+        let mut request = Request::read(&self.peer, message, outbox)
+            .map_err(|error| message::response(Some(&id), Err(error)))?;
+        let (client, running) = (self.clone(), self.route.gate.tasks.token());
+        // A large future would be copied several times on its way into a task.
+        tokio::spawn(Box::pin(async move {
+            let Some(answer) = client.route.answer(&mut request).await else { return };
+            let (line, outbox) = (message::response(Some(&id), answer), &request.outbox);
+            // Unless that would overtake another message, the answer saves the way through the queue.
+            match client.output.try_lock() {
+                Ok(mut output) if outbox.capacity() == outbox.max_capacity() => {
+                    // A client that has stopped reading must not keep the gate from stopping.
+                    drop(running);
+                    let _ = write_line(&mut output, line).await;
+                }
+                busy => {
+                    drop(busy);
+                    let _ = outbox.send(line).await;
+                }
+            }
+        }));
+        Ok(())
+    }
 }
 
 /// Tokio's own standard streams take each message through another thread, which costs more than

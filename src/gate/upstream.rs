@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::link::{Link, SignedOut};
+use super::link::Link;
 use super::menu::{Cause, Menu};
 use super::peer::Request;
 use super::policy::{Closed, Policy};
@@ -126,16 +126,12 @@ impl Route {
         let (user, owner) = (&request.peer.user, self.owner_of_roots(request));
         let mut upstreams = locked(&self.upstreams);
         let upstream = upstreams.entry((user.clone(), owner)).or_insert_with_key(|key| {
+            let known = Known { link: None, view: None, menu: None, used: Instant::now() };
             let upstream = Arc::new(Upstream {
                 user: user.clone(),
                 roots: Roots::of(owner, &request.peer),
                 links: Mutex::default(),
-                known: Mutex::new(Known {
-                    link: None,
-                    view: None,
-                    menu: None,
-                    used: Instant::now(),
-                }),
+                known: Mutex::new(known),
                 listing: Default::default(),
             });
             tokio::spawn(self.clone().watch(key.clone(), upstream.clone()));
@@ -153,8 +149,8 @@ impl Route {
     ) -> Result<Arc<View>, Unavailable> {
         if freshness == Freshness::Recent
             && let Some(view) = upstream.view().filter(|view| view.is_recent())
-            && self.has_current_credential(&view.link, &view.policy, &upstream.user).await
-            && self.policy.current().is_ok_and(|policy| Arc::ptr_eq(&policy, &view.policy))
+            && self.has_current_credential(&view.link).await
+            && self.policy().is_ok_and(|policy| Arc::ptr_eq(&policy, &view.policy))
         {
             return Ok(view);
         }
@@ -202,7 +198,7 @@ impl Route {
                 return listed.map_err(|crash| Unavailable::Upstream(crash.to_string()))?;
             }
             if let Some(link) = upstream.link().filter(|link| is_occupied(link)) {
-                let (policy, last) = (self.policy.current()?, locked(&upstream.known).menu.clone());
+                let (policy, last) = (self.policy()?, locked(&upstream.known).menu.clone());
                 let last = last.unwrap_or_default();
                 let tools: Vec<_> =
                     last.offered.values().map(|tool| tool.definition.clone()).collect();
@@ -219,19 +215,11 @@ impl Route {
         match self.view(upstream, freshness).await {
             // An agent that sees no tools makes no call, and so never gets the link to connect.
             Err(Unavailable::SignedOut(_)) if self.gate.settings.portal.is_some() => {
-                let menu = self.policy.current()?.recorded_menu();
+                let menu = self.policy()?.recorded_menu();
                 self.publish(upstream, menu.clone());
                 Ok(menu)
             }
             viewed => viewed.map(|view| view.menu.clone()),
-        }
-    }
-
-    fn unavailable(&self, error: anyhow::Error) -> Unavailable {
-        match (error.downcast_ref(), error.downcast_ref()) {
-            (Some(SignedOut(why)), _) => Unavailable::SignedOut(why.clone()),
-            (_, Some(failure)) => Unavailable::Upstream(self.explain(failure)),
-            _ => Unavailable::Upstream(format!("{error:#}")),
         }
     }
 
@@ -243,7 +231,7 @@ impl Route {
         }
         // A review can be withdrawn while the server takes its time over the list.
         loop {
-            let policy = self.policy.current().inspect_err(|_| self.close(upstream))?;
+            let policy = self.policy().inspect_err(|_| self.close(upstream))?;
             let since_wanted = upstream.view().filter(|view| view.asked >= wanted);
             if let Some(view) = since_wanted.filter(|view| Arc::ptr_eq(&view.policy, &policy)) {
                 return Ok(view);
@@ -257,10 +245,13 @@ impl Route {
                 }
                 Err(error) => {
                     locked(&upstream.known).view = None;
-                    return Err(last_failure
-                        .insert((Instant::now(), self.unavailable(error)))
-                        .1
-                        .clone());
+                    let why = match (error.downcast_ref::<Unavailable>(), error.downcast_ref()) {
+                        (Some(signed_out), _) => signed_out.clone(),
+                        (_, Some(failure)) => Unavailable::Upstream(self.explain(failure)),
+                        _ => Unavailable::Upstream(format!("{error:#}")),
+                    };
+                    *last_failure = Some((Instant::now(), why.clone()));
+                    return Err(why);
                 }
             }
         }
@@ -317,15 +308,15 @@ impl Route {
 
     /// Notices changes between calls, so that clients hear of them.
     async fn watch(self: Arc<Self>, key: Key, upstream: Arc<Upstream>) {
-        let (mut seen, mut closed_since) = (self.policy.current().ok(), None);
-        while self.gate.lasts(WATCH_INTERVAL).await {
+        let (mut seen, mut closed_since) = (self.policy().ok(), None);
+        while self.gate.serves_after(WATCH_INTERVAL).await {
             let idle = locked(&upstream.known).used.elapsed();
             let is_orphaned = upstream.roots.as_ref().is_some_and(|roots| roots.are_orphaned());
             if self.gate.settings.listening && (idle > ABANDONED || is_orphaned) {
                 locked(&self.upstreams).remove(&key);
                 return upstream.hang_up();
             }
-            let policy = self.policy.current().ok();
+            let policy = self.policy().ok();
             closed_since = policy.is_none().then(|| closed_since.unwrap_or_else(Instant::now));
             if closed_since.is_some_and(|since| since.elapsed() >= WATCH_INTERVAL) {
                 upstream.hang_up();

@@ -1,11 +1,10 @@
 //! The loopback address to which the browser returns.
 
-use std::collections::HashMap;
 use std::io::ErrorKind;
 use std::net::{Ipv4Addr, Ipv6Addr};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use axum::extract::RawQuery;
 use axum::http::{StatusCode, header};
 use axum::routing::get;
@@ -14,7 +13,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::{Failure, Redirect, error_in_words};
+use super::{Answer, Failure, Redirect};
 use crate::model::words;
 
 /// A browser may hold spare connections open, so the page gets only this long to leave.
@@ -23,40 +22,6 @@ const LONGEST_GOODBYE: Duration = Duration::from_secs(1);
 const STRAY: &str = "This is not the answer that `catalog login` is waiting for.";
 const SUCCESS: &str = "You are signed in, and can close this page.";
 const FAILURE: &str = "The sign-in failed. Your terminal says why.";
-
-/// The query with which an issuer sends the browser back.
-pub struct Answer(HashMap<String, String>);
-
-impl Answer {
-    /// `None` unless `query` answers a request, and only in one way.
-    pub fn read(query: &str) -> Option<Self> {
-        let pairs = url::form_urlencoded::parse(query.as_bytes());
-        let answer = Self(pairs.into_owned().collect());
-        let is_whole =
-            answer.get("code").or(answer.get("error")).and(answer.get("state")).is_some();
-        (is_whole && answer.0.len() == pairs.count()).then_some(answer)
-    }
-
-    fn get(&self, name: &str) -> Option<&str> {
-        self.0.get(name).map(String::as_str).filter(|value| !value.is_empty())
-    }
-
-    pub fn state(&self) -> &str {
-        self.get("state").unwrap_or_default()
-    }
-
-    pub(super) fn issuer(&self) -> Option<&str> {
-        self.0.get("iss").map(String::as_str)
-    }
-
-    /// Fails with the issuer's own words, if it gave none.
-    pub(super) fn code(&self) -> Result<&str> {
-        if let Some(error) = self.get("error") {
-            bail!("the issuer answers {}", error_in_words(error, self.get("error_description")));
-        }
-        Ok(self.get("code").unwrap_or_default())
-    }
-}
 
 words!(CallbackHost { Address = "127.0.0.1", Name = "localhost" });
 

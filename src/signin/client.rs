@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use url::form_urlencoded;
 
-use super::{Failure, answer};
+use super::{Failure, response};
 use crate::net::Client;
 use crate::oauth::{Abilities, ClientAuthentication};
 use crate::secrets::Redactor;
@@ -55,7 +55,7 @@ impl OauthClient {
             (Some(secret), _) => drop(headers.insert(AUTHORIZATION, basic(&self.id, secret))),
         }
         let body = form_urlencoded::Serializer::new(String::new()).extend_pairs(form).finish();
-        answer::post(http, endpoint, headers, body.into_bytes(), &secrets).await
+        response::post(http, endpoint, headers, body.into_bytes(), &secrets).await
     }
 
     fn authentication(&self) -> ClientAuthentication {
@@ -83,7 +83,7 @@ fn basic(id: &str, secret: &str) -> HeaderValue {
 ///
 /// Metadata says what an issuer can read, and not what it expects of this client. So the first
 /// exchange finds that out, and the grant remembers it.
-pub(super) struct Candidates(Vec<OauthClient>);
+pub(super) struct Candidates(pub Vec<OauthClient>);
 
 impl Candidates {
     /// A client without a secret is a public one.
@@ -152,7 +152,7 @@ pub(super) async fn register(
         request["scope"] = scopes.join(" ").into();
     }
     let (headers, body) = (headers("application/json"), request.to_string().into_bytes());
-    let answer = answer::post(http, endpoint, headers, body, &Redactor::default()).await?;
+    let answer = response::post(http, endpoint, headers, body, &Redactor::default()).await?;
 
     let given = |key: &str| answer[key].as_str().filter(|text| !text.is_empty());
     let id = given("client_id")

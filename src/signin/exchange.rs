@@ -4,31 +4,32 @@ use std::collections::BTreeSet;
 
 use url::Url;
 
-use super::answer::Tokens;
-use super::client::{Candidates, OauthClient};
+use super::client::Candidates;
 use super::grant::{Means, Renewal};
-use super::{Binding, Failure, Grant};
+use super::response::Tokens;
+use super::{Binding, Challenge, Failure, Grant};
 use crate::model::{Method, SignIn};
 use crate::net::Client;
 
 /// What a token is asked for with.
 #[derive(Clone, Copy)]
 pub(super) enum Proof<'a> {
-    Code { code: &'a str, verifier: &'a str, redirect_uri: &'a str },
-    RefreshToken(&'a str),
+    Code(&'a str, &'a Challenge),
+    /// With the scopes that were granted beyond the reviewed ones.
+    RefreshToken(&'a str, &'a BTreeSet<String>),
     ClientCredentials,
 }
 
 impl<'a> Proof<'a> {
     pub fn form(self) -> Vec<(&'a str, &'a str)> {
         match self {
-            Self::Code { code, verifier, redirect_uri } => vec![
+            Self::Code(code, Challenge { verifier, redirect_uri, .. }) => vec![
                 ("grant_type", "authorization_code"),
                 ("code", code),
                 ("code_verifier", verifier),
                 ("redirect_uri", redirect_uri),
             ],
-            Self::RefreshToken(token) => {
+            Self::RefreshToken(token, _) => {
                 vec![("grant_type", "refresh_token"), ("refresh_token", token)]
             }
             Self::ClientCredentials => vec![("grant_type", "client_credentials")],
@@ -54,70 +55,52 @@ pub(super) fn resource(method: &Method, seen: Option<&SignIn>, server: &Url) -> 
 }
 
 impl Exchange<'_> {
-    /// A client's first exchange, which also finds out how the client has to present itself.
-    pub async fn first(&self, clients: &Candidates, proof: Proof<'_>) -> Result<Granted, Failure> {
-        let (endpoint, scope) = (&self.binding.authority()?.token_endpoint, self.scope());
-        let (answer, client) = clients.post(self.http, endpoint, &self.form(proof, &scope)).await?;
-        Ok(self.granted(Tokens::read(&answer)?, client, proof, &self.binding.scopes))
-    }
-
     /// The grant that follows `earlier`.
     pub async fn renew(&self, earlier: &Grant, renewal: &Renewal) -> Result<Grant, Failure> {
-        let (proof, unless_named) = match &renewal.means {
-            Means::RefreshToken(token) => {
-                (Proof::RefreshToken(token), &self.binding.scopes | &earlier.extra_scopes)
-            }
-            Means::ClientCredentials => (Proof::ClientCredentials, self.binding.scopes.clone()),
+        let proof = match &renewal.means {
+            Means::RefreshToken(token) => Proof::RefreshToken(token, &earlier.extra_scopes),
+            Means::ClientCredentials => Proof::ClientCredentials,
         };
-        let (endpoint, scope) = (&self.binding.authority()?.token_endpoint, self.scope());
-        let answer = renewal.client.post(self.http, endpoint, &self.form(proof, &scope)).await?;
-        let next =
-            self.granted(Tokens::read(&answer)?, &renewal.client, proof, &unless_named).grant;
+        let next = self.redeem(&Candidates(vec![renewal.client.clone()]), proof).await?.grant;
         Ok(Grant { sign_in_id: earlier.sign_in_id.clone(), ..next })
     }
 
-    fn scope(&self) -> String {
-        Vec::from_iter(self.binding.scopes.iter().map(String::as_str)).join(" ")
-    }
-
-    fn form<'a>(&'a self, proof: Proof<'a>, scope: &'a str) -> Vec<(&'a str, &'a str)> {
+    /// Gets a token as the first of the `clients` that the issuer accepts, which the grant keeps.
+    pub async fn redeem(&self, clients: &Candidates, proof: Proof<'_>) -> Result<Granted, Failure> {
+        let (endpoint, requested) =
+            (&self.binding.authority()?.token_endpoint, &self.binding.scopes);
+        let scope = Vec::from_iter(requested.iter().map(String::as_str)).join(" ");
         let mut form = proof.form();
         // A refresh names no scopes, so it can ask for none that were not granted.
         if matches!(proof, Proof::ClientCredentials) && !scope.is_empty() {
-            form.push(("scope", scope));
+            form.push(("scope", &scope));
         }
         form.extend(self.resource.map(|resource| ("resource", resource)));
-        form
-    }
+        let (answer, client) = clients.post(self.http, endpoint, &form).await?;
+        let tokens = Tokens::read(&answer)?;
 
-    fn granted(
-        &self,
-        tokens: Tokens,
-        client: &OauthClient,
-        proof: Proof,
-        unless_named: &BTreeSet<String>,
-    ) -> Granted {
         let means = match (proof, tokens.refresh) {
             (Proof::ClientCredentials, _) => Some(Means::ClientCredentials),
             (_, Some(next)) => Some(Means::RefreshToken(next)),
             // An issuer that sends no new refresh token means the old one to stay in use.
-            (Proof::RefreshToken(same), None) => Some(Means::RefreshToken(same.to_owned())),
-            (Proof::Code { .. }, None) => None,
+            (Proof::RefreshToken(same, _), None) => Some(Means::RefreshToken(same.to_owned())),
+            (Proof::Code(..), None) => None,
         };
         let resource = self.resource.map(str::to_owned);
         let renewal = means.map(|means| Renewal { means, resource, client: client.clone() });
         // Some issuers say 0 for a token that never ends.
         let lifetime = tokens.lifetime.filter(|time| !time.is_zero() || renewal.is_some());
-        let scopes = match &tokens.scope {
-            Some(named) => separate(named, &self.binding.scopes),
-            None => unless_named.clone(),
+        let scopes = match (&tokens.scope, proof) {
+            (Some(named), _) => separate(named, requested),
+            (None, Proof::RefreshToken(_, extra)) => requested | extra,
+            (None, _) => requested.clone(),
         };
         let grant = Grant {
-            extra_scopes: &scopes - &self.binding.scopes,
+            extra_scopes: &scopes - requested,
             issued_to: renewal.is_none().then(|| client.clone()),
             ..Grant::issued(tokens.access, lifetime, renewal)
         };
-        Granted { grant, scopes }
+        Ok(Granted { grant, scopes })
     }
 }
 

@@ -1,16 +1,12 @@
 //! One sign-in, from a last look at the server to the tokens.
 
 use anyhow::{Result, bail, ensure};
-use oauth2::basic::BasicClient;
-use oauth2::{
-    AuthUrl, ClientId, CsrfToken, PkceCodeChallenge, PkceCodeVerifier, RedirectUrl, Scope,
-};
 use url::Url;
 
-use super::binding::{Authority, without_parameters};
+use super::binding::Authority;
 use super::client::{self, Candidates};
 use super::exchange::{Exchange, Proof, resource};
-use super::{Answer, Binding, Failure, Granted, random_word};
+use super::{Answer, Binding, Challenge, Failure, Granted, random_word};
 use crate::access::Variable;
 use crate::finding::Code;
 use crate::model::{Issuer, Method, Ownership};
@@ -20,18 +16,6 @@ use crate::observe::{self, Probe};
 use crate::review::{MethodStatus, sign_in_changes};
 use crate::store::MethodEntry;
 use crate::text;
-
-/// What an authorization endpoint's own query may not settle for us.
-const OUR_PARAMETERS: [&str; 8] = [
-    "client_id",
-    "code_challenge",
-    "code_challenge_method",
-    "redirect_uri",
-    "resource",
-    "response_type",
-    "scope",
-    "state",
-];
 
 /// Who we are to be to the issuer. It has no `Debug`, since it holds a secret.
 pub enum ClientChoice {
@@ -70,30 +54,6 @@ pub struct Redirect {
     pub advice: Option<&'static str>,
 }
 
-/// A request for an authorization code, with PKCE.
-pub(super) struct Authorization<'a> {
-    pub endpoint: &'a Url,
-    pub client_id: &'a str,
-    pub redirect_uri: &'a str,
-    pub scopes: &'a [String],
-    pub state: &'a str,
-    pub verifier: &'a str,
-}
-
-impl Authorization<'_> {
-    pub fn url(&self) -> Result<Url> {
-        let verifier = PkceCodeVerifier::new(self.verifier.to_owned());
-        let (url, _) = BasicClient::new(ClientId::new(self.client_id.to_owned()))
-            .set_auth_uri(AuthUrl::from_url(without_parameters(self.endpoint, &OUR_PARAMETERS)))
-            .set_redirect_uri(RedirectUrl::new(self.redirect_uri.to_owned())?)
-            .authorize_url(|| CsrfToken::new(self.state.to_owned()))
-            .add_scopes(self.scopes.iter().cloned().map(Scope::new))
-            .set_pkce_challenge(PkceCodeChallenge::from_code_verifier_sha256(&verifier))
-            .url();
-        Ok(url)
-    }
-}
-
 /// A server that was just seen to need the sign-in that its review accepted.
 pub struct Confirmed<'a> {
     http: &'a Client,
@@ -109,14 +69,11 @@ pub struct Confirmed<'a> {
 pub struct Attempt {
     /// Where the user has to go.
     pub url: Url,
-    /// What the answer has to repeat.
-    pub state: String,
+    pub challenge: Challenge,
     pub binding: Binding,
     abilities: Abilities,
     resource: Option<String>,
-    redirect_uri: String,
     clients: Candidates,
-    verifier: String,
 }
 
 impl<'a> Confirmed<'a> {
@@ -147,7 +104,7 @@ impl<'a> Confirmed<'a> {
         );
         let (http, binding, resource) = (self.http, self.binding, self.resource.as_deref());
         let clients = self.client(id, Some(secret));
-        Ok(Exchange { http, binding, resource }.first(&clients, Proof::ClientCredentials).await?)
+        Ok(Exchange { http, binding, resource }.redeem(&clients, Proof::ClientCredentials).await?)
     }
 
     /// Prepares a request for exactly the reviewed scopes, with a fresh state and PKCE challenge.
@@ -157,22 +114,14 @@ impl<'a> Confirmed<'a> {
         let endpoint = (self.http.guard().parse(endpoint))
             .map_err(|refusal| Failure::Refused(format!("{endpoint}: {refusal}")))?;
         let clients = self.identify(choice, &redirect).await?;
-        let (method, state, verifier) = (self.status.method.declared, random_word(), random_word());
-        let request = Authorization {
-            endpoint: &endpoint,
-            client_id: clients.id(),
-            redirect_uri: &redirect.uri,
-            scopes: method.scopes(),
-            state: &state,
-            verifier: &verifier,
-        };
-        let mut url = request.url()?;
+        let (method, redirect_uri) = (self.status.method.declared, redirect.uri);
+        let challenge = Challenge { redirect_uri, state: random_word(), verifier: random_word() };
+        let mut url = challenge.url(&endpoint, clients.id(), method.scopes())?;
         (url.query_pairs_mut())
             .extend_pairs(self.resource.iter().map(|resource| ("resource", resource)))
             .extend_pairs(further_parameters(method));
         let Self { binding, abilities, resource, .. } = self;
-        let (binding, redirect_uri) = (binding.clone(), redirect.uri);
-        Ok(Attempt { url, state, binding, abilities, resource, redirect_uri, clients, verifier })
+        Ok(Attempt { url, challenge, binding: binding.clone(), abilities, resource, clients })
     }
 
     async fn identify(&self, choice: ClientChoice, redirect: &Redirect) -> Result<Candidates> {
@@ -205,11 +154,10 @@ impl<'a> Confirmed<'a> {
 impl Attempt {
     /// Redeems the `answer` that repeats this attempt's state.
     pub async fn conclude(&self, http: &Client, answer: &Answer) -> Result<Granted> {
-        let Self { binding, verifier, redirect_uri, .. } = self;
-        check_issuer(binding.authority()?, &self.abilities, answer.issuer())?;
-        let exchange = Exchange { http, binding, resource: self.resource.as_deref() };
-        let proof = Proof::Code { code: answer.code()?, verifier, redirect_uri };
-        Ok(exchange.first(&self.clients, proof).await?)
+        check_issuer(self.binding.authority()?, &self.abilities, answer.issuer())?;
+        let exchange =
+            Exchange { http, binding: &self.binding, resource: self.resource.as_deref() };
+        Ok(exchange.redeem(&self.clients, Proof::Code(answer.code()?, &self.challenge)).await?)
     }
 }
 

@@ -13,7 +13,7 @@ use crate::text;
 const LONGEST_MARGIN: Duration = Duration::from_secs(30);
 
 /// An access token, or a key.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Grant {
     pub token: String,
@@ -29,6 +29,9 @@ pub struct Grant {
     /// It outlasts every refresh, and changes with each sign-in, which may be to another account.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sign_in_id: Option<String>,
+    /// Whether its server refused it when it was last used, with no way to get another.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub was_refused: bool,
 }
 
 /// What it takes to get the next token.
@@ -49,7 +52,7 @@ pub(super) enum Means {
 
 impl Grant {
     pub fn key(key: String) -> Self {
-        Self::issued(key, None, None)
+        Self { token: key, ..Self::default() }
     }
 
     /// A token that was issued just now.
@@ -61,19 +64,21 @@ impl Grant {
         let margin = |time: Duration| (time / 10).min(LONGEST_MARGIN).as_secs();
         let usable = lifetime.map(|time| time.as_secs() - margin(time));
         let usable_until = usable.map(|seconds| now().saturating_add_unsigned(seconds));
-        Self {
-            token,
-            extra_scopes: BTreeSet::new(),
-            usable_until,
-            renewal,
-            issued_to: None,
-            sign_in_id: None,
-        }
+        Self { token, usable_until, renewal, ..Self::default() }
     }
 
     /// What stands in for a grant that the issuer refused, so that it is not sent again.
     pub(super) fn ended() -> Self {
-        Self { usable_until: Some(0), ..Self::key(String::new()) }
+        Self { usable_until: Some(0), ..Self::default() }
+    }
+
+    /// Notes that the server refused the token, so that the next use refreshes it first. What
+    /// cannot be refreshed, such as a key, stays in use: the refusal may be a passing fault.
+    pub fn refuse(&mut self) {
+        match self.renewal {
+            Some(_) => self.usable_until = Some(0),
+            None => self.was_refused = true,
+        }
     }
 
     pub fn is_live(&self) -> bool {

@@ -1,6 +1,6 @@
 //! Signing in, and the tokens and keys that it leaves in the user's state folder.
 
-mod answer;
+mod authorization;
 mod binding;
 mod callback;
 mod client;
@@ -10,19 +10,21 @@ mod grant;
 mod key;
 mod openid;
 mod record;
+mod response;
 mod revoke;
 mod slot;
 mod stored;
 mod trial;
 mod vault;
 
+pub use authorization::{Answer, Challenge};
 pub use binding::Binding;
-pub use callback::{Answer, Callback, CallbackHost};
+pub use callback::{Callback, CallbackHost};
 pub use exchange::Granted;
 pub use flow::{Attempt, ClientChoice, Confirmed, Redirect, can_register};
 pub use grant::Grant;
 pub use key::{StateKey, random_word};
-pub use openid::{Assertion, Challenge, OpenId};
+pub use openid::{Assertion, OpenId};
 pub use record::pack;
 pub use revoke::{Forgotten, Revocation, Revoking};
 pub use stored::{Finder, Live, Login, Origin, command_for_ci};

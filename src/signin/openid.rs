@@ -6,10 +6,9 @@ use reqwest::header::{AUTHORIZATION, HeaderValue};
 use serde_json::{Map, Value};
 use url::Url;
 
-use super::callback::Answer;
 use super::client::Candidates;
 use super::exchange::Proof;
-use super::flow::Authorization;
+use super::{Answer, Challenge};
 use crate::json;
 use crate::net::{Client, Request};
 use crate::oauth::Published;
@@ -27,14 +26,6 @@ pub struct OpenId {
     authorization_endpoint: Url,
     token_endpoint: Url,
     userinfo_endpoint: Option<Url>,
-}
-
-/// What ties an answer to the request that one browser was sent off with.
-pub struct Challenge {
-    pub redirect_uri: String,
-    pub state: String,
-    pub nonce: String,
-    pub verifier: String,
 }
 
 /// What the issuer says of the user. The ID token is not verified yet.
@@ -78,16 +69,9 @@ impl OpenId {
 
     /// Where the browser has to go.
     pub fn url(&self, challenge: &Challenge) -> Result<Url> {
-        let request = Authorization {
-            endpoint: &self.authorization_endpoint,
-            client_id: self.client_id(),
-            redirect_uri: &challenge.redirect_uri,
-            scopes: &self.scopes,
-            state: &challenge.state,
-            verifier: &challenge.verifier,
-        };
-        let mut url = request.url()?;
-        url.query_pairs_mut().append_pair("nonce", &challenge.nonce);
+        let mut url =
+            challenge.url(&self.authorization_endpoint, self.client_id(), &self.scopes)?;
+        url.query_pairs_mut().append_pair("nonce", &challenge.nonce());
         Ok(url)
     }
 
@@ -95,8 +79,7 @@ impl OpenId {
         if answer.issuer().is_some_and(|named| named != self.issuer) {
             bail!("the answer comes from another issuer than {}", self.issuer);
         }
-        let Challenge { verifier, redirect_uri, .. } = challenge;
-        let form = Proof::Code { code: answer.code()?, verifier, redirect_uri }.form();
+        let form = Proof::Code(answer.code()?, challenge).form();
         let endpoint = self.token_endpoint.as_str();
         let (tokens, _) = self.clients.post(&self.http, endpoint, &form).await?;
         let text = |key: &str| tokens[key].as_str();

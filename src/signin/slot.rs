@@ -83,11 +83,11 @@ impl Slot {
         }
     }
 
-    /// Fails if the slot is encrypted, and not under the key in use.
-    pub fn check_key(&self) -> Result<()> {
+    /// Whether the slot is encrypted. Fails if that is not under the key in use.
+    pub fn is_under_key(&self) -> Result<bool> {
         match Content::of(&self.path)? {
-            Some(Content::Encrypted(envelope)) => self.key_to(&envelope).map(drop),
-            _ => Ok(()),
+            Some(Content::Encrypted(envelope)) => self.key_to(&envelope).map(|_| true),
+            _ => Ok(false),
         }
     }
 

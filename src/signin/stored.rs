@@ -202,7 +202,7 @@ async fn open(
 async fn sign_in_as_client(exchange: &Exchange<'_>, clients: &Candidates) -> Login {
     let Binding { provider, method, .. } = exchange.binding;
     let variable = Variable::ClientSecret.name_for(provider, method);
-    match exchange.first(clients, Proof::ClientCredentials).await {
+    match exchange.redeem(clients, Proof::ClientCredentials).await {
         Ok(granted) => {
             let origin = Origin::Variable(variable);
             Login::Live(Live { origin, grant: granted.grant, kept: None }.into())
@@ -265,7 +265,7 @@ impl Login {
             && let Some((vault, binding)) = live.kept.clone()
         {
             let renewed = async {
-                vault.expire(&binding, &live.grant.token).await?;
+                vault.amend(&binding, &live.grant.token, Grant::refuse).await?;
                 open(client, method, live.origin.clone(), (vault, binding)).await
             };
             *self = renewed.await.unwrap_or_else(state_error);

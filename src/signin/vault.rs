@@ -77,17 +77,19 @@ impl Vault {
         }
     }
 
-    /// Notes that the server refused `token`, so that the next use refreshes it first.
-    ///
-    /// What cannot be refreshed, such as a key, stays as it is: the refusal may be a passing fault.
-    pub async fn expire(&self, binding: &Binding, token: &str) -> Result<()> {
+    /// Changes the stored grant, unless another has replaced the one with this `token`.
+    pub async fn amend(
+        &self,
+        binding: &Binding,
+        token: &str,
+        change: fn(&mut Grant),
+    ) -> Result<()> {
         let slot = self.slot(binding).lock().await?;
-        match slot.read(binding)? {
-            Some(grant) if grant.token == token && grant.renewal.is_some() => {
-                slot.write(binding, Grant { usable_until: Some(0), ..grant })
-            }
-            _ => Ok(()),
-        }
+        let Some(mut grant) = slot.read(binding)?.filter(|grant| grant.token == token) else {
+            return Ok(());
+        };
+        change(&mut grant);
+        slot.write(binding, grant)
     }
 
     pub async fn store(&self, binding: &Binding, grant: Grant) -> Result<()> {
@@ -110,9 +112,18 @@ impl Vault {
         Ok(vault)
     }
 
-    /// Fails if anything is encrypted under another key, since a folder has only one.
+    /// Fails if the folder is encrypted under another key. It has only one, so one file tells.
     pub fn check_key(&self) -> Result<()> {
-        self.all_slots()?.iter().try_for_each(Slot::check_key)
+        for provider in children(&self.folder)? {
+            for owner in children(&provider)? {
+                for slot in self.slots_under(&owner)? {
+                    if slot.is_under_key()? {
+                        return Ok(());
+                    }
+                }
+            }
+        }
+        Ok(())
     }
 
     /// With a key, leaves nothing in the clear. With a wrong one, changes nothing.
@@ -121,7 +132,7 @@ impl Vault {
             return Ok(());
         }
         self.check_key()?;
-        for slot in self.all_slots()? {
+        for slot in self.slots_under(&self.folder)? {
             if slot.awaits_encryption()? {
                 slot.lock().await?.encrypt()?;
             }
@@ -154,14 +165,12 @@ impl Vault {
         user: Option<&str>,
         revoking: Revoking<'_>,
     ) -> Result<Vec<Forgotten>> {
-        let folders = match user {
-            Some(user) => vec![self.owner_folder(slug, user)],
-            None => children(&self.folder.join(&**slug))?,
-        };
-        let slots = self.slots_in(&folders, method)?;
+        let folder = user.map_or(self.folder.join(&**slug), |user| self.owner_folder(slug, user));
+        let mut slots = self.slots_under(&folder)?;
+        slots.retain(|slot| method.is_none_or(|method| method_of(&slot.path) == Some(method)));
         if matches!(revoking, Revoking::Through(_)) {
             // Once its file is gone, nobody can revoke the token.
-            slots.iter().try_for_each(Slot::check_key)?;
+            slots.iter().try_for_each(|slot| slot.is_under_key().map(drop))?;
         }
         let forget = async |slot: Slot| {
             let record = slot.lock().await?.take(slug)?;
@@ -180,24 +189,20 @@ impl Vault {
         Slot { path: self.owner_folder(&binding.provider, owner).join(name), key: self.key.clone() }
     }
 
-    fn all_slots(&self) -> Result<Vec<Slot>> {
-        let providers = children(&self.folder)?;
-        let owners = providers.iter().map(|folder| children(folder));
-        self.slots_in(&owners.collect::<Result<Vec<_>>>()?.concat(), None)
-    }
-
     /// The slots that hold something, be it only what a killed process staged.
-    fn slots_in(&self, folders: &[PathBuf], method: Option<&MethodKey>) -> Result<Vec<Slot>> {
-        let mut paths = BTreeSet::new();
-        for folder in folders {
-            for path in children(folder)? {
-                if method_of(&path).is_some_and(|key| method.is_none_or(|method| **method == *key))
-                {
-                    paths.insert(path.with_extension("json"));
+    fn slots_under(&self, folder: &Path) -> Result<Vec<Slot>> {
+        let mut slots = Vec::new();
+        for path in children(folder)? {
+            match method_of(&path) {
+                Some(_) => {
+                    slots.push(Slot { path: path.with_extension("json"), key: self.key.clone() })
                 }
+                None if path.is_dir() => slots.extend(self.slots_under(&path)?),
+                None => {}
             }
         }
-        Ok(paths.into_iter().map(|path| Slot { path, key: self.key.clone() }).collect())
+        slots.dedup_by(|a, b| a.path == b.path);
+        Ok(slots)
     }
 }
 
@@ -231,9 +236,11 @@ async fn renew(slot: Slot, http: Client, binding: Binding) -> Result<Held> {
     }
 }
 
-fn children(folder: &Path) -> Result<Vec<PathBuf>> {
+fn children(folder: &Path) -> Result<BTreeSet<PathBuf>> {
     match fs::read_dir(folder) {
-        Err(e) if matches!(e.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(vec![]),
+        Err(e) if matches!(e.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Ok([].into())
+        }
         entries => entries.and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect()),
     }
     .with_context(|| format!("cannot read {}", folder.display()))

@@ -63,12 +63,8 @@ pub fn latest(out: &Console, state: &State, filter: &Filter, limit: u32) -> Resu
             write!(stream, "{{\n  \"version\": 1,\n  \"entries\": [")?;
             state.each_entry(filter, Some(limit), |entry| {
                 count += 1;
-                Ok(write!(
-                    stream,
-                    "{}\n    {}",
-                    if count > 1 { "," } else { "" },
-                    one_line(&entry)?
-                )?)
+                let comma = if count > 1 { "," } else { "" };
+                Ok(write!(stream, "{comma}\n    {}", one_line(&entry)?)?)
             })?;
             Ok(writeln!(stream, "\n  ]\n}}")?)
         })?;

@@ -3,13 +3,12 @@ mod log;
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use serde::Serialize;
-use serde_json::{Value, json};
 
 use super::console::{BOLD, DIM, GREEN, PLAIN, YELLOW};
 use super::context::variable;
 use super::{Console, Context, Exit};
-use crate::gate::state::{Approval, Approver, Ruling, State, Status};
-use crate::{json, text};
+use crate::gate::state::{Approval, Approver, Ruling, Selection, State, Status};
+use crate::json::Raw;
 
 /// Decide the calls that a gate holds, and read its audit log
 #[derive(clap::Args)]
@@ -59,7 +58,8 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (state, out) = (State::open(&context.state_folder()?)?, &context.out);
         match self.action {
-            Action::List { all } => list(out, &state.approvals(all)?),
+            Action::List { all: true } => list(out, &state.approvals(Selection::All)?),
+            Action::List { all: false } => list(out, &state.approvals(Selection::Open)?),
             Action::Show { id } => {
                 let approval = state.approval(&id)?;
                 show(out, &approval);
@@ -67,11 +67,8 @@ impl Args {
             }
             Action::Approve { id } => {
                 let approval = state.approval(&id)?;
-                ensure!(
-                    approval.status == Status::Pending,
-                    "`{id}` is already {}",
-                    approval.status
-                );
+                let status = approval.status;
+                ensure!(status == Status::Pending, "`{id}` is already {status}");
                 show(out, &approval);
                 out.confirm("Let this call run once?")?;
                 decide(out, &state, &id, Ruling::Approve)?;
@@ -100,8 +97,7 @@ impl Args {
 fn decide(out: &Console, state: &State, id: &str, ruling: Ruling) -> Result<()> {
     let account = variable("USER").or_else(|| variable("USERNAME"));
     let approver = Approver::AtShell(account.unwrap_or_else(|| "an unknown account".to_owned()));
-    state.decide(id, ruling, &approver)?;
-    let approval = state.approval(id)?;
+    let approval = state.decide(id, ruling, &approver)?;
     out.json(|| Report::Approval(Call::of(&approval)));
     Ok(())
 }
@@ -117,7 +113,7 @@ enum Report<'a> {
 struct Call<'a> {
     id: &'a str,
     tool: &'a str,
-    arguments: &'a Value,
+    arguments: Raw,
     status: Status,
     user: &'a str,
     provider: &'a str,
@@ -149,7 +145,7 @@ impl<'a> Call<'a> {
 
 fn list(out: &Console, approvals: &[Approval]) {
     out.json(|| Report::Approvals(approvals.iter().map(Call::of).collect()));
-    for Approval { id, status, subject, .. } in approvals {
+    for approval @ Approval { id, status, subject, .. } in approvals {
         let style = match status {
             Status::Pending => YELLOW,
             Status::Approved => GREEN,
@@ -159,7 +155,7 @@ fn list(out: &Console, approvals: &[Approval]) {
             (BOLD, id),
             (style, &format!("  {status:8}")),
             (PLAIN, &format!("  {}  {}  {}  ", subject.user, subject.provider, subject.tool)),
-            (DIM, &text::shorten(&json!(subject.arguments).to_string(), 60)),
+            (DIM, &approval.outline(60)),
         ]);
     }
     out.line(match approvals.iter().any(|approval| approval.status == Status::Pending) {
@@ -182,14 +178,10 @@ fn show(out: &Console, approval: &Approval) {
     for (name, value) in facts {
         out.spans(&[(DIM, &format!("  {name:9}")), (PLAIN, &value)]);
     }
-    let (title, arguments) = match &approval.payload {
-        Some(payload) => ("exact arguments", payload.pretty()),
-        None => {
-            ("arguments, as the log has them", json::inert(&json::pretty(approval.arguments())))
-        }
-    };
+    let title =
+        if approval.is_open() { "exact arguments" } else { "arguments, as the log has them" };
     out.styled(DIM, format!("  {title}"));
-    for line in arguments.lines() {
+    for line in approval.pretty_arguments().lines() {
         out.line(format!("    {line}"));
     }
 }

@@ -12,8 +12,8 @@ use super::admission::Callers;
 use super::told_to_stop;
 use crate::cli::context::variable;
 use crate::cli::{Context, Exit};
-use crate::gate::http::{self, Admission, Metrics, Pages, Routes, Server, Sites};
-use crate::gate::{Gate, MethodName, Portal, Route, Settings};
+use crate::gate::http::{self, Metrics, Rate, Routes, Server, Sites};
+use crate::gate::{Gate, MethodName, Portal, Settings};
 use crate::net::{self, Client};
 use crate::oauth::Unreachable;
 use crate::signin::StateKey;
@@ -118,17 +118,12 @@ impl Listening {
         }
 
         let gate = Gate::new(client.clone(), settings)?;
-        let routes = match only {
-            Some(name) => Routes::Only(Route::open(&gate, name)?),
-            None => Routes::of_catalog(&gate),
-        };
+        let routes = Routes::new(&gate, only)?;
         let sign_in = self.callers.sign_in(&client, &sites, &permissions).await?;
         let verifier = self.callers.verifier(&gate, &sites).await?;
-        let admission =
-            Admission { verifier, permissions, sites, requests_per_minute: self.rate_limit };
-        let server = Server::new(gate, routes, admission);
-        let pages = sign_in.map(|sign_in| Pages::new(server.clone(), sign_in));
-        server.serve(listener, pages, metrics, told_to_stop()?).await
+        let (rate, sessions) = (Rate::new(self.rate_limit), Default::default());
+        let server = Server { gate, routes, verifier, permissions, sites, rate, sessions };
+        Arc::new(server).serve(listener, sign_in, metrics, told_to_stop()?).await
     }
 }
 

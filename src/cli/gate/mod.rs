@@ -3,7 +3,6 @@ mod listening;
 mod log;
 
 use std::num::NonZeroU32;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -66,7 +65,7 @@ impl Args {
         let served = self.serve(context, &log);
         log.finish();
         served.map_err(|error| match error.downcast_ref() {
-            Some(Closed::ByCatalog(why)) => Exit::Findings.because(why),
+            Some(Closed::Unreadable(why) | Closed::ByCatalog(why)) => Exit::Findings.because(why),
             _ => error,
         })?;
         Ok(Exit::Fine)
@@ -89,7 +88,7 @@ impl Args {
             (None, name) => {
                 let gate = Gate::new(context.client()?, settings)?;
                 let route = Route::open(&gate, name.expect("clap requires one of the two"))?;
-                context.block_on(serve_stdio(route))?
+                context.block_on(async { gate::stdio::serve(route, told_to_stop()?).await })?
             }
         }
     }
@@ -129,11 +128,6 @@ impl Args {
             report: Box::new(move |event| log.write(event)),
         })
     }
-}
-
-async fn serve_stdio(route: Arc<Route>) -> Result<()> {
-    route.require_local_credential().await?;
-    gate::stdio::serve(route, told_to_stop()?).await
 }
 
 /// Ends at an interrupt or a request to terminate. It listens from the moment that it is made.

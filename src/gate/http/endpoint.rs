@@ -14,7 +14,7 @@ use serde::Serialize;
 use serde_json::json;
 use tokio::time::timeout;
 
-use super::identity::{Caller, Unverified};
+use super::identity::Caller;
 use super::rate::LARGE_REQUEST_BYTES;
 use super::rejected::{READING_TIME, Rejected, whole_seconds};
 use super::sessions::Session;
@@ -93,7 +93,7 @@ impl Server {
     }
 
     fn scopes_for(&self, name: Option<&MethodName>) -> Vec<String> {
-        let name = name.or(self.routes.only().map(|route| &route.name));
+        let name = name.or(self.routes.only.as_ref());
         self.permissions.scopes_to_use(name.map(|name| &name.provider))
     }
 
@@ -107,22 +107,17 @@ impl Server {
             None => Caller::local(),
         };
         let user = caller.user.clone();
-        let room = self
-            .rate
-            .admit(&user, Instant::now())
-            .map_err(|wait| Rejected::TooFast(user.clone(), wait))?;
+        let too_fast = |wait| Rejected::TooFast(user.clone(), wait);
+        let room = self.rate.admit(&user, Instant::now()).map_err(too_fast)?;
         if let Some(rule) = self.permissions.obstacle(&caller, &name.provider) {
             let (needs, is_scope) = (rule.to_string(), rule.scope().is_some());
             return Err(Rejected::NotPermitted { user, needs, is_scope });
         }
         let route = self.routes.find(&name).ok_or_else(|| self.no_route(&name))?;
 
-        let id = headers
-            .contains_key(SESSION)
-            .then(|| headers::only(headers, &SESSION).unwrap_or_default());
-        let session =
-            id.as_ref().map(|id| self.sessions.find(id, &user, &route).ok_or(Rejected::NoSession));
-        match (&request.method, id.zip(session.transpose()?)) {
+        let id = headers::only(headers, &SESSION).unwrap_or_default();
+        let find = || self.sessions.find(&id, &user, &route).ok_or(Rejected::NoSession);
+        match (&request.method, headers.contains_key(SESSION).then(find).transpose()?) {
             (&Method::POST, session) => {
                 let media_type = headers::only(headers, &header::CONTENT_TYPE).unwrap_or_default();
                 if !media_type.to_ascii_lowercase().starts_with("application/json") {
@@ -133,13 +128,12 @@ impl Server {
                 let body =
                     timeout(READING_TIME, axum::body::to_bytes(body, MAX_REQUEST_BYTES)).await;
                 let body = body.map_err(|_| Rejected::TooSlow)?.map_err(|_| Rejected::TooLarge)?;
-                let session =
-                    session.map_or_else(|| Session::new(user, route), |(_, session)| session);
+                let session = session.unwrap_or_else(|| Session::new(user, route));
                 let room = room.filter(|_| body.len() > LARGE_REQUEST_BYTES);
                 self.post(headers, session, body.into(), room).await
             }
-            (&Method::GET, Some((_, session))) => Ok(session.announcements()),
-            (&Method::DELETE, Some((id, _))) => {
+            (&Method::GET, Some(session)) => Ok(session.announcements()),
+            (&Method::DELETE, Some(_)) => {
                 self.sessions.close(&id);
                 Ok(StatusCode::OK.into_response())
             }
@@ -165,8 +159,8 @@ impl Server {
         let challenge =
             |error| (header::WWW_AUTHENTICATE, self.challenge(origin, request.uri.path(), error));
         let header = match &rejected {
-            Rejected::Unverified(Unverified::Missing(_)) => Some(challenge(None)),
-            Rejected::Unverified(Unverified::Invalid(_)) => Some(challenge(Some("invalid_token"))),
+            Rejected::NoToken(_) => Some(challenge(None)),
+            Rejected::InvalidToken(_) => Some(challenge(Some("invalid_token"))),
             Rejected::NotPermitted { is_scope: true, .. } => {
                 Some(challenge(Some("insufficient_scope")))
             }

@@ -44,24 +44,17 @@ impl Server {
         let (outbox, interim) = peer::outbox();
         let request = Request::read(&session.peer, message, outbox)
             .map_err(|error| headers::blame(headers, error))
-            .and_then(|request| {
-                headers::check(headers, &request, &session.route).map(|()| request)
-            });
-        let request = match request {
+            .and_then(|request| headers::check(headers, request, &session.route));
+        let request = match request.map_err(|error| message::response(Some(&id), Err(error))) {
             Ok(request) => request,
-            Err(error) => {
-                return Ok(document(
-                    StatusCode::BAD_REQUEST,
-                    message::response(Some(&id), Err(error)),
-                ));
-            }
+            Err(response) => return Ok(document(StatusCode::BAD_REQUEST, response)),
         };
 
         // Among many methods, one that has no review yet would pass for one that has no tools.
         if matches!(&*request.method, "initialize" | "server/discover")
-            && self.routes.only().is_none()
+            && self.routes.only.is_none()
         {
-            session.route.policy.current().map_err(Rejected::Closed)?;
+            session.route.policy().map_err(Rejected::Closed)?;
         }
         let opens_session = request.method == "initialize"
             && request.profile.dialect == Dialect::Handshake

@@ -31,15 +31,15 @@ pub fn blame(headers: &HeaderMap, error: Raw) -> Raw {
 }
 
 /// A proxy may route by these headers, so they must not say anything else than the body.
-pub fn check(headers: &HeaderMap, request: &Request, route: &Route) -> Result<(), Raw> {
+pub fn check(headers: &HeaderMap, request: Request, route: &Route) -> Result<Request, Raw> {
     if request.profile.dialect == Dialect::Handshake {
         return match only(headers, &VERSION) {
-            _ if request.method == "initialize" => Ok(()),
+            _ if request.method == "initialize" => Ok(request),
             Some(version) if version == STATELESS_VERSION => Err(mismatch(&VERSION)),
             Some(version) if !HANDSHAKE_VERSIONS.contains(&&*version) => {
                 Err(peer::unsupported(&version))
             }
-            _ => Ok(()),
+            _ => Ok(request),
         };
     }
 
@@ -57,7 +57,10 @@ pub fn check(headers: &HeaderMap, request: &Request, route: &Route) -> Result<()
     let agrees = |(name, text): &(HeaderName, Option<String>)| {
         headers.get_all(name).iter().map(headers::decode).eq(text.iter().cloned().map(Some))
     };
-    expected.iter().find(|header| !agrees(header)).map_or(Ok(()), |(name, _)| Err(mismatch(name)))
+    expected
+        .iter()
+        .find(|header| !agrees(header))
+        .map_or(Ok(request), |(name, _)| Err(mismatch(name)))
 }
 
 /// `None` for a call that will be refused in any case, or that mirrors nothing.
@@ -66,7 +69,7 @@ fn mirrored_arguments(
     tool: &str,
     arguments: &Option<Raw>,
 ) -> Option<Vec<(HeaderName, Option<String>)>> {
-    let policy = route.policy.current().ok()?;
+    let policy = route.policy().ok()?;
     let definition = policy.recorded_tool(tool)?;
     headers::mirrored(definition, &serde_json::Value::Null).ok()?.first()?;
     headers::mirrored(definition, Arguments::read(arguments.clone()).ok()?.parsed()).ok()

@@ -10,6 +10,7 @@ use jsonwebtoken::errors::ErrorKind;
 use serde_json::Value;
 
 use super::keys::{KeySource, Keys};
+use super::rejected::Rejected;
 use crate::gate::Gate;
 use crate::signin::{Assertion, LOCAL_USER};
 
@@ -70,20 +71,8 @@ impl Caller {
     }
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum Unverified {
-    #[error("a token is required in the `{0}` header")]
-    Missing(HeaderName),
-    #[error("the token is refused: {0}")]
-    Invalid(String),
-    #[error("the sign-in failed: {0}")]
-    Failed(String),
-    #[error("the gate cannot fetch the issuer's keys")]
-    NoKeys,
-}
-
-fn invalid(why: &str) -> Unverified {
-    Unverified::Invalid(why.to_owned())
+fn invalid(why: &str) -> Rejected {
+    Rejected::InvalidToken(why.to_owned())
 }
 
 /// The claims of a token whose signature, issuer, audience and times are right.
@@ -120,11 +109,7 @@ impl Verifier {
     }
 
     /// The caller of the MCP endpoint at `path`.
-    pub(super) async fn agent(
-        &self,
-        headers: &HeaderMap,
-        path: &str,
-    ) -> Result<Caller, Unverified> {
+    pub(super) async fn agent(&self, headers: &HeaderMap, path: &str) -> Result<Caller, Rejected> {
         let token = token(headers, &self.issuer.header)?;
         self.caller(&self.claims(token, &self.issuer.audience.at(path)).await?)
     }
@@ -134,7 +119,7 @@ impl Verifier {
         headers: &HeaderMap,
         header: &HeaderName,
         audience: &str,
-    ) -> Result<Caller, Unverified> {
+    ) -> Result<Caller, Rejected> {
         let claims = self.claims(token(headers, header)?, &[audience]).await?;
         let is_for_agents = claims.texts("aud").any(|name| self.issuer.audience.includes(name));
         if is_for_agents || claims.service().is_some() {
@@ -149,7 +134,7 @@ impl Verifier {
         assertion: Assertion,
         client: &str,
         nonce: &str,
-    ) -> Result<Caller, Unverified> {
+    ) -> Result<Caller, Rejected> {
         let mut claims = self.claims(&assertion.id_token, &[client]).await?;
         if claims.0["nonce"] != nonce || claims.texts("azp").any(|party| party != client) {
             return Err(invalid("it is from another sign-in"));
@@ -157,19 +142,18 @@ impl Verifier {
         if let Value::Object(signed) = &mut claims.0
             && assertion.profile.get("sub") == signed.get("sub")
         {
-            assertion
-                .profile
-                .into_iter()
-                .for_each(|(name, value)| _ = signed.entry(name).or_insert(value));
+            for (name, value) in assertion.profile {
+                signed.entry(name).or_insert(value);
+            }
         }
         let mut person = self.caller(&claims)?;
         person.scopes.extend(assertion.scopes);
         Ok(person)
     }
 
-    async fn claims(&self, token: &str, audiences: &[impl ToString]) -> Result<Claims, Unverified> {
+    async fn claims(&self, token: &str, audiences: &[impl ToString]) -> Result<Claims, Rejected> {
         let header = jsonwebtoken::decode_header(token).map_err(|_| invalid("it is not a JWT"))?;
-        let keys = self.keys.current(header.kid.as_deref()).await.ok_or(Unverified::NoKeys)?;
+        let keys = self.keys.current(header.kid.as_deref()).await.ok_or(Rejected::NoKeys)?;
         let key = keys
             .that_signed(&header)
             .ok_or_else(|| invalid("the issuer does not publish its key"))?;
@@ -194,7 +178,7 @@ impl Verifier {
         Ok(Claims(decoded.claims))
     }
 
-    fn caller(&self, claims: &Claims) -> Result<Caller, Unverified> {
+    fn caller(&self, claims: &Claims) -> Result<Caller, Rejected> {
         let Issuer { user_claim, groups_claim, .. } = &self.issuer;
         let is_name = |user: &&str| (1..=MAX_USER_BYTES).contains(&user.len());
         let user =
@@ -219,9 +203,9 @@ impl Verifier {
     }
 }
 
-fn token<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Result<&'a str, Unverified> {
+fn token<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Result<&'a str, Rejected> {
     let mut values = headers.get_all(name).iter();
-    let value = values.next().ok_or_else(|| Unverified::Missing(name.clone()))?;
+    let value = values.next().ok_or_else(|| Rejected::NoToken(name.clone()))?;
     if values.next().is_some() {
         return Err(invalid("there is more than one"));
     }

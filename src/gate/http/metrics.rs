@@ -6,7 +6,7 @@ use std::sync::Arc;
 use axum::Router;
 use axum::http::header;
 use axum::routing::get;
-use prometheus_client::encoding::text;
+use prometheus_client::encoding::prometheus_text::{CONTENT_TYPE, encode};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -16,18 +16,14 @@ use prometheus_client::registry::Registry;
 use super::Server;
 use crate::gate::Event;
 
-const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 const SECONDS: [f64; 10] = [0.005, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0, 30.0, 100.0, 300.0];
 
 type Labels = Vec<(&'static str, String)>;
 
 pub struct Metrics {
-    registry: Registry,
     decisions: Family<Labels, Counter>,
     calls: Family<Labels, Histogram>,
     refusals: Family<Labels, Counter>,
-    open: Family<Labels, Gauge>,
-    sessions: Gauge,
 }
 
 fn labels(provider: &str, method: &str, further: Option<(&'static str, String)>) -> Labels {
@@ -37,33 +33,8 @@ fn labels(provider: &str, method: &str, further: Option<(&'static str, String)>)
 
 impl Default for Metrics {
     fn default() -> Self {
-        let mut all = Self {
-            registry: Registry::with_prefix("catalog_gate"),
-            decisions: Family::default(),
-            calls: Family::new_with_constructor(|| Histogram::new(SECONDS)),
-            refusals: Family::default(),
-            open: Family::default(),
-            sessions: Gauge::default(),
-        };
-        let registry = &mut all.registry;
-        registry.register("decisions", "Entries of the audit log", all.decisions.clone());
-        registry.register(
-            "call_seconds",
-            "How long the calls that were sent took",
-            all.calls.clone(),
-        );
-        registry.register(
-            "sign_ins_refused",
-            "Requests that were turned away",
-            all.refusals.clone(),
-        );
-        registry.register(
-            "method_open",
-            "Whether the catalog lets a method be served",
-            all.open.clone(),
-        );
-        registry.register("sessions", "Sessions that clients have open", all.sessions.clone());
-        all
+        let calls = Family::<_, _>::new_with_constructor(|| Histogram::new(SECONDS));
+        Self { decisions: Family::default(), calls, refusals: Family::default() }
     }
 }
 
@@ -75,10 +46,9 @@ impl Metrics {
                 self.decisions.get_or_create(&labels(provider, method, decision)).inc();
             }
             Event::Concluded { name, outcome, seconds, .. } => {
-                let outcome = Some(("outcome", outcome.to_string()));
-                self.calls
-                    .get_or_create(&labels(&name.provider, &name.method, outcome))
-                    .observe(seconds);
+                let labels =
+                    labels(&name.provider, &name.method, Some(("outcome", outcome.to_string())));
+                self.calls.get_or_create(&labels).observe(seconds);
             }
             Event::SignInRefused { cause, .. } => {
                 self.refusals.get_or_create(&vec![("cause", cause.to_string())]).inc();
@@ -94,14 +64,21 @@ impl Metrics {
     }
 
     fn scrape(&self, server: &Server) -> String {
+        let (open, sessions) = (Family::<Labels, Gauge>::default(), <Gauge>::default());
         for route in server.routes.all() {
             let labels = labels(&route.name.provider, &route.name.method, None);
-            let is_open = route.policy.current().is_ok();
-            self.open.get_or_create(&labels).set(is_open.into());
+            open.get_or_create(&labels).set(route.policy().is_ok().into());
         }
-        self.sessions.set(server.sessions.count() as i64);
+        sessions.set(server.sessions.count() as i64);
+
+        let mut all = Registry::with_prefix("catalog_gate");
+        all.register("decisions", "Entries of the audit log", self.decisions.clone());
+        all.register("call_seconds", "How long the sent calls took", self.calls.clone());
+        all.register("sign_ins_refused", "Requests turned away", self.refusals.clone());
+        all.register("method_open", "Whether the catalog lets a method be served", open);
+        all.register("sessions", "Sessions that clients have open", sessions);
         let mut encoded = String::new();
-        text::encode(&mut encoded, &self.registry).expect("a string takes any text");
+        encode(&mut encoded, &all).expect("a string takes any text");
         encoded
     }
 }

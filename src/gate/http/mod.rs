@@ -18,7 +18,6 @@ mod sessions;
 mod sites;
 
 use std::net::SocketAddr;
-use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -34,31 +33,25 @@ use tokio_util::sync::CancellationToken;
 pub use identity::{Audience, Issuer, Verifier};
 pub use keys::KeySource;
 pub use metrics::Metrics;
-pub use pages::{Pages, SignIn};
+pub use pages::SignIn;
 pub use permission::{Permissions, Rule, SelfApproval};
+pub use rate::Rate;
 pub use routes::Routes;
 pub use sites::Sites;
 
 use super::{Event, Gate, PARTING_TIME};
-use rate::Rate;
+use crate::store::paths;
 use sessions::Sessions;
 
-pub struct Admission {
+pub struct Server {
+    pub gate: Arc<Gate>,
+    pub routes: Routes,
     /// `None` lets everyone in as the local user.
     pub verifier: Option<Verifier>,
     pub permissions: Permissions,
     pub sites: Sites,
-    pub requests_per_minute: NonZeroU32,
-}
-
-pub struct Server {
-    gate: Arc<Gate>,
-    routes: Routes,
-    verifier: Option<Verifier>,
-    permissions: Permissions,
-    sites: Sites,
-    rate: Rate,
-    sessions: Sessions,
+    pub rate: Rate,
+    pub sessions: Sessions,
 }
 
 pub fn bind(address: SocketAddr) -> Result<TcpListener> {
@@ -72,23 +65,16 @@ pub fn bind(address: SocketAddr) -> Result<TcpListener> {
 }
 
 impl Server {
-    pub fn new(gate: Arc<Gate>, routes: Routes, admission: Admission) -> Arc<Self> {
-        let Admission { verifier, permissions, sites, requests_per_minute } = admission;
-        let (rate, sessions) = (Rate::new(requests_per_minute), Sessions::default());
-        Arc::new(Self { gate, routes, verifier, permissions, sites, rate, sessions })
-    }
-
-    /// Serves until `stop` comes, and lets running calls finish.
+    /// Serves until `stop` comes, and lets running calls finish. The pages need a `sign_in`.
     pub async fn serve(
         self: Arc<Self>,
         listener: TcpListener,
-        pages: Option<Pages>,
+        sign_in: Option<SignIn>,
         metrics: Option<(TcpListener, Arc<Metrics>)>,
         stop: impl Future<Output = ()>,
     ) -> Result<()> {
-        let path = self.routes.pattern();
-        self.gate
-            .report(&Event::Listening { url: &format!("http://{}{path}", listener.local_addr()?) });
+        let url = &format!("http://{}{}", listener.local_addr()?, self.routes.pattern());
+        self.gate.report(&Event::Listening { url });
         if let Some((listener, metrics)) = metrics {
             let url = &format!("http://{}/metrics", listener.local_addr()?);
             self.gate.report(&Event::ServingMetrics { url });
@@ -98,7 +84,8 @@ impl Server {
 
         let health = Router::new().route("/healthz", get(health)).with_state(self.clone());
         let router = health.merge(endpoint::router(self.clone()));
-        let router = router.merge(pages.map(Pages::router).unwrap_or_default());
+        let pages = sign_in.map(|sign_in| pages::router(self.clone(), sign_in));
+        let router = router.merge(pages.unwrap_or_default());
         let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
         let accepting = CancellationToken::new();
         let serving =
@@ -119,9 +106,12 @@ impl Server {
 
 /// Among many providers, one that is closed is no reason to restart the gate.
 async fn health(State(server): State<Arc<Server>>) -> (StatusCode, &'static str) {
-    let problem = match server.routes.only() {
-        Some(route) => route.policy.current().err().map(|_| "the review does not hold\n"),
-        None => (!server.routes.has_catalog()).then_some("the catalog is gone\n"),
+    let problem = match &server.routes.only {
+        Some(name) => {
+            let is_open = server.routes.find(name).is_some_and(|route| route.policy().is_ok());
+            (!is_open).then_some("the review does not hold\n")
+        }
+        None => (!server.gate.settings.store.has(paths::CONFIG)).then_some("the catalog is gone\n"),
     };
     problem.map_or((StatusCode::OK, "ok\n"), |why| (StatusCode::SERVICE_UNAVAILABLE, why))
 }

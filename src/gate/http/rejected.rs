@@ -5,20 +5,25 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::ConnectInfo;
-use axum::http::StatusCode;
 use axum::http::request::Parts;
+use axum::http::{HeaderName, StatusCode};
 
 use super::Server;
-use super::identity::Unverified;
-use crate::gate::{Closed, Event, Refusal, too_large};
+use crate::gate::{Closed, Event, RejectionCause, too_large};
 use crate::text;
 
 pub const READING_TIME: Duration = Duration::from_secs(30);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Rejected {
-    #[error(transparent)]
-    Unverified(#[from] Unverified),
+    #[error("a token is required in the `{0}` header")]
+    NoToken(HeaderName),
+    #[error("the token is refused: {0}")]
+    InvalidToken(String),
+    #[error("the sign-in failed: {0}")]
+    SignInFailed(String),
+    #[error("the gate cannot fetch the issuer's keys")]
+    NoKeys,
     #[error("this provider needs {needs}")]
     NotPermitted { user: Arc<str>, needs: String, is_scope: bool },
     #[error("too many requests from this user; try again in {} s", whole_seconds(*.1))]
@@ -50,10 +55,10 @@ pub fn whole_seconds(wait: Duration) -> u64 {
 impl Rejected {
     pub fn status(&self) -> StatusCode {
         match self {
-            Self::Unverified(Unverified::NoKeys) | Self::Closed(_) => {
-                StatusCode::SERVICE_UNAVAILABLE
+            Self::NoKeys | Self::Closed(_) => StatusCode::SERVICE_UNAVAILABLE,
+            Self::NoToken(_) | Self::InvalidToken(_) | Self::SignInFailed(_) => {
+                StatusCode::UNAUTHORIZED
             }
-            Self::Unverified(_) => StatusCode::UNAUTHORIZED,
             Self::NotPermitted { .. } | Self::ForeignSite | Self::ForeignForm => {
                 StatusCode::FORBIDDEN
             }
@@ -71,13 +76,13 @@ impl Server {
     /// Tells the operator, if `request` was turned away for who sent it, or from where.
     pub(super) fn report_refusal(&self, request: &Parts, rejected: &Rejected) {
         let (cause, user) = match rejected {
-            Rejected::Unverified(Unverified::Missing(_)) => (Refusal::NoToken, None),
-            Rejected::Unverified(Unverified::Invalid(_)) => (Refusal::InvalidToken, None),
-            Rejected::Unverified(Unverified::NoKeys) => (Refusal::IssuerDown, None),
-            Rejected::NotPermitted { user, .. } => (Refusal::NotPermitted, Some(&**user)),
-            Rejected::TooFast(user, _) => (Refusal::TooFast, Some(&**user)),
-            Rejected::ForeignSite => (Refusal::ForeignSite, None),
-            Rejected::ForeignForm => (Refusal::ForeignForm, None),
+            Rejected::NoToken(_) => (RejectionCause::NoToken, None),
+            Rejected::InvalidToken(_) => (RejectionCause::InvalidToken, None),
+            Rejected::NoKeys => (RejectionCause::IssuerDown, None),
+            Rejected::NotPermitted { user, .. } => (RejectionCause::NotPermitted, Some(&**user)),
+            Rejected::TooFast(user, _) => (RejectionCause::TooFast, Some(&**user)),
+            Rejected::ForeignSite => (RejectionCause::ForeignSite, None),
+            Rejected::ForeignForm => (RejectionCause::ForeignForm, None),
             _ => return,
         };
         let Some(ConnectInfo::<SocketAddr>(peer)) = request.extensions.get() else { return };

@@ -13,12 +13,11 @@ use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use rusqlite::types::FromSqlError;
 use rusqlite::{Row, Transaction, TransactionBehavior, params};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::audit::NewEntry;
-use super::{Decision, EntryId, State, Subject, now, time, word};
-use crate::gate::arguments::Arguments;
-use crate::json;
+use super::{Decision, EntryId, NewEntry, State, Subject, document, now, time, word};
+use crate::gate::arguments::{self, Arguments};
+use crate::json::{self, Raw};
 use crate::model::words;
 
 /// More than a person would read; it bounds what a looping agent can store.
@@ -52,8 +51,15 @@ pub enum Hold {
     New(Approval),
 }
 
+/// Which approvals to list.
+pub enum Selection {
+    All,
+    Open,
+    /// The payloads together may be very large.
+    OpenWithoutPayloads,
+}
+
 /// A call that needs a person.
-#[derive(Clone)]
 pub struct Request {
     pub subject: Subject,
     /// Where the call would go, for the person to read.
@@ -85,12 +91,13 @@ pub struct Approval {
 
 impl Approval {
     fn from_row(row: &Row) -> rusqlite::Result<Self> {
+        let payload = document(row, "payload")?.map(|spelled| Arguments::read(Some(spelled)));
         Ok(Self {
             id: row.get("id")?,
             status: word(row, "status")?,
             subject: Subject::from_row(row)?,
             endpoint: row.get("endpoint")?,
-            payload: payload(row)?,
+            payload: payload.transpose().map_err(|why| FromSqlError::Other(why.into()))?,
             created: time(row, "created")?,
             expires: time(row, "expires")?,
             binding: row.get("binding")?,
@@ -98,12 +105,21 @@ impl Approval {
     }
 
     /// The exact arguments, or what the log has of them once those are erased.
-    pub fn arguments(&self) -> &Value {
-        self.payload
-            .as_ref()
-            .map(Arguments::exact)
-            .or(self.subject.arguments.as_ref())
-            .unwrap_or_default()
+    pub fn arguments(&self) -> Raw {
+        let exact = self.payload.as_ref().map(|payload| json::raw(payload.exact()));
+        exact.unwrap_or_else(|| json::raw(&self.subject.arguments))
+    }
+
+    /// The same for a person to read.
+    pub fn pretty_arguments(&self) -> String {
+        let excerpt = self.subject.arguments.as_deref();
+        let spelled = self.payload.as_ref().map(Arguments::spelled).or(excerpt);
+        spelled.map(arguments::pretty).unwrap_or_default()
+    }
+
+    /// The start of what the log has of the arguments, on one line.
+    pub fn outline(&self, limit: usize) -> String {
+        crate::text::shorten(json::raw(&self.subject.arguments).get(), limit).into_owned()
     }
 
     pub fn is_open(&self) -> bool {
@@ -111,21 +127,13 @@ impl Approval {
     }
 }
 
-fn payload(row: &Row) -> rusqlite::Result<Option<Arguments>> {
-    let Some(text) = row.get::<_, Option<String>>("payload")? else { return Ok(None) };
-    let spelled = serde_json::from_str(&text).map_err(FromSqlError::other)?;
-    Ok(Some(Arguments::read(Some(spelled)).map_err(|why| FromSqlError::Other(why.into()))?))
-}
-
 impl State {
     pub fn hold(&self, request: &Request) -> Result<Hold> {
         self.transact(|| {
             let (subject, binding, now) = (&request.subject, request.binding(), now());
-            let governing = "SELECT * FROM approvals WHERE binding = ? AND expires > ?
-                 AND status IN ('pending', 'approved', 'denied')";
-            if let Some(known) =
-                self.rows(governing, params![binding, now], Approval::from_row)?.pop()
-            {
+            let governing =
+                "binding = ? AND expires > ? AND status IN ('pending', 'approved', 'denied')";
+            if let Some(known) = self.select(governing, params![binding, now])?.pop() {
                 if known.status == Status::Pending {
                     self.log(&known, Decision::Held, "repeated while it awaits a person", None)?;
                 }
@@ -150,7 +158,7 @@ impl State {
                 subject.tool,
                 subject.fingerprint,
                 request.payload.spelled().get(),
-                json!(subject.arguments).to_string(),
+                json::raw(&subject.arguments).get().to_owned(),
                 now,
                 now + i64::try_from(request.lifetime.as_millis())?,
             ];
@@ -161,7 +169,7 @@ impl State {
     }
 
     /// Records a person's word. A denial also takes an approval back.
-    pub fn decide(&self, id: &str, ruling: Ruling, approver: &Approver) -> Result<()> {
+    pub fn decide(&self, id: &str, ruling: Ruling, approver: &Approver) -> Result<Approval> {
         self.transact(|| {
             let approval = self.find(id)?;
             let (status, can_change) = match ruling {
@@ -173,9 +181,9 @@ impl State {
                 Approver::AtShell(name) => ("with `catalog approvals`", name),
                 Approver::OnPage(name) => ("on the Approvals page", name),
             };
-            self.advance(&approval, status, &format!("{status} {how} by {name}"), Some(name))
-        })?;
-        Ok(())
+            self.advance(&approval, status, &format!("{status} {how} by {name}"), Some(name))?;
+            self.find(id)
+        })
     }
 
     /// Records `client`'s yes, if `id` is the open approval of this very call.
@@ -185,12 +193,8 @@ impl State {
             let found = self.lookup(id)?.filter(|a| a.is_open() && a.binding == binding);
             let Some(approval) = found else { return Ok(None) };
             if approval.status == Status::Pending {
-                self.advance(
-                    &approval,
-                    Status::Approved,
-                    &format!("confirmed by the client {client}"),
-                    None,
-                )?;
+                let reason = format!("confirmed by the client {client}");
+                self.advance(&approval, Status::Approved, &reason, None)?;
             }
             self.lookup(id)
         })
@@ -201,11 +205,9 @@ impl State {
         self.transact(|| {
             let found = self.lookup(id)?.filter(|a| a.is_open() && a.subject.user == user);
             let Some(approval) = found else { return Ok(None) };
-            self.connection
-                .execute("UPDATE approvals SET status = 'pending' WHERE id = ?", [id])?;
-            self.log(
+            self.advance(
                 &approval,
-                Decision::Declined,
+                Status::Pending,
                 &format!("declined by the client {client}"),
                 None,
             )?;
@@ -229,10 +231,16 @@ impl State {
         })
     }
 
-    /// The open approvals, or all of them, oldest first.
-    pub fn approvals(&self, all: bool) -> Result<Vec<Approval>> {
-        let query = "SELECT * FROM approvals WHERE ? OR payload IS NOT NULL ORDER BY created";
-        self.transact(|| self.rows(query, [all], Approval::from_row))
+    /// Oldest first.
+    pub fn approvals(&self, selection: Selection) -> Result<Vec<Approval>> {
+        const WITHOUT_PAYLOADS: &str = "SELECT id, binding, status, user, provider, method,
+            endpoint, tool, fingerprint, NULL AS payload, excerpt, created, expires
+            FROM approvals WHERE approvals.payload IS NOT NULL ORDER BY expires";
+        self.transact(|| match selection {
+            Selection::All => self.select("true", []),
+            Selection::Open => self.select("payload IS NOT NULL", []),
+            Selection::OpenWithoutPayloads => self.rows(WITHOUT_PAYLOADS, [], Approval::from_row),
+        })
     }
 
     pub fn approval(&self, id: &str) -> Result<Approval> {
@@ -241,15 +249,6 @@ impl State {
 
     pub fn approval_if_any(&self, id: &str) -> Result<Option<Approval>> {
         self.transact(|| self.lookup(id))
-    }
-
-    /// The open approvals, oldest first. Their payloads together may be very large.
-    pub fn open_without_payloads(&self) -> Result<Vec<Approval>> {
-        let query =
-            "SELECT id, binding, status, user, provider, method, endpoint, tool, fingerprint,
-             NULL AS payload, excerpt, created, expires
-             FROM approvals WHERE approvals.payload IS NOT NULL ORDER BY expires";
-        self.transact(|| self.rows(query, [], Approval::from_row))
     }
 
     /// Closes the approvals whose time is up.
@@ -273,20 +272,20 @@ impl State {
     }
 
     fn expire_overdue(&self) -> Result<()> {
-        let overdue = "SELECT * FROM approvals WHERE payload IS NOT NULL AND expires <= ?";
-        for approval in self.rows(overdue, [now()], Approval::from_row)? {
-            self.advance(
-                &approval,
-                Status::Expired,
-                &format!("it was still {}", approval.status),
-                None,
-            )?;
+        for approval in self.select("payload IS NOT NULL AND expires <= ?", [now()])? {
+            let reason = format!("it was still {}", approval.status);
+            self.advance(&approval, Status::Expired, &reason, None)?;
         }
         Ok(())
     }
 
+    fn select(&self, condition: &str, values: impl rusqlite::Params) -> Result<Vec<Approval>> {
+        let query = format!("SELECT * FROM approvals WHERE {condition} ORDER BY created");
+        self.rows(&query, values, Approval::from_row)
+    }
+
     fn lookup(&self, id: &str) -> Result<Option<Approval>> {
-        Ok(self.rows("SELECT * FROM approvals WHERE id = ?", [id], Approval::from_row)?.pop())
+        Ok(self.select("id = ?", [id])?.pop())
     }
 
     fn find(&self, id: &str) -> Result<Approval> {
@@ -302,17 +301,16 @@ impl State {
         approver: Option<&str>,
     ) -> Result<EntryId> {
         let decision = match status {
-            Status::Pending => Decision::Held,
             Status::Approved => Decision::Approved,
             Status::Spent => Decision::Spent,
             Status::Denied => Decision::Denied,
-            Status::Declined => Decision::Declined,
+            Status::Pending | Status::Declined => Decision::Declined,
             Status::Expired => Decision::Expired,
         };
         let decided = matches!(decision, Decision::Approved | Decision::Denied).then(now);
         self.connection.execute(
             "UPDATE approvals SET status = ?1, decided = coalesce(decided, ?2),
-             payload = iif(?1 = 'approved', payload, NULL) WHERE id = ?3",
+             payload = iif(?1 IN ('pending', 'approved'), payload, NULL) WHERE id = ?3",
             params![status.to_string(), decided, approval.id],
         )?;
         self.log(approval, decision, reason, approver)
@@ -325,7 +323,7 @@ impl State {
         reason: &str,
         approver: Option<&str>,
     ) -> Result<EntryId> {
-        let mut entry = NewEntry::of(&approval.subject, decision, reason).into_owned();
+        let mut entry = NewEntry::of(&approval.subject, decision, reason);
         (entry.approval, entry.approver) = (Some(approval.id.clone()), approver.map(str::to_owned));
         let id = entry.insert(&self.connection).map(|()| entry.id)?;
         self.logged.borrow_mut().push(entry);

@@ -1,6 +1,5 @@
 //! The log of every decision, and what came of it.
 
-use std::borrow::Cow;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicI64, Ordering};
 
@@ -8,9 +7,9 @@ use anyhow::Result;
 use jiff::Timestamp;
 use rusqlite::{Connection, Row, params};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::document;
+use crate::json::Raw;
 use crate::model::words;
 use crate::signin::Binding;
 use crate::{secrets, text};
@@ -51,7 +50,7 @@ words!(Outcome {
 });
 
 /// Who wanted what.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Subject {
     pub user: String,
     pub provider: String,
@@ -59,14 +58,18 @@ pub struct Subject {
     pub tool: String,
     pub fingerprint: Option<String>,
     /// Redacted and shortened.
-    pub arguments: Option<Value>,
+    pub arguments: Option<Raw>,
 }
 
 impl Subject {
+    pub fn new(user: &str, provider: &str, method: &str, tool: &str) -> Self {
+        let [user, provider, method, tool] = [user, provider, method, tool].map(str::to_owned);
+        Self { user, provider, method, tool, fingerprint: None, arguments: None }
+    }
+
     /// A user's account at a provider, which the log counts among the tools.
-    pub fn account(Binding { user, provider, method, .. }: &Binding) -> Self {
-        let (user, provider, method) = (user.clone(), provider.to_string(), method.to_string());
-        Self { user, provider, method, tool: "(account)".to_owned(), ..Self::default() }
+    pub fn account(binding: &Binding) -> Self {
+        Self::new(&binding.user, &binding.provider, &binding.method, "(account)")
     }
 
     pub(super) fn from_row(row: &Row) -> rusqlite::Result<Self> {
@@ -95,21 +98,21 @@ impl EntryId {
         let last = LAST.update(Ordering::Relaxed, Ordering::Relaxed, later);
         Self(later(last) * 1_000 + *PROCESS)
     }
+
+    pub(super) fn conclude(self, connection: &Connection, outcome: Outcome) -> Result<()> {
+        let mut update = connection.prepare_cached("UPDATE log SET outcome = ? WHERE id = ?")?;
+        update.execute(params![outcome.to_string(), self.0])?;
+        Ok(())
+    }
 }
 
 /// An entry that is not in the database yet.
 #[derive(Serialize, Deserialize)]
-pub struct NewEntry<'a> {
+pub struct NewEntry {
     pub id: EntryId,
-    pub user: Cow<'a, str>,
-    pub provider: Cow<'a, str>,
-    pub method: Cow<'a, str>,
-    pub tool: Cow<'a, str>,
-    fingerprint: Option<Cow<'a, str>>,
-    /// As text, since arguments may nest as deep as the parser allows.
-    excerpt: Option<String>,
+    pub subject: Subject,
     pub decision: Decision,
-    pub reason: Cow<'a, str>,
+    pub reason: String,
     /// A step of an approval goes straight into the database, so the journal has neither of these.
     #[serde(skip)]
     pub approval: Option<String>,
@@ -117,48 +120,20 @@ pub struct NewEntry<'a> {
     pub approver: Option<String>,
 }
 
-impl<'a> NewEntry<'a> {
-    pub fn of(subject: &'a Subject, decision: Decision, reason: &'a str) -> Self {
-        let tidy = |text: &'a str, limit| match decision {
-            // Only an allowed call's name and reason are sure to come from the review.
-            Decision::Allowed => text.into(),
-            _ => text::shorten(&secrets::redact_strictly(text), limit).into_owned().into(),
-        };
-        Self {
-            id: EntryId::next(),
-            user: Cow::from(&subject.user),
-            provider: Cow::from(&subject.provider),
-            method: Cow::from(&subject.method),
-            tool: tidy(&subject.tool, 200),
-            fingerprint: subject.fingerprint.as_ref().map(Cow::from),
-            excerpt: subject.arguments.as_ref().and_then(|value| serde_json::to_string(value).ok()),
-            decision,
-            reason: tidy(reason, 500),
-            approval: None,
-            approver: None,
+impl NewEntry {
+    pub fn of(subject: &Subject, decision: Decision, reason: &str) -> Self {
+        let (mut subject, mut reason) = (subject.clone(), reason.to_owned());
+        // Only an allowed call's name and reason are sure to come from the review.
+        if decision != Decision::Allowed {
+            let tidy = |text, limit| text::shorten(&secrets::redact_strictly(text), limit).into();
+            (subject.tool, reason) = (tidy(&subject.tool, 200), tidy(&reason, 500));
         }
-    }
-
-    pub(super) fn into_owned(self) -> NewEntry<'static> {
-        let own = |text: Cow<str>| Cow::Owned(text.into_owned());
-        NewEntry {
-            user: own(self.user),
-            provider: own(self.provider),
-            method: own(self.method),
-            tool: own(self.tool),
-            fingerprint: self.fingerprint.map(own),
-            reason: own(self.reason),
-            id: self.id,
-            excerpt: self.excerpt,
-            decision: self.decision,
-            approval: self.approval,
-            approver: self.approver,
-        }
+        Self { id: EntryId::next(), subject, decision, reason, approval: None, approver: None }
     }
 
     /// A call that is about to be sent starts as `unknown`, which a crash then leaves true.
     pub(super) fn insert(&self, connection: &Connection) -> Result<()> {
-        let Self { id: EntryId(id), decision, reason, .. } = self;
+        let Self { id: EntryId(id), subject, decision, reason, approval, approver } = self;
         let outcome = match decision {
             Decision::Allowed | Decision::Spent => Outcome::Unknown,
             _ => Outcome::NotRun,
@@ -171,24 +146,18 @@ impl<'a> NewEntry<'a> {
         insert.execute(params![
             id,
             id / 1_000_000,
-            self.user,
-            self.provider,
-            self.method,
-            self.tool,
-            self.fingerprint,
-            self.excerpt,
-            self.approval,
-            self.approver,
+            subject.user,
+            subject.provider,
+            subject.method,
+            subject.tool,
+            subject.fingerprint,
+            subject.arguments.as_ref().map(|excerpt| excerpt.get()),
+            approval,
+            approver,
             decision.to_string(),
             reason,
             outcome.to_string(),
         ])?;
         Ok(())
     }
-}
-
-pub(super) fn conclude(connection: &Connection, entry: EntryId, outcome: Outcome) -> Result<()> {
-    let mut update = connection.prepare_cached("UPDATE log SET outcome = ? WHERE id = ?")?;
-    update.execute(params![outcome.to_string(), entry.0])?;
-    Ok(())
 }

@@ -1,29 +1,29 @@
 //! The log's newest entries, on their way into the database.
 //!
 //! A commit takes longer than all the rest of a call. So a gate appends each entry to a plain
-//! file, and whoever opens the database next moves that file's entries into it.
+//! file, and whoever opens the database next moves the entries of all such files into it.
 //!
-//! Writers take no lock. The mover renames the file before reading it, and a writer that finds
-//! the name gone after a write repeats that write in a new file. An entry that arrives twice
-//! counts once. The same starts the log anew after someone has deleted it.
+//! Each writer has a file of its own, so nothing depends on locks or on atomic appends. The mover
+//! renames a file before reading it, and a writer that finds the name gone after a write repeats
+//! that write in a new file. An entry that arrives twice counts once. The same starts the log anew
+//! after someone has deleted it.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, ErrorKind, Write};
+use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 use rusqlite::{Connection, Transaction, TransactionBehavior};
-use same_file::Handle;
 use serde::{Deserialize, Serialize};
 
-use super::audit::{self, NewEntry};
-use super::{Decision, EntryId, Outcome, Subject};
+use super::{EntryId, NewEntry, Outcome};
 use crate::gate::locked;
-use crate::signin::{Binding, Revocation};
+use crate::signin::random_word;
 
-const FILE: &str = "gate.sqlite3-new";
-const MOVING: &str = "gate.sqlite3-moving";
+/// A file is `gate.sqlite3-journal-WRITER.new`, and ends in `.moving` once a mover has taken it.
+const PREFIX: &str = "gate.sqlite3-journal-";
 /// How often one write is repeated before the folder is taken to be unusable.
 const ATTEMPTS: usize = 20;
 
@@ -34,32 +34,28 @@ enum Line<E> {
     Outcome(EntryId, Outcome),
 }
 
-/// What is written here outlives the process, but perhaps not a power cut.
 pub struct Journal {
     folder: PathBuf,
     path: PathBuf,
-    file: Mutex<Option<Handle>>,
+    file: Mutex<Option<Arc<File>>>,
 }
 
 impl Journal {
     pub fn at(folder: &Path) -> Self {
-        Self { folder: folder.to_owned(), path: folder.join(FILE), file: Mutex::default() }
+        let path = folder.join(format!("{PREFIX}{:.12}.new", random_word()));
+        Self { folder: folder.to_owned(), path, file: Mutex::default() }
     }
 
-    pub fn record(&self, entry: &NewEntry) -> Result<()> {
+    /// The entry outlives the process. To outlive a power cut, sync the file that is returned.
+    pub fn record(&self, entry: &NewEntry) -> Result<Arc<File>> {
         self.append(&Line::Entry(entry))
     }
 
-    pub fn record_logout(&self, binding: &Binding, revocation: &Revocation) -> Result<()> {
-        let reason = format!("with `catalog logout`. {revocation}");
-        self.record(&NewEntry::of(&Subject::account(binding), Decision::Disconnected, &reason))
-    }
-
     pub fn conclude(&self, entry: EntryId, outcome: Outcome) -> Result<()> {
-        self.append(&Line::Outcome(entry, outcome))
+        self.append(&Line::Outcome(entry, outcome)).map(drop)
     }
 
-    fn append(&self, line: &Line<&NewEntry>) -> Result<()> {
+    fn append(&self, line: &Line<&NewEntry>) -> Result<Arc<File>> {
         // The break comes first, so that a line which a full disk cut off spoils no other.
         let mut text = Vec::with_capacity(512);
         text.push(b'\n');
@@ -67,49 +63,49 @@ impl Journal {
         self.write(&text).with_context(|| format!("cannot write {}", self.path.display()))
     }
 
-    fn write(&self, text: &[u8]) -> io::Result<()> {
-        let mut slot = locked(&self.file);
+    fn write(&self, text: &[u8]) -> io::Result<Arc<File>> {
+        let mut kept = locked(&self.file);
         for _ in 0..ATTEMPTS {
-            let mut file = slot.take().map_or_else(|| self.open(), Ok)?;
-            file.as_file_mut().write_all(text)?;
-            if is_at(&file, &self.path) {
+            let mut file = kept.take().map_or_else(|| self.open(), Ok)?;
+            file.write_all(text)?;
+            if exists(&self.path) {
                 // On Windows, a deleted file that is still open may keep its name from being reused.
-                *slot = cfg!(unix).then_some(file);
-                return Ok(());
+                *kept = cfg!(unix).then(|| file.clone());
+                return Ok(file);
             }
         }
         Err(io::Error::other("it keeps being removed"))
     }
 
-    fn open(&self) -> io::Result<Handle> {
+    fn open(&self) -> io::Result<Arc<File>> {
         let mut options = crate::store::private_folder(&self.folder)?;
-        Handle::from_file(options.read(true).append(true).create(true).open(&self.path)?)
+        options.append(true).create(true).open(&self.path).map(Arc::new)
     }
 }
 
-/// One system call, where opening the path would take three.
-#[cfg(unix)]
-fn is_at(file: &Handle, path: &Path) -> bool {
-    use std::os::unix::fs::MetadataExt;
-    path.metadata().is_ok_and(|facts| (facts.dev(), facts.ino()) == (file.dev(), file.ino()))
-}
-
-#[cfg(not(unix))]
-fn is_at(file: &Handle, path: &Path) -> bool {
-    Handle::from_path(path).is_ok_and(|there| there == *file)
+/// `Path::exists` reads the file's times, after which Linux updates them on disk at the next write.
+fn exists(path: &Path) -> bool {
+    #[cfg(unix)]
+    return rustix::fs::access(path, rustix::fs::Access::EXISTS).is_ok();
+    #[cfg(not(unix))]
+    path.exists()
 }
 
 /// Moves every entry into the database. The caller holds the folder's lock.
 pub(super) fn empty_into(connection: &Connection, folder: &Path) -> Result<()> {
-    let moving = folder.join(MOVING);
-    // An earlier mover may have been killed.
-    if moving.exists() {
-        apply(connection, &moving)?;
+    // In this order, what a killed mover has left comes before the same writer's newer entries.
+    let names = fs::read_dir(folder)?.map(|file| Ok(file?.file_name()));
+    for name in names.collect::<Result<BTreeSet<_>>>()? {
+        if name.to_string_lossy().starts_with(PREFIX) {
+            let file = folder.join(name);
+            let moving = file.with_extension("moving");
+            if file != moving {
+                fs::rename(file, &moving)?;
+            }
+            apply(connection, &moving)?;
+        }
     }
-    match fs::rename(folder.join(FILE), &moving) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-        renamed => renamed.map_err(Into::into).and_then(|()| apply(connection, &moving)),
-    }
+    Ok(())
 }
 
 fn apply(connection: &Connection, file: &Path) -> Result<()> {
@@ -117,7 +113,7 @@ fn apply(connection: &Connection, file: &Path) -> Result<()> {
     for line in BufReader::new(File::open(file)?).split(b'\n') {
         match serde_json::from_slice::<Line<NewEntry>>(&line?) {
             Ok(Line::Entry(entry)) => entry.insert(connection)?,
-            Ok(Line::Outcome(entry, outcome)) => audit::conclude(connection, entry, outcome)?,
+            Ok(Line::Outcome(entry, outcome)) => entry.conclude(connection, outcome)?,
             // Its writer was told of the failure, or writes it again.
             Err(_) => {}
         }
@@ -128,23 +124,17 @@ fn apply(connection: &Connection, file: &Path) -> Result<()> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::{Filter, State};
+    use super::super::{Decision, Filter, State, Subject};
     use super::*;
 
     fn record(journal: &Journal) -> EntryId {
-        let subject = Subject::default();
-        let entry = NewEntry::of(&subject, Decision::Allowed, "");
-        journal.record(&entry).map(|()| entry.id).unwrap()
+        let entry = NewEntry::of(&Subject::default(), Decision::Allowed, "");
+        journal.record(&entry).map(|_| entry.id).unwrap()
     }
 
     fn outcomes(folder: &Path) -> Vec<(Outcome, u32)> {
-        State::open(folder)
-            .unwrap()
-            .summary(&Filter::default())
-            .unwrap()
-            .outcomes
-            .into_iter()
-            .collect()
+        let summary = State::open(folder).unwrap().summary(&Filter::default()).unwrap();
+        summary.outcomes.into_iter().collect()
     }
 
     #[test]
@@ -173,9 +163,9 @@ mod tests {
         let folder = folder.path();
         let journal = Journal::at(folder);
         let entry = record(&journal);
-        let moved = fs::read(folder.join(FILE)).unwrap();
+        let moved = fs::read(&journal.path).unwrap();
         State::open(folder).unwrap();
-        fs::write(folder.join(MOVING), moved).unwrap();
+        fs::write(journal.path.with_extension("moving"), moved).unwrap();
         journal.write(b"\n{\"entry\":{\"id\":").unwrap();
         journal.conclude(entry, Outcome::Error).unwrap();
         assert_eq!(outcomes(folder), [(Outcome::Error, 1)]);

@@ -16,7 +16,7 @@ use rusqlite::types::{FromSqlError, ValueRef};
 use rusqlite::{Connection, Row};
 use serde::de::DeserializeOwned;
 
-pub use approvals::{Approval, Approver, Hold, Request, Ruling, Status};
+pub use approvals::{Approval, Approver, Hold, Request, Ruling, Selection, Status};
 pub use audit::{Decision, EntryId, NewEntry, Outcome, Subject};
 pub use journal::Journal;
 pub use query::{Entry, Filter, Summary};
@@ -33,7 +33,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 pub struct State {
     connection: Connection,
     /// What this connection has added to the log.
-    logged: RefCell<Vec<NewEntry<'static>>>,
+    logged: RefCell<Vec<NewEntry>>,
 }
 
 impl State {
@@ -75,7 +75,7 @@ impl State {
     }
 
     /// The entries that this connection's own work has put on the disk.
-    pub(super) fn committed_entries(self) -> Vec<NewEntry<'static>> {
+    pub(super) fn committed_entries(self) -> Vec<NewEntry> {
         self.logged.into_inner()
     }
 
@@ -85,11 +85,8 @@ impl State {
         parameters: impl rusqlite::Params,
         read: impl FnMut(&Row) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>> {
-        Ok(self
-            .connection
-            .prepare(query)?
-            .query_map(parameters, read)?
-            .collect::<Result<_, _>>()?)
+        let mut query = self.connection.prepare(query)?;
+        Ok(query.query_map(parameters, read)?.collect::<Result<_, _>>()?)
     }
 
     /// Empties the write-ahead log, and with it every old copy of an erased payload. If another
@@ -118,7 +115,7 @@ fn word<T: DeserializeOwned>(row: &Row, column: &str) -> rusqlite::Result<T> {
 }
 
 /// A column that holds JSON text, or nothing.
-fn document(row: &Row, column: &str) -> rusqlite::Result<Option<serde_json::Value>> {
+fn document(row: &Row, column: &str) -> rusqlite::Result<Option<crate::json::Raw>> {
     match row.get_ref(column)? {
         ValueRef::Null => Ok(None),
         text => Ok(serde_json::from_str(text.as_str()?).map_err(FromSqlError::other)?),

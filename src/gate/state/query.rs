@@ -55,11 +55,12 @@ pub struct Filter {
     pub until: Option<Timestamp>,
 }
 
-impl Filter {
-    const MATCHES: &str = "(?1 IS NULL OR ?1 IN (user, approver)) AND (?2 IS NULL OR provider = ?2)
-        AND (?3 IS NULL OR tool = ?3) AND (?4 IS NULL OR decision = ?4) AND (?5 IS NULL OR outcome = ?5)
-        AND (?6 IS NULL OR time >= ?6) AND (?7 IS NULL OR time < ?7)";
+/// The condition that takes a filter's values.
+const MATCHES: &str = "(?1 IS NULL OR ?1 IN (user, approver)) AND (?2 IS NULL OR provider = ?2)
+    AND (?3 IS NULL OR tool = ?3) AND (?4 IS NULL OR decision = ?4) AND (?5 IS NULL OR outcome = ?5)
+    AND (?6 IS NULL OR time >= ?6) AND (?7 IS NULL OR time < ?7)";
 
+impl Filter {
     fn values(&self) -> impl rusqlite::Params {
         params_from_iter([
             Sql::from(self.user.clone()),
@@ -94,11 +95,10 @@ impl State {
         last: Option<u32>,
         mut take: impl FnMut(Entry) -> Result<()>,
     ) -> Result<()> {
-        let matches = Filter::MATCHES;
         let first = last.map_or("0".to_owned(), |last| {
-            format!("SELECT min(id) FROM (SELECT id FROM log WHERE {matches} ORDER BY id DESC LIMIT {last})")
+            format!("SELECT min(id) FROM (SELECT id FROM log WHERE {MATCHES} ORDER BY id DESC LIMIT {last})")
         });
-        let query = format!("SELECT * FROM log WHERE id >= ({first}) AND {matches} ORDER BY id");
+        let query = format!("SELECT * FROM log WHERE id >= ({first}) AND {MATCHES} ORDER BY id");
         let mut query = self.connection.prepare(&query)?;
         query.query_map(filter.values(), Entry::from_row)?.try_for_each(|entry| take(entry?))
     }
@@ -110,46 +110,48 @@ impl State {
     }
 
     pub fn summary(&self, filter: &Filter) -> Result<Summary> {
-        let log = format!("log WHERE {}", Filter::MATCHES);
-        let decisions = format!("SELECT decision, count(*) FROM {log} GROUP BY 1");
-        let outcomes = format!(
-            "SELECT outcome, count(*) FROM {log} AND decision IN ('allowed', 'spent') GROUP BY 1"
-        );
         let changes = format!(
             "SELECT count(*) FROM (SELECT DISTINCT provider, method, tool, fingerprint
-             FROM {log} AND decision = 'withheld')"
+             FROM log WHERE {MATCHES} AND decision = 'withheld')"
         );
         let waits = format!(
             "SELECT (decided - created) / 1000.0 FROM approvals WHERE decided IS NOT NULL
-             AND id IN (SELECT approval FROM {log} AND approval IS NOT NULL) ORDER BY 1"
+             AND id IN (SELECT approval FROM log WHERE {MATCHES} AND approval IS NOT NULL) ORDER BY 1"
         );
-        let decisions = self
-            .rows(&decisions, filter.values(), |row| Ok((word(row, "decision")?, row.get(1)?)))?;
-        let outcomes =
-            self.rows(&outcomes, filter.values(), |row| Ok((word(row, "outcome")?, row.get(1)?)))?;
         let waits: Vec<f64> = self.rows(&waits, filter.values(), |row| row.get(0))?;
+        let blocked_changes =
+            self.connection.query_one(&changes, filter.values(), |row| row.get(0))?;
         Ok(Summary {
-            decisions: decisions.into_iter().collect(),
-            outcomes: outcomes.into_iter().collect(),
-            blocked_changes: self
-                .connection
-                .query_one(&changes, filter.values(), |row| row.get(0))?,
+            decisions: self.tally("decision", "true", filter)?,
+            outcomes: self.tally("outcome", "decision IN ('allowed', 'spent')", filter)?,
+            blocked_changes,
             decided: waits.len(),
             median_seconds_to_decide: waits.get(waits.len() / 2).copied(),
             longest_seconds_to_decide: waits.last().copied(),
         })
     }
 
+    /// How often each word is in `column`, among the entries that also meet `condition`.
+    fn tally<T>(&self, column: &str, condition: &str, filter: &Filter) -> Result<BTreeMap<T, u32>>
+    where
+        T: Ord + serde::de::DeserializeOwned,
+    {
+        let query = format!(
+            "SELECT {column}, count(*) FROM log WHERE {MATCHES} AND {condition} GROUP BY 1"
+        );
+        let counts =
+            self.rows(&query, filter.values(), |row| Ok((word(row, column)?, row.get(1)?)));
+        counts.map(BTreeMap::from_iter)
+    }
+
     /// Removes some of the entries and closed approvals that are older than `age`, and counts them.
     pub fn prune(&self, age: Duration) -> Result<usize> {
         let (limit, mut removed) = (now().saturating_sub(age.as_millis().try_into()?), 0);
-        for (table, is_old) in
-            [("log", "time < ?"), ("approvals", "expires < ? AND payload IS NULL")]
-        {
+        let tables = [("log", "time < ?"), ("approvals", "expires < ? AND payload IS NULL")];
+        for (table, is_old) in tables {
             let some = format!("SELECT rowid FROM {table} WHERE {is_old} LIMIT {PRUNING_STEP}");
-            removed += self
-                .connection
-                .execute(&format!("DELETE FROM {table} WHERE rowid IN ({some})"), [limit])?;
+            let delete = format!("DELETE FROM {table} WHERE rowid IN ({some})");
+            removed += self.connection.execute(&delete, [limit])?;
         }
         self.compact();
         Ok(removed)

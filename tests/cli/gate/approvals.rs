@@ -142,15 +142,16 @@ fn what_cannot_be_recorded_does_not_run() {
     database.execute_batch(full).unwrap();
     agent.call("create_note", note("hello")).failed("could not be recorded");
     database.execute_batch("DROP TRIGGER full").unwrap();
-    log(&sandbox);
-    let journal = sandbox.beside("state").join("gate.sqlite3-new");
-    // The lock keeps the gate from emptying the journal while a folder is in its place.
-    let turn = std::fs::File::open(journal.with_file_name("gate.lock")).unwrap();
-    turn.lock().unwrap();
-    std::fs::create_dir(&journal).unwrap();
-    agent.call("get_note", note("read")).failed("could not be recorded");
-    std::fs::remove_dir(journal).unwrap();
-    drop(turn);
+    drop(database);
+    // Only Unix can move a folder while the gate may have one of its files open.
+    if cfg!(unix) {
+        let (state, aside) = (sandbox.beside("state"), sandbox.beside("aside"));
+        std::fs::rename(&state, &aside).unwrap();
+        std::fs::write(&state, "").unwrap();
+        agent.call("get_note", note("read")).failed("could not be recorded");
+        std::fs::remove_file(&state).unwrap();
+        std::fs::rename(aside, state).unwrap();
+    }
     assert!(provider.calls().is_empty());
     agent.call("create_note", note("hello")).succeeded();
 }

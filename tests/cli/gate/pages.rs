@@ -1,6 +1,9 @@
 //! The Connections and Approvals pages, behind a proxy. `tests/gate-interop/shared.test.js` has
 //! them with OpenID Connect and a browser.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use reqwest::Method;
 
 use super::web::{Listener, Signer, VERIFYING, Visitor, next_message, request};
@@ -154,6 +157,64 @@ fn a_key_is_connected_by_its_own_user_and_stored_encrypted() {
     ada.open("/connections").says(200, "serves no provider");
     assert_eq!(ran(&provider), ["own"]);
     assert_eq!(sandbox.ok("logout notes --format json").json()["removed"], 0);
+}
+
+#[test]
+fn a_key_that_its_provider_refuses_is_not_connected_until_it_works_again() {
+    let (provider, mut sandbox) = keyed();
+    let (site, page) = (Site::start(&mut sandbox, ""), "/connections/notes/mcp-api-key");
+    site.person("ada", &[]).press(page, "connect", &format!("key={KEY}"));
+    site.call("ada", "get_note", "before").succeeded();
+    let is_revoked = Arc::new(AtomicBool::new(true));
+    provider.quirk({
+        let is_revoked = is_revoked.clone();
+        move |_| is_revoked.load(Ordering::SeqCst).then(|| Reply::status(401))
+    });
+    site.call("ada", "get_note", "revoked").failed(page);
+    let ada = site.person("ada", &[]);
+    ada.open(page).says(200, "Not connected").says(200, "refused your").says(200, "name=\"key\"");
+
+    let restarted = Site::start(&mut sandbox, "");
+    let ada = restarted.person("ada", &[]);
+    ada.open("/connections").says(200, "Not connected");
+    is_revoked.store(false, Ordering::SeqCst);
+    restarted.call("ada", "get_note", "after").succeeded();
+    ada.open("/connections").says(200, ">Connected<");
+}
+
+#[test]
+fn connecting_does_not_read_everyones_credentials() {
+    let (_provider, mut sandbox) = keyed();
+    let (site, page) = (Site::start(&mut sandbox, ""), "/connections/notes/mcp-api-key");
+    let connect =
+        |user| site.person(user, &[]).press(page, "connect", &format!("key={KEY}")).status;
+    assert_eq!(connect("ada"), 303);
+    let unreadable = sandbox.beside("state/tokens/tasks/someone/mcp-api-key.0.json");
+    std::fs::create_dir_all(unreadable).unwrap();
+    assert_eq!(connect("bob"), 303);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_page_or_a_scrape_reads_no_provider_file_that_is_unchanged() {
+    const PADDING: usize = 100_000;
+    let (_provider, mut sandbox) = keyed();
+    let padded = format!("{}# {}\n", sandbox.read(PROVIDER), "- ".repeat(PADDING / 2));
+    sandbox.write(PROVIDER, &padded);
+    sandbox.write("providers/closed.toml", padded.replace("\"notes\"", "\"closed\""));
+    let mut site = Site::of_catalog(&mut sandbox, "--metrics 127.0.0.1:0");
+    let metrics =
+        Person(Visitor::of(&super::web::last_origin(&site.gate.printed_until("Metrics are at"))));
+    let bytes_read_after = |seconds| {
+        std::thread::sleep(std::time::Duration::from_secs(seconds));
+        site.person("ada", &[]).open("/connections").says(200, "Notes API key");
+        metrics.open("/metrics").says(200, r#"{provider="closed",method="mcp-api-key"} 0"#);
+        let counts = std::fs::read_to_string(format!("/proc/{}/io", site.gate.process.id()));
+        counts.unwrap().split_whitespace().nth(1).unwrap().parse::<usize>().unwrap()
+    };
+    // A file that has just been written is read again, since its times could miss a change.
+    let settled = bytes_read_after(3);
+    assert!(bytes_read_after(1) - settled < PADDING);
 }
 
 #[test]

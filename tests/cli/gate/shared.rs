@@ -272,6 +272,7 @@ fn events_reach_the_log_and_the_metrics_and_callers_reach_neither() {
         format!("catalog_gate_method_open{method}}} 1"),
         r#"catalog_gate_sign_ins_refused_total{cause="invalid-token"} 1"#.to_owned(),
         "catalog_gate_sessions 1".to_owned(),
+        "# TYPE catalog_gate_decisions_total counter".to_owned(),
     ] {
         assert!(scraped.lines().any(|given| given == line), "{line} in:\n{scraped}");
     }

@@ -84,11 +84,16 @@ fn a_newer_or_damaged_database_is_refused_and_left_alone() {
 fn a_log_that_is_deleted_or_emptied_is_started_anew() {
     let (_provider, sandbox) = reviewed();
     let mut agents = [Agent::of(&sandbox, ""), Agent::of(&sandbox, "")];
-    let remove =
-        |ending: &str| _ = std::fs::remove_file(sandbox.root().join(format!("{FILE}{ending}")));
+    let remove = |files: &str| {
+        for file in std::fs::read_dir(sandbox.beside("state")).unwrap().flatten() {
+            if regex::Regex::new(files).unwrap().is_match(file.file_name().to_str().unwrap()) {
+                let _ = std::fs::remove_file(file.path());
+            }
+        }
+    };
     let losses: [&dyn Fn(); 4] = [
-        &|| ["", "-new"].into_iter().for_each(remove),
-        &|| remove(""),
+        &|| remove("^gate.sqlite3"),
+        &|| remove("^gate.sqlite3$"),
         &|| sandbox.write(FILE, ""),
         &|| std::fs::remove_dir_all(sandbox.beside("state")).unwrap(),
     ];

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use catalog::json::sha256;
 use catalog::net::{Client, Guard, Settings};
 use catalog::review::MethodStatus;
-use catalog::signin::{Binding, LOCAL_USER, Vault};
+use catalog::signin::{Binding, Grant, LOCAL_USER, Vault};
 use catalog::store::Store;
 use serde_json::json;
 
@@ -96,7 +96,7 @@ fn tasks_that_race_share_one_refresh_even_if_the_first_gives_up() {
     let ask = || {
         let (vault, client, binding) = (vault.clone(), client.clone(), binding.clone());
         RUNTIME.spawn(async move {
-            vault.expire(&binding, "access-1").await.unwrap();
+            vault.amend(&binding, "access-1", Grant::refuse).await.unwrap();
             vault.live(&client, &binding).await.unwrap().map(|grant| grant.token)
         })
     };

@@ -38,7 +38,7 @@ static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
 
 pub fn page(template: &str, visit: Option<&Visit>, page: impl Serialize) -> Response {
     let visitor = visit.map(|visit| {
-        context! { user => &*visit.person.user, token => &visit.form_token, can_sign_out => visit.can_sign_out() }
+        context! { user => &*visit.person.user, token => &visit.form_token, can_sign_out => visit.session.is_some() }
     });
     let context = context! { visitor, section => template, page => Serde(page) };
     match TEMPLATES.get_template(template).and_then(|template| template.render(context)) {
@@ -91,11 +91,8 @@ impl From<Rejected> for Notice {
 
 impl From<anyhow::Error> for Notice {
     fn from(error: anyhow::Error) -> Self {
-        Self::new(
-            StatusCode::INTERNAL_SERVER_ERROR,
-            "That did not work",
-            sentence(&format!("{error:#}")),
-        )
+        let text = sentence(&format!("{error:#}"));
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, "That did not work", text)
     }
 }
 

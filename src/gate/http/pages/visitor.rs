@@ -23,7 +23,7 @@ use cookie::{Cookie, SameSite};
 use tokio::time::timeout;
 
 use super::super::headers::only;
-use super::super::identity::{Caller, Unverified, Verifier};
+use super::super::identity::{Caller, Verifier};
 use super::super::rejected::{READING_TIME, Rejected};
 use super::Pages;
 use super::html::Notice;
@@ -56,6 +56,7 @@ pub struct Visitors {
 /// An admitted request.
 #[derive(Clone)]
 pub struct Visit {
+    pub pages: Arc<Pages>,
     pub person: Caller,
     /// The origin under which the browser knows the gate.
     pub origin: String,
@@ -63,13 +64,7 @@ pub struct Visit {
     pub form_token: String,
     pub form: HashMap<String, String>,
     /// Absent where a proxy keeps the session.
-    session: Option<String>,
-}
-
-impl Visit {
-    pub fn can_sign_out(&self) -> bool {
-        self.session.is_some()
-    }
+    pub session: Option<String>,
 }
 
 impl Visitors {
@@ -94,7 +89,6 @@ impl Visitors {
         Challenge {
             redirect_uri: format!("{origin}{CALLBACK}"),
             state: format!("{}.{salt}.{}", derive("state"), BASE64_URL_SAFE_NO_PAD.encode(path)),
-            nonce: derive("nonce"),
             verifier: derive("verifier"),
         }
     }
@@ -141,25 +135,13 @@ fn redirect_with(origin: &str, word: &str, target: &str) -> Response {
 }
 
 pub async fn admit(State(pages): State<Arc<Pages>>, request: Request, next: Next) -> Response {
-    let (mut request, body) = request.into_parts();
-    match pages.visit(&request, body).await {
-        Ok(Admitted::Yes(visit)) => {
-            request.extensions.insert(visit);
-            next.run(Request::from_parts(request, Body::empty())).await
-        }
-        Ok(Admitted::After(signing_in)) => signing_in,
+    let (request, body) = request.into_parts();
+    pages.serve(&request, body, next).await.unwrap_or_else(|rejected| {
         // A form's address is that of its page, with the action after it.
-        Err(rejected @ Rejected::ForeignForm) => {
-            let retry = request.uri.path().rsplit_once('/').map(|(page, _)| page.to_owned());
-            Notice { retry, ..pages.reject(&request, rejected) }.into_response()
-        }
-        Err(rejected) => pages.reject(&request, rejected).into_response(),
-    }
-}
-
-enum Admitted {
-    Yes(Visit),
-    After(Response),
+        let page = request.uri.path().rsplit_once('/').map(|(page, _)| page.to_owned());
+        let retry = page.filter(|_| matches!(rejected, Rejected::ForeignForm));
+        Notice { retry, ..pages.reject(&request, rejected) }.into_response()
+    })
 }
 
 impl Pages {
@@ -172,7 +154,13 @@ impl Pages {
         rejected.into()
     }
 
-    async fn visit(&self, request: &Parts, body: Body) -> Result<Admitted, Rejected> {
+    /// Passes the request on to the `next` handler with a [`Visit`], or has the person sign in first.
+    async fn serve(
+        self: &Arc<Self>,
+        request: &Parts,
+        body: Body,
+        next: Next,
+    ) -> Result<Response, Rejected> {
         let (visitors, headers) = (&self.visitors, &request.headers);
         let origin = self.server.sites.called_as(headers).ok_or(Rejected::ForeignSite)?;
         let is_form = request.method == Method::POST;
@@ -189,7 +177,7 @@ impl Pages {
                         let path = request.uri.path();
                         let challenge = visitors.challenge(&origin, &word, &random_word(), path);
                         let url = openid.url(&challenge).map_err(|_| Rejected::ForeignSite)?;
-                        return Ok(Admitted::After(redirect_with(&origin, &word, url.as_str())));
+                        return Ok(redirect_with(&origin, &word, url.as_str()));
                     }
                 }
             }
@@ -206,7 +194,10 @@ impl Pages {
         if is_form && !is_ours {
             return Err(Rejected::ForeignForm);
         }
-        Ok(Admitted::Yes(Visit { person, origin, form_token, form, session }))
+        let mut request = Request::from_parts(request.clone(), Body::empty());
+        let visit = Visit { pages: self.clone(), person, origin, form_token, form, session };
+        request.extensions_mut().insert(visit);
+        Ok(next.run(request).await)
     }
 
     /// The person whom the issuer's answer names.
@@ -222,7 +213,7 @@ impl Pages {
         let challenge =
             challenge.context("this browser did not ask for it, or the gate has restarted")?;
         let assertion = openid.conclude(&challenge, answer).await?;
-        Ok(self.verifier().person(assertion, openid.client_id(), &challenge.nonce).await?)
+        Ok(self.verifier().person(assertion, openid.client_id(), &challenge.nonce()).await?)
     }
 }
 
@@ -233,12 +224,9 @@ pub async fn conclude(State(pages): State<Arc<Pages>>, request: Request) -> Resp
     else {
         return pages.reject(&request, Rejected::ForeignSite).into_response();
     };
-    let (word, answer) =
-        (word_of(&origin, &request.headers), request.uri.query().and_then(Answer::read));
-    let path = answer
-        .as_ref()
-        .and_then(|answer| page_in(answer.state()))
-        .unwrap_or_else(|| "/".to_owned());
+    let word = word_of(&origin, &request.headers);
+    let answer = request.uri.query().and_then(Answer::read);
+    let path = answer.as_ref().and_then(|answer| page_in(answer.state())).unwrap_or("/".into());
     // Another tab has been quicker.
     if word.as_ref().and_then(|word| pages.visitors.person(word)).is_some() {
         return Redirect::to(&path).into_response();
@@ -246,7 +234,7 @@ pub async fn conclude(State(pages): State<Arc<Pages>>, request: Request) -> Resp
     let person = match pages.redeem(openid, &origin, word.as_deref(), answer.as_ref()).await {
         Ok(person) => person,
         Err(why) => {
-            let notice = pages.reject(&request, Unverified::Failed(format!("{why:#}")).into());
+            let notice = pages.reject(&request, Rejected::SignInFailed(format!("{why:#}")));
             return Notice { retry: Some(path), ..notice }.into_response();
         }
     };
@@ -257,11 +245,8 @@ pub async fn conclude(State(pages): State<Arc<Pages>>, request: Request) -> Resp
     redirect_with(&origin, &word, &path)
 }
 
-pub async fn sign_out(
-    State(pages): State<Arc<Pages>>,
-    Extension(visit): Extension<Visit>,
-) -> Notice {
-    visit.session.and_then(|word| locked(&pages.visitors.sessions).remove(&word));
+pub async fn sign_out(Extension(visit): Extension<Visit>) -> Notice {
+    visit.session.and_then(|word| locked(&visit.pages.visitors.sessions).remove(&word));
     let text = "Your connected accounts stay connected.".to_owned();
     Notice::new(StatusCode::OK, "You are signed out", text)
 }
