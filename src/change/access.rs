@@ -26,7 +26,7 @@ impl Notes<'_> {
                 self.list(Effect::Widens, "URL patterns gained", gained.into_iter().map(plain));
                 self.list(Effect::Narrows, "URL patterns lost", lost.into_iter().map(plain));
             }
-            ("risk_tier", _) => self.add(Effect::Widens, "tier changed", [sides(change)]),
+            ("risk_tier", _) => self.list(Effect::Widens, "tier changed", [sides(change)]),
             (key, _) if Method::ADDRESS_KEYS.contains(&key) => {
                 self.add(Effect::Widens, "endpoint changed", [sides(change)]);
             }
@@ -38,11 +38,8 @@ impl Notes<'_> {
     pub fn first_values(&mut self, covered: &Value, shown: &[&str]) {
         let values = covered.as_object().into_iter().flatten();
         let values = values.filter(|(key, _)| !shown.contains(&key.as_str()));
-        self.summary(
-            Effect::Widens,
-            "starts with",
-            values.map(|(key, value)| format!("{key}: {}", plain(value))),
-        );
+        let values = values.map(|(key, value)| format!("{key}: {}", plain(value)));
+        self.summary(Effect::Widens, "starts with", values);
     }
 
     /// `drift` holds the changes in sign-in that void a review. The others are only news.
@@ -77,10 +74,10 @@ impl Notes<'_> {
         match texts {
             [Some(before), Some(after)] if before.contains(' ') || after.contains(' ') => {
                 let (item, line) =
-                    (self.item(effect, what, [change.place()]), Line::between("", before, after));
+                    (self.add(effect, what, [change.place()]), Line::between("", before, after));
                 (item.excerpt, item.lines) = (vec![line.abridged()], vec![line]);
             }
-            _ => self.add(effect, what, [format!("{}: {}", change.place(), sides(change))]),
+            _ => self.list(effect, what, [format!("{}: {}", change.place(), sides(change))]),
         }
     }
 

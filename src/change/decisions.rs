@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Attention, Effect, Kind, NO_VALUES, Notes, Subject, ToolChange, Upgrade, rank};
 use crate::json::missing_from;
-use crate::model::{Mode, Review, Risk, ToolReview};
+use crate::model::{Condition, Mode, Review, Risk, ToolReview};
 use crate::secrets;
 use crate::tools::Tool;
 
@@ -37,18 +37,19 @@ impl Notes<'_> {
                 let (kind, is_flagged) = (judged.edit.kind, judged.attention == Attention::Flagged);
                 let effect = if is_flagged { Effect::Widens } else { kind.effect() };
                 let item = match (kind, &tool.twin) {
-                    (Kind::NewTool, Some(twin)) => self.item(effect, "new tool named like", [twin]),
-                    (Kind::NewTool, None) => self.item(effect, kind.words(), NO_VALUES),
-                    _ => self.item(effect, kind.words(), [&judged.edit.place]),
+                    (Kind::NewTool, Some(twin)) => self.add(effect, "new tool named like", [twin]),
+                    (Kind::NewTool, None) => self.add(effect, kind, NO_VALUES),
+                    _ => self.add(effect, kind, [&judged.edit.place]),
                 };
                 (item.attention, item.rank) =
                     (judged.attention, (judged.score * scale * 100.0) as u32);
                 (item.lines, item.excerpt) = (judged.lines.clone(), judged.excerpt.clone());
-                (item.tool, item.reasons) = (Some(subject.clone()), judged.reasons.clone());
+                (item.tool, item.kind) = (Some(subject.clone()), Some(kind));
+                item.reasons = judged.reasons.clone();
                 scale *= FURTHER_EDIT;
             }
             if let Some(defect) = &tool.defect {
-                let item = self.item(Effect::Neutral, "calls cannot be validated", [defect]);
+                let item = self.add(Effect::Neutral, "calls cannot be validated", [defect]);
                 (item.attention, item.rank) = (Attention::Flagged, 0);
                 item.tool = Some(subject);
             }
@@ -71,9 +72,9 @@ impl Notes<'_> {
         };
         let item = match review {
             Some(review) if review.instructions_denied => {
-                self.item(Effect::Neutral, format!("{what} (denied)"), NO_VALUES)
+                self.add(Effect::Neutral, format!("{what} (denied)"), NO_VALUES)
             }
-            _ => self.item(Effect::Widens, what, NO_VALUES),
+            _ => self.add(Effect::Widens, what, NO_VALUES),
         };
         item.attention = item.attention.min(Attention::Notable);
         (item.lines, item.excerpt, item.reasons) = (judged.lines, judged.excerpt, judged.reasons);
@@ -84,51 +85,22 @@ impl Notes<'_> {
         let mut groups = Groups::new();
         for name in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
             let (old, new) = (old.get(name), new.get(name));
-            let mut note = |effect, attention, what: String, value: String| {
-                groups.entry((effect, attention, what)).or_default().push(value);
+            let mut note = |effect, what: &str, value: String| {
+                let group = (effect, Attention::of_fact(effect), what.to_owned());
+                groups.entry(group).or_default().push(value);
             };
-            let mut about_tool =
-                |effect, what| note(effect, Attention::of_fact(effect), what, name.clone());
-            match (old, new) {
-                (Some(old), Some(new)) => revised(old, new, &mut about_tool),
-                (_, None) => {
-                    about_tool(Effect::Narrows, "tools that no review allows any more".into())
-                }
-                (None, Some(new)) => {
-                    let suggested = upgrade.tools.get(name).map_or(new.risk, |tool| tool.risk);
-                    let (effect, attention, what) = first_decision(new, suggested);
-                    note(effect, attention, what, name.clone());
-                }
+            let Some(new) = new else {
+                note(Effect::Narrows, "tools that no review allows any more", name.clone());
+                continue;
+            };
+            for (effect, what, conditions) in changed_conditions(old, new) {
+                conditions.iter().for_each(|c| note(effect, what, format!("{name} with {c}")));
             }
-            let Some(new) = new.filter(|new| new.mode != Mode::Deny) else { continue };
-            let (ran, refused) =
-                old.map_or((&[][..], &[][..]), |old| (&old.run_when, &old.deny_when));
-            for (effect, what, conditions) in [
-                (
-                    Effect::Widens,
-                    "calls that now run without asking",
-                    missing_from(&new.run_when, ran),
-                ),
-                (Effect::Narrows, "conditions removed", missing_from(ran, &new.run_when)),
-                (
-                    Effect::Widens,
-                    "calls that are no longer refused",
-                    missing_from(refused, &new.deny_when),
-                ),
-                (
-                    Effect::Narrows,
-                    "calls that are now refused",
-                    missing_from(&new.deny_when, refused),
-                ),
-            ] {
-                for condition in conditions {
-                    note(
-                        effect,
-                        Attention::of_fact(effect),
-                        what.into(),
-                        format!("{name} with {condition}"),
-                    );
-                }
+            if let Some(old) = old {
+                revised(old, new, &mut |effect, what| note(effect, &what, name.clone()));
+            } else {
+                let suggested = upgrade.tools.get(name).map_or(new.risk, |tool| tool.risk);
+                groups.entry(first_decision(new, suggested)).or_default().push(name.clone());
             }
         }
         for ((effect, attention, what), names) in groups {
@@ -137,25 +109,39 @@ impl Notes<'_> {
     }
 }
 
-fn first_decision(new: &ToolReview, suggested: Risk) -> (Effect, Attention, String) {
-    let marks: String = new.marks.iter().map(|mark| format!(", {mark}")).collect();
-    let what = format!("new {} tools at mode {}{marks}", new.risk, new.mode);
-    match new.mode {
-        Mode::Deny => (Effect::Neutral, Attention::Routine, format!("new tools, denied{marks}")),
-        _ if new.risk < suggested => (
-            Effect::Widens,
-            Attention::Flagged,
-            format!("{what}, though they look {}", look(suggested)),
-        ),
-        Mode::Allow if new.default_mode() != Mode::Allow => {
-            (Effect::Widens, Attention::Flagged, what)
-        }
-        _ => (Effect::Widens, Attention::Routine, what),
-    }
+/// The conditions of a denied tool make no difference.
+fn changed_conditions<'a>(
+    old: Option<&'a ToolReview>,
+    new: &'a ToolReview,
+) -> impl Iterator<Item = (Effect, &'static str, Vec<&'a Condition>)> {
+    let (ran, refused) = old.map_or((&[][..], &[][..]), |old| (&old.run_when, &old.deny_when));
+    let changes = [
+        (Effect::Widens, "calls that now run without asking", missing_from(&new.run_when, ran)),
+        (Effect::Narrows, "conditions removed", missing_from(ran, &new.run_when)),
+        (Effect::Widens, "calls that are no longer refused", missing_from(refused, &new.deny_when)),
+        (Effect::Narrows, "calls that are now refused", missing_from(&new.deny_when, refused)),
+    ];
+    changes.into_iter().filter(|_| new.mode != Mode::Deny)
 }
 
-fn look(risk: Risk) -> &'static str {
-    if risk == Risk::Destructive { "destructive" } else { "like writes" }
+fn first_decision(new: &ToolReview, suggested: Risk) -> (Effect, Attention, String) {
+    let marks: String = new.marks.iter().map(|mark| format!(", {mark}")).collect();
+    if new.mode == Mode::Deny {
+        return (Effect::Neutral, Attention::Routine, format!("new tools, denied{marks}"));
+    }
+    let doubt = match suggested {
+        _ if new.risk >= suggested => "",
+        Risk::Destructive => ", though they look destructive",
+        _ => ", though they look like writes",
+    };
+    let is_loosened = new.mode == Mode::Allow && new.default_mode() != Mode::Allow;
+    let attention =
+        if is_loosened || new.risk < suggested { Attention::Flagged } else { Attention::Routine };
+    (
+        Effect::Widens,
+        attention,
+        format!("new {} tools at mode {}{marks}{doubt}", new.risk, new.mode),
+    )
 }
 
 fn revised(old: &ToolReview, new: &ToolReview, note: &mut impl FnMut(Effect, String)) {

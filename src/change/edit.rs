@@ -10,45 +10,25 @@ use crate::json::{self, Change};
 use crate::tools::risk::vocabulary::words;
 use crate::{text, tools};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Kind {
-    NewTool,
-    NewArgument,
-    RemovedArgument,
-    Wording,
+crate::model::words!(Kind {
+    NewTool = "new tool",
+    NewArgument = "new argument",
+    RemovedArgument = "removed argument",
+    Wording = "changed text",
     /// Only punctuation, spacing or case differs, or a title was copied to another place.
-    Cosmetic,
-    NewOptions,
-    DroppedConstraint,
-    ChangedConstraint,
-    Tightened,
-    NoLongerRequired,
-    Default,
-    Hint,
-    Output,
-    Other,
-}
+    Cosmetic = "cosmetic change",
+    NewOptions = "new option",
+    DroppedConstraint = "dropped constraint",
+    ChangedConstraint = "changed constraint",
+    Tightened = "tighter constraint",
+    NoLongerRequired = "relaxed requirement",
+    Default = "changed default",
+    Hint = "changed hint",
+    Output = "changed output",
+    Other = "changed field",
+});
 
 impl Kind {
-    pub fn words(self) -> &'static str {
-        match self {
-            Self::NewTool => "new tool",
-            Self::NewArgument => "new argument",
-            Self::RemovedArgument => "removed argument",
-            Self::Wording => "changed text",
-            Self::Cosmetic => "cosmetic change",
-            Self::NewOptions => "new option",
-            Self::DroppedConstraint => "dropped constraint",
-            Self::ChangedConstraint => "changed constraint",
-            Self::Tightened => "tighter constraint",
-            Self::NoLongerRequired => "relaxed requirement",
-            Self::Default => "changed default",
-            Self::Hint => "changed hint",
-            Self::Output => "changed output",
-            Self::Other => "changed field",
-        }
-    }
-
     pub(super) fn effect(self) -> Effect {
         match self {
             Self::RemovedArgument | Self::Tightened => Effect::Narrows,
@@ -80,23 +60,16 @@ impl Edit {
     /// The edits that turn the definition `before` into `after`.
     pub(super) fn between(before: Option<&Value>, after: &Value) -> Vec<Self> {
         let Some(before) = before else {
-            let change = Change { path: Vec::new(), before: None, after: Some(after.clone()) };
-            return vec![Self {
-                kind: Kind::NewTool,
-                place: String::new(),
-                argument: None,
-                change,
-            }];
+            return vec![Self::of_whole(Kind::NewTool, None, after.clone())];
         };
         let changes = tools::diff::between(before, after).into_iter().flat_map(by_argument);
         changes.map(|change| Self::of(change, before)).collect()
     }
 
-    /// A change to a text that stands alone.
-    pub(super) fn of_text(before: Option<&str>, after: &str) -> Self {
-        let (before, after) = (before.map(Value::from), Some(after.into()));
-        let change = Change { path: Vec::new(), before, after };
-        Self { kind: Kind::Wording, place: String::new(), argument: None, change }
+    /// A change to a value that stands alone, such as a new tool or a server's instructions.
+    pub(super) fn of_whole(kind: Kind, before: Option<Value>, after: Value) -> Self {
+        let change = Change { path: Vec::new(), before, after: Some(after) };
+        Self { kind, place: String::new(), argument: None, change }
     }
 
     fn of(change: Change, old_tool: &Value) -> Self {

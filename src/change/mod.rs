@@ -20,24 +20,17 @@ mod words;
 use std::cmp::Reverse;
 use std::fmt::{self, Display};
 
-use serde::Serialize;
-
 pub use decisions::Decisions;
-pub use edit::Kind;
+use edit::Kind;
 pub use outline::{Entry, Outline, Section, merged};
 pub use rank::{Reason, ToolChange, Upgrade};
 pub use words::{Line, Words};
 
-use crate::model::{MethodKey, Mode, Risk, Slug};
+use crate::model::{MethodKey, Mode, Risk, Slug, words};
 use crate::secrets;
+use crate::store::MethodEntry;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Effect {
-    Widens,
-    Narrows,
-    Neutral,
-}
+words!(Effect { Widens = "widens", Narrows = "narrows", Neutral = "neutral" });
 
 impl Effect {
     pub fn widens_if(widens: bool) -> Self {
@@ -45,17 +38,17 @@ impl Effect {
     }
 }
 
-/// How much of a reviewer's time an item deserves, most first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Attention {
-    /// It leads the report.
-    Flagged,
-    /// It follows the flagged ones, as far as there is room.
-    Notable,
-    /// It narrows, is cosmetic, or only sums up other items.
-    Routine,
-}
+words!(
+    /// How much of a reviewer's time an item deserves, most first.
+    Attention {
+        /// It leads the report.
+        Flagged = "flagged",
+        /// It follows the flagged ones, as far as there is room.
+        Notable = "notable",
+        /// It narrows, is cosmetic, or only sums up other items.
+        Routine = "routine",
+    }
+);
 
 impl Attention {
     fn of_fact(effect: Effect) -> Self {
@@ -118,6 +111,8 @@ pub struct Item {
     pub lines: Vec<Line>,
     /// Those of them that earned the item its place.
     pub excerpt: Vec<Line>,
+    /// Absent unless it is an edit of a tool's definition.
+    kind: Option<Kind>,
     /// Orders the items that have the same attention.
     rank: u32,
 }
@@ -138,11 +133,14 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn about(&mut self, provider: Option<&Slug>, method: Option<&MethodKey>) -> Notes<'_> {
-        Notes {
-            report: self,
-            owner: Owner { provider: provider.cloned(), method: method.cloned() },
-        }
+    /// Without a `provider`, the items are about the whole catalog.
+    pub fn about(&mut self, provider: Option<&Slug>) -> Notes<'_> {
+        Notes { report: self, owner: Owner { provider: provider.cloned(), method: None } }
+    }
+
+    pub fn about_method(&mut self, method: MethodEntry) -> Notes<'_> {
+        let (provider, method) = (Some(method.slug().clone()), Some(method.key.clone()));
+        Notes { report: self, owner: Owner { provider, method } }
     }
 
     pub fn append(&mut self, other: Self) {
@@ -163,76 +161,51 @@ pub struct Notes<'a> {
     owner: Owner,
 }
 
+/// The names or values that an item is about.
+pub trait Values: IntoIterator<Item: ToString> {}
+impl<T: IntoIterator<Item: ToString>> Values for T {}
+
 impl Notes<'_> {
     /// A fact about access or about a decision. One that widens comes before any tool's wording.
-    pub fn add(
-        &mut self,
-        effect: Effect,
-        what: impl Into<String>,
-        values: impl IntoIterator<Item = impl ToString>,
-    ) {
-        self.item(effect, what, values);
-    }
-
-    fn item(
-        &mut self,
-        effect: Effect,
-        what: impl Into<String>,
-        values: impl IntoIterator<Item = impl ToString>,
-    ) -> &mut Item {
+    pub fn add(&mut self, effect: Effect, what: impl Display, values: impl Values) -> &mut Item {
         let values = values.into_iter().map(|value| secrets::redact(&value.to_string()).into());
         self.report.items.push_mut(Item {
             owner: self.owner.clone(),
             effect,
             attention: Attention::of_fact(effect),
             tool: None,
-            what: what.into(),
+            what: what.to_string(),
             values: values.collect(),
             reasons: Vec::new(),
             lines: Vec::new(),
             excerpt: Vec::new(),
+            kind: None,
             rank: u32::MAX,
         })
     }
 
-    pub fn say(&mut self, effect: Effect, what: impl Into<String>) {
+    pub fn say(&mut self, effect: Effect, what: impl Display) {
         self.add(effect, what, NO_VALUES);
     }
 
     /// Adds nothing when there are no values.
-    pub fn list(
-        &mut self,
-        effect: Effect,
-        what: impl Into<String>,
-        values: impl IntoIterator<Item = impl ToString>,
-    ) {
+    pub fn list(&mut self, effect: Effect, what: impl Display, values: impl Values) {
         self.list_as(Attention::of_fact(effect), effect, what, values);
     }
 
     /// A list that need not lead, since other items show what matters in it.
-    pub fn summary(
-        &mut self,
-        effect: Effect,
-        what: impl Into<String>,
-        values: impl IntoIterator<Item = impl ToString>,
-    ) {
+    pub fn summary(&mut self, effect: Effect, what: impl Display, values: impl Values) {
         self.list_as(Attention::Routine, effect, what, values);
     }
 
-    fn list_as(
-        &mut self,
-        attention: Attention,
-        effect: Effect,
-        what: impl Into<String>,
-        values: impl IntoIterator<Item = impl ToString>,
-    ) {
-        let mut values = values.into_iter().peekable();
+    fn list_as(&mut self, level: Attention, effect: Effect, what: impl Display, all: impl Values) {
+        let mut values = all.into_iter().peekable();
         if values.peek().is_some() {
-            self.item(effect, what, values).attention = attention;
+            self.add(effect, what, values).attention = level;
         }
     }
 
-    pub fn of_method(&mut self, key: &MethodKey) -> Notes<'_> {
-        self.report.about(self.owner.provider.as_ref(), Some(key))
+    pub fn of_method(&mut self, method: MethodEntry) -> Notes<'_> {
+        self.report.about_method(method)
     }
 }

@@ -70,10 +70,8 @@ impl<'a> Outline<'a> {
         let mut entries = merged(report);
         let summary = summary(&entries);
         if sole_owner(&entries).is_some() {
-            entries
-                .iter_mut()
-                .filter(|entry| entry.item.tool.is_some())
-                .for_each(|entry| entry.owners.clear());
+            let edits = entries.iter_mut().filter(|entry| entry.item.tool.is_some());
+            edits.for_each(|entry| entry.owners.clear());
         }
         let is_short = entries.iter().map(Entry::length).sum::<usize>() <= LEAD + BRIEF;
         let (mut flagged, mut notable, mut brief) = (Vec::new(), Vec::new(), Vec::new());
@@ -104,40 +102,29 @@ impl<'a> Outline<'a> {
         let open = open.into_iter().filter(|(_, entries)| !entries.is_empty());
         let open = open.map(|(title, entries)| Section { title: title.to_owned(), entries });
         let folded = folded.into_iter().map(|(fold, entries)| Section {
-            title: format!("{} ({})", fold.title(), entries.len()),
+            title: format!("{fold} ({})", entries.len()),
             entries,
         });
         Self { summary, open: open.collect(), folded: folded.collect() }
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Fold {
-    Flagged,
-    Changed,
-    New,
-    Facts,
-    Minor,
-}
+crate::model::words!(Fold {
+    Flagged = "What needs attention, in full",
+    Changed = "Changes to tools",
+    New = "New tools",
+    Facts = "Decisions and other facts",
+    Minor = "Narrowing and minor changes",
+});
 
 impl Fold {
     fn of(item: &Item) -> Self {
         match item.attention {
             Attention::Flagged => Self::Flagged,
             _ if item.tool.is_none() => Self::Facts,
-            _ if item.what == Kind::NewTool.words() => Self::New,
+            _ if item.kind == Some(Kind::NewTool) => Self::New,
             Attention::Notable => Self::Changed,
             Attention::Routine => Self::Minor,
-        }
-    }
-
-    fn title(self) -> &'static str {
-        match self {
-            Self::Flagged => "What needs attention, in full",
-            Self::Changed => "Changes to tools",
-            Self::New => "New tools",
-            Self::Facts => "Decisions and other facts",
-            Self::Minor => "Narrowing and minor changes",
         }
     }
 }
@@ -147,21 +134,15 @@ impl Fold {
 pub fn merged(report: &Report) -> Vec<Entry<'_>> {
     let (mut entries, mut places) = (Vec::<Entry>::new(), HashMap::new());
     for item in report.items() {
-        let is_cosmetic =
-            item.what == Kind::Cosmetic.words() && item.attention == Attention::Routine;
+        let is_cosmetic = item.kind == Some(Kind::Cosmetic) && item.attention == Attention::Routine;
         let changed = item.lines.iter().filter(|_| !is_cosmetic).flat_map(|line| {
             let changed = line.words.iter().filter(|words| !matches!(words, Words::Same(_)));
             changed.map(|words| (&line.label, words))
         });
+        // Nothing but its name tells one new tool from another.
         let alone = item.tool.as_ref().filter(|_| item.values.is_empty()).map(|tool| &tool.name);
-        let likeness = (
-            &item.owner.provider,
-            item.attention,
-            &item.what,
-            &item.values,
-            alone,
-            Vec::from_iter(changed),
-        );
+        let event = (item.attention, &item.what, &item.values, Vec::from_iter(changed));
+        let likeness = (&item.owner.provider, alone, event);
         let place = *places.entry(likeness).or_insert(entries.len());
         if place == entries.len() {
             let (lines, limits) =
@@ -262,12 +243,8 @@ impl Entry<'_> {
 
     /// The marks that a view sets around an entry and its lines count as words too.
     fn length(&self) -> usize {
-        let heading = [
-            self.subjects(str::to_owned),
-            self.event(str::to_owned),
-            self.why().unwrap_or_default(),
-        ];
-        let words = heading.iter().map(|text| length(text));
+        let (subjects, event) = (self.subjects(str::to_owned), self.event(str::to_owned));
+        let words = [subjects, event].into_iter().chain(self.why()).map(|text| length(&text));
         3 + words.chain(self.lines.iter().map(|line| line.length() + 1)).sum::<usize>()
     }
 }

@@ -43,7 +43,7 @@ fn report(before: &[Value], after: &[Value]) -> Report {
     let changed: BTreeSet<_> = changed.map(|(name, _)| *name).collect();
     let upgrade = Upgrade::between((&before, &none), &after, &changed);
     let mut report = Report::default();
-    report.about(None, None).upgrade(upgrade.tools.iter(), &none, |_| None);
+    report.about(None).upgrade(upgrade.tools.iter(), &none, |_| None);
     report
 }
 

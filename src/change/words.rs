@@ -42,7 +42,7 @@ impl Display for Words {
 }
 
 /// One value as it changed. Its pieces are read with a space between them.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Line {
     /// Where the value is, if the item does not already say.
     pub label: String,

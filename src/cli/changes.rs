@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::Console;
 use super::console::{BOLD, DIM, GREEN, PLAIN, RED, YELLOW};
-use crate::change::{Attention, Effect, Entry, Line, Outline, Report, Section, Words};
+use crate::change::{Attention, Effect, Entry, Line, Outline, Report, Words};
 use crate::model::{MethodKey, Mode, Risk, Slug};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -17,7 +17,7 @@ impl Depth {
     /// A long report would scroll its own lead off a screen. A log or a pager is read from the top,
     /// and cannot be asked for more.
     pub fn of(out: &Console, is_asked_for_all: bool) -> Self {
-        if is_asked_for_all || !out.is_screen() { Self::Full } else { Self::Folded }
+        if is_asked_for_all || !out.is_screen { Self::Full } else { Self::Folded }
     }
 }
 
@@ -29,23 +29,17 @@ pub enum Owners {
 }
 
 pub fn show(out: &Console, outline: &Outline, owners: Owners, depth: Depth) {
-    outline.open.iter().for_each(|open| section(out, open, owners));
-    if depth == Depth::Full {
-        outline.folded.iter().for_each(|folded| section(out, folded, owners));
-    } else if !outline.folded.is_empty() {
-        let titles = outline.folded.iter().map(|section| section.title.to_lowercase());
-        out.line("");
-        out.wrapped(
-            0,
-            &[(DIM, &format!("`--full` unfolds: {}.", titles.collect::<Vec<_>>().join("; ")))],
-        );
+    let unfolded = outline.folded.iter().filter(|_| depth == Depth::Full);
+    for section in outline.open.iter().chain(unfolded) {
+        out.heading(&section.title);
+        section.entries.iter().for_each(|one| entry(out, one, owners));
     }
-}
-
-pub fn section(out: &Console, section: &Section, owners: Owners) {
-    out.line("");
-    out.styled(BOLD.underline(), &section.title);
-    section.entries.iter().for_each(|one| entry(out, one, owners));
+    if depth == Depth::Folded && !outline.folded.is_empty() {
+        let titles: Vec<_> =
+            outline.folded.iter().map(|folded| folded.title.to_lowercase()).collect();
+        out.line("");
+        out.wrapped(0, &[(DIM, &format!("`--full` unfolds: {}.", titles.join("; ")))]);
+    }
 }
 
 pub fn entry(out: &Console, entry: &Entry, owners: Owners) {

@@ -1,17 +1,16 @@
 //! Everything that is printed or asked. Each line is made safe here, whoever wrote its text.
 
 use std::io::{self, IsTerminal, Write};
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard};
 
 use anyhow::{Context, Result};
 use clap::builder::styling::{AnsiColor, Style};
 use console::{Term, measure_text_width};
 use serde::Serialize;
-use serde_json::{Value, json};
 
 use crate::finding::{Finding, human};
 use crate::model::words;
-use crate::{secrets, text};
+use crate::{json, secrets, text};
 
 pub const PLAIN: Style = Style::new();
 pub const BOLD: Style = Style::new().bold();
@@ -32,16 +31,27 @@ pub struct Console {
     pub format: Format,
     /// `--yes`.
     pub agreed: bool,
+    /// The output goes to a screen, and not to a file or another program.
+    pub is_screen: bool,
     pending: Mutex<String>,
 }
 
 impl Console {
     pub fn new(format: Format, agreed: bool) -> Self {
-        Self { format, agreed, pending: Mutex::default() }
+        Self { format, agreed, is_screen: io::stdout().is_terminal(), pending: Mutex::default() }
     }
 
-    fn push(&self, text: &str) {
-        self.pending.lock().expect("nothing panics under this lock").push_str(text);
+    /// Where a thread can write its part of the output, to be [appended](Self::append) in order.
+    pub fn aside(&self) -> Self {
+        Self { pending: Mutex::default(), ..*self }
+    }
+
+    pub fn append(&self, aside: Self) {
+        self.pending().push_str(&aside.pending());
+    }
+
+    fn pending(&self) -> MutexGuard<'_, String> {
+        self.pending.lock().expect("nothing panics under this lock")
     }
 
     /// One line of the human format.
@@ -53,15 +63,21 @@ impl Console {
         self.spans(&[(style, text.as_ref())]);
     }
 
+    pub fn heading(&self, text: &str) {
+        self.line("");
+        self.styled(BOLD.underline(), text);
+    }
+
     pub fn spans(&self, spans: &[(Style, &str)]) {
         if self.format == Format::Human {
-            self.push(&painted(spans));
+            let line = painted(spans);
+            self.pending().push_str(&line);
         }
     }
 
     /// [`Self::spans`], broken between words to fit a screen. Further lines are indented.
     pub fn wrapped(&self, indent: usize, spans: &[(Style, &str)]) {
-        let screen = self.is_screen().then(|| Term::stdout().size_checked()).flatten();
+        let screen = self.is_screen.then(|| Term::stdout().size_checked()).flatten();
         let Some((_, width @ 40..)) = screen else { return self.spans(spans) };
         let (margin, mut line, mut column) = (" ".repeat(indent), Vec::new(), 0);
         for (style, text) in spans {
@@ -78,32 +94,30 @@ impl Console {
         self.spans(&line);
     }
 
-    /// Whether the output goes to a screen, and not to a file or another program.
-    pub fn is_screen(&self) -> bool {
-        io::stdout().is_terminal()
-    }
-
     /// Text that is already safe, in any format but JSON.
     pub fn verbatim(&self, text: &str) {
         if self.format != Format::Json {
-            self.push(text);
+            self.pending().push_str(text);
         }
     }
 
     pub fn findings(&self, findings: &[Finding], unfolded: bool) {
         if self.format == Format::Human {
-            self.push(&human::render(findings, unfolded));
+            self.verbatim(&human::render(findings, unfolded));
         }
     }
 
     /// The command's one JSON document.
     pub fn json<T: Serialize>(&self, keys: impl FnOnce() -> T) {
+        #[derive(Serialize)]
+        struct Versioned<T> {
+            version: u32,
+            #[serde(flatten)]
+            keys: T,
+        }
         if self.format == Format::Json {
-            let mut document = serde_json::Map::from_iter([("version".to_owned(), 1.into())]);
-            if let Value::Object(keys) = json!(keys()) {
-                document.extend(keys);
-            }
-            self.push(&crate::json::inert(&crate::json::pretty(&document)));
+            let text = json::inert(&json::pretty(&Versioned { version: 1, keys: keys() }));
+            self.pending().push_str(&text);
         }
     }
 
@@ -113,16 +127,13 @@ impl Console {
     }
 
     pub fn warn(&self, text: impl AsRef<str>) {
-        self.to_stderr(&[
-            (YELLOW.bold(), "warning"),
-            (PLAIN, ": "),
-            (PLAIN, &secrets::redact(text.as_ref())),
-        ]);
+        let message = secrets::redact(text.as_ref());
+        self.to_stderr(&[(YELLOW.bold(), "warning"), (PLAIN, ": "), (PLAIN, &message)]);
     }
 
     pub fn error(&self, error: &anyhow::Error) {
         let message = secrets::redact(&format!("{error:#}")).into_owned();
-        if self.pending.lock().is_ok_and(|pending| pending.is_empty()) {
+        if self.pending().is_empty() {
             self.json(|| super::Document::Failure { error: &message });
         }
         self.to_stderr(&[(RED.bold(), "error"), (PLAIN, ": "), (PLAIN, &message)]);
@@ -135,8 +146,7 @@ impl Console {
 
     /// A reader that has stopped listening, as `head` does, is no failure.
     pub fn flush(&self) -> Result<()> {
-        let text =
-            std::mem::take(&mut *self.pending.lock().expect("nothing panics under this lock"));
+        let text = std::mem::take(&mut *self.pending());
         // Stripping colour line by line would cost a system call for each.
         let written = match anstream::AutoStream::choice(&io::stdout()) {
             anstream::ColorChoice::Never => {
@@ -179,14 +189,12 @@ impl Console {
     pub fn choose(&self, question: &str, options: &[String]) -> Result<usize> {
         options.iter().zip(1..).for_each(|(option, n)| self.note(format!("{n:>3}) {option}")));
         self.ask(question.trim_end_matches('?'), |answer| {
-            let is_named = |option: &&String| {
-                option
-                    .split([':', ' '])
-                    .next()
-                    .is_some_and(|word| word.eq_ignore_ascii_case(answer))
+            let is_named = |index: &usize| {
+                let word = options[*index].split([':', ' ']).next().unwrap_or_default();
+                word.eq_ignore_ascii_case(answer)
             };
-            let named = options.iter().position(|option| is_named(&option));
-            let named = named.filter(|_| options.iter().filter(is_named).count() == 1);
+            let mut named = (0..options.len()).filter(is_named);
+            let named = named.next().filter(|_| named.next().is_none());
             let numbered = (1..=options.len()).position(|number| number.to_string() == answer);
             numbered.or(named).ok_or(format!("give a number from 1 to {}", options.len()))
         })

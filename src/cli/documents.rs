@@ -60,9 +60,9 @@ pub enum Document<'a> {
 pub struct ClassifiedTool<'a> {
     pub name: &'a str,
     pub risk: Risk,
-    pub reason: &'a str,
+    pub reason: String,
     /// Why it is suggested the mark of that name.
-    pub privileged: Option<&'a str>,
+    pub privileged: Option<String>,
     pub marks: Vec<Mark>,
     pub hint_conflict: bool,
 }

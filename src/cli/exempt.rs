@@ -59,14 +59,21 @@ impl Args {
             return Ok(Exit::Fine);
         }
 
+        // The exemptions of a provider that does not load may be the very file that is broken.
+        let owner = |finding: &Finding| {
+            let slug = finding.provider.as_ref()?.parse::<Slug>().ok()?;
+            (catalog.entries.binary_search(&slug).is_ok() && !broken.contains(&slug))
+                .then_some(slug)
+        };
         let (mut chosen, remaining): (Vec<_>, Vec<_>) = findings.iter().partition(|finding| {
             // Accepting a credential lets it be copied, so each is accepted by name or not at all.
             let is_routine = finding.fails() && !finding.holds_credential();
             let wanted =
                 self.code.map_or(is_routine, |code| finding.code == code && !finding.exempt);
-            wanted && finding.code.is_exemptable() && finding.provider.is_some()
+            wanted && finding.code.is_exemptable() && owner(finding).is_some()
         });
         if let (Some(code), Some(slug)) = (self.code, &self.slug) {
+            ensure!(broken.is_empty(), "`{slug}` does not load; `catalog check {slug}` says why");
             ensure!(!chosen.is_empty(), "`{slug}` has no `{code}` finding to exempt");
         }
         let reason = match self.reason {
@@ -87,36 +94,21 @@ impl Args {
                 reason: reason.clone(),
                 date: today.clone(),
             });
-            let slug = group[0].provider.as_ref().and_then(|slug| slug.parse::<Slug>().ok());
-            let loads =
-                |slug: &Slug| catalog.entries.binary_search(slug).is_ok() && !broken.contains(slug);
-            if let Some(slug) = slug.filter(loads) {
-                record(&mut batch, &lock, &slug, files.get(&slug), exemptions.collect())?;
-                changed.push(slug);
-            }
+            let slug = owner(group[0]).expect("only such findings were chosen");
+            record(&mut batch, &lock, &slug, files.get(&slug), exemptions.collect())?;
+            changed.push(slug);
         }
         lock.commit(batch)?;
         generate::after_change(context, &lock, &changed)?;
 
-        for finding in &chosen {
-            out.line(format!(
-                "  {} [{}]: {}",
-                finding.owner().unwrap_or_default(),
-                finding.code,
-                finding.message
-            ));
+        for finding @ Finding { code, message, .. } in &chosen {
+            out.line(format!("  {} [{code}]: {message}", finding.owner().unwrap_or_default()));
         }
         out.line(format!("Exempted {}.", text::count(chosen.len(), "finding")));
-        let left: BTreeSet<_> = remaining
-            .iter()
-            .filter(|f| f.fails() && f.code != Code::GeneratedStale)
-            .map(|f| f.code)
-            .collect();
+        let failing = remaining.iter().filter(|f| f.fails() && f.code != Code::GeneratedStale);
+        let left = text::quoted(BTreeSet::from_iter(failing.map(|finding| finding.code)));
         if !left.is_empty() && self.all {
-            out.line(format!(
-                "Still failing, and not exempted by `--all`: {}.",
-                text::quoted(left)
-            ));
+            out.line(format!("Still failing, and not exempted by `--all`: {left}."));
         }
         out.json(|| Document::Exempted { exempted: &chosen });
         Ok(Exit::Fine)

@@ -3,7 +3,7 @@ use anyhow::Result;
 use super::console::{BOLD, DIM, PLAIN};
 use super::documents::Rule;
 use super::{Context, Document, Exit, Format};
-use crate::finding::Code;
+use crate::finding::{self, Code};
 
 /// Explain a finding's code, or list them all
 #[derive(clap::Args)]
@@ -32,12 +32,9 @@ impl Args {
             for family in families() {
                 out.styled(BOLD, family[0].rule().family);
                 for code in family {
-                    let rule = code.rule();
-                    out.spans(&[
-                        (PLAIN, &format!("  {code:<24}")),
-                        (DIM, &format!("{:<9}", rule.level.to_string())),
-                        (PLAIN, rule.what),
-                    ]);
+                    let (name, rule) = (format!("  {code:<24}"), code.rule());
+                    let level = format!("{:<9}", rule.level.to_string());
+                    out.spans(&[(PLAIN, &name), (DIM, &level), (PLAIN, rule.what)]);
                 }
             }
         }
@@ -64,14 +61,8 @@ fn reference<'a>(families: impl Iterator<Item = &'a [Code]>) -> String {
             family[0].rule().family
         );
         for &code in family {
-            let rule = code.rule();
-            page += &format!(
-                "| `{code}` | {} | {} {} | {} |\n",
-                standing(code),
-                rule.what,
-                rule.why,
-                rule.fix
-            );
+            let (finding::Rule { what, why, fix, .. }, level) = (code.rule(), standing(code));
+            page += &format!("| `{code}` | {level} | {what} {why} | {fix} |\n");
         }
     }
     page

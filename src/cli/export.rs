@@ -139,15 +139,10 @@ fn compare(
     let mut findings = destination.findings(catalog, "run the same export without `--check`");
     finding::sort(&mut findings);
     context.out.findings(&findings, false);
-    context.out.line(match findings.len() {
-        0 => format!("The export in `{}` is up to date.", destination.shown),
-        files => {
-            format!(
-                "The export in `{}` differs in {}.",
-                destination.shown,
-                text::count(files, "file")
-            )
-        }
+    let (folder, files) = (&destination.shown, text::count(findings.len(), "file"));
+    context.out.line(match findings.is_empty() {
+        true => format!("The export in `{folder}` is up to date."),
+        false => format!("The export in `{folder}` differs in {files}."),
     });
     report.findings.extend(findings);
     Ok(())
@@ -170,14 +165,9 @@ fn write(
     let batch = compared.comparison.into_batch();
     let (written, removed) = (batch.paths(), batch.removals.clone());
     folder.commit(batch)?;
-    out.line(format!(
-        "Exported {} to `{}`.",
-        text::count(compared.providers, "provider"),
-        destination.shown
-    ));
-    removed
-        .iter()
-        .for_each(|path| out.line(format!("Removed {path}, which an earlier export wrote.")));
+    let providers = text::count(compared.providers, "provider");
+    out.line(format!("Exported {providers} to `{}`.", destination.shown));
+    removed.iter().for_each(|p| out.line(format!("Removed {p}, which an earlier export wrote.")));
     compared.notes.iter().for_each(|note| out.line(note));
     report.written.extend(written);
     report.removed.extend(removed);

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::access::Address;
 use crate::change::{Effect, Notes};
-use crate::json;
+use crate::json::{self, Change};
 use crate::model::{Availability, Class, Provider, Review, class_of};
 use crate::review::{self, Covered, ProviderStatus};
 use crate::store::{Entry, MethodEntry};
@@ -35,20 +35,21 @@ pub fn provider(
     }
     let earlier = || before.into_iter().flat_map(|before| before.entry.methods());
     for method in after.entry.methods() {
-        let notes = &mut notes.of_method(&method.key);
+        let notes = &mut notes.of_method(method);
         match earlier().find(|old| old.key == method.key) {
             Some(earlier) => changed_method(notes, earlier, method),
             None => new_method(notes, method),
         }
     }
     for gone in earlier().filter(|old| !after.entry.methods().any(|new| new.key == old.key)) {
-        notes.of_method(&gone.key).say(Effect::Narrows, "method removed");
+        notes.of_method(gone).say(Effect::Narrows, "method removed");
     }
 }
 
 fn changed_provider(notes: &mut Notes, before: &ProviderStatus, after: &ProviderStatus) {
     let (was, is) = (before.availability(), after.availability());
-    if was.to_string() != is.to_string() {
+    let is_moved = was.to_string() != is.to_string();
+    if is_moved {
         let effect = Effect::widens_if(reach(&is) >= reach(&was));
         notes.add(effect, "availability", [format!("{was} → {is}")]);
     }
@@ -59,15 +60,18 @@ fn changed_provider(notes: &mut Notes, before: &ProviderStatus, after: &Provider
         }
         _ => {}
     }
-    let [old, new] = [before, after].map(|side| Covered::of_provider(side.entry).access);
-    for change in json::changes(&old, &new) {
-        let is_told = AVAILABILITY.contains(&&*change.path[0]) && was.to_string() != is.to_string();
-        (!is_told).then(|| notes.covered_value(&change));
+    if is_same_file(before.entry, after.entry)
+        && before.entry.research.as_deref() == after.entry.research.as_deref()
+    {
+        return;
     }
+    let is_untold = |change: &&Change| !is_moved || !AVAILABILITY.contains(&&*change.path[0]);
+    let [old, new] = [before, after].map(|side| Covered::of_provider(side.entry).access);
+    json::changes(&old, &new).iter().filter(is_untold).for_each(|c| notes.covered_value(c));
     let [old, new] = [before, after].map(|side| own_values(side.provider));
-    for change in json::changes(&old, &new).iter().filter(|change| is_listing(&change.path[0])) {
-        let is_told = AVAILABILITY.contains(&&*change.path[0]) && was.to_string() != is.to_string();
-        (!is_told).then(|| notes.value(Effect::Neutral, "listing changed", change));
+    let changes = json::changes(&old, &new);
+    for change in changes.iter().filter(is_untold).filter(|change| is_listing(&change.path[0])) {
+        notes.value(Effect::Neutral, "listing changed", change);
     }
 
     // Users are offered the first method, and some tools take it for the only one.
@@ -81,6 +85,11 @@ fn changed_provider(notes: &mut Notes, before: &ProviderStatus, after: &Provider
         let order = format!("{} → {}", old.join(", "), new.join(", "));
         notes.add(Effect::Widens, "methods reordered, and the first is offered first", [order]);
     }
+}
+
+/// Most changes are to the ledger alone, and comparing a provider key by key is slow.
+fn is_same_file(before: &Entry, after: &Entry) -> bool {
+    before.provider.as_deref() == after.provider.as_deref()
 }
 
 fn own_values(provider: &Provider) -> Value {
@@ -119,16 +128,17 @@ fn changed_method(notes: &mut Notes, before: MethodEntry, after: MethodEntry) {
     if BTreeSet::from_iter(before.scopes()) != BTreeSet::from_iter(after.scopes()) {
         notes.scopes(before.scopes(), &after);
     }
-    let [old, new] = [&before, &after].map(|side| Covered::of_method(side).access);
-    json::changes(&old, &new).iter().for_each(|change| notes.covered_value(change));
-    let [old, new] = [before, after].map(|side| Covered::of(side).safety);
-    review::safety_changes(&old, &new).iter().for_each(|change| notes.safety_text(change));
+    if !is_same_file(before.entry, after.entry) {
+        let [old, new] = [&before, &after].map(|side| Covered::of_method(side).access);
+        json::changes(&old, &new).iter().for_each(|change| notes.covered_value(change));
+        let [old, new] = [before, after].map(|side| Covered::of(side).safety);
+        review::safety_changes(&old, &new).iter().for_each(|change| notes.safety_text(change));
+    }
     match (before.observation(), after.observation()) {
-        (Some(old), Some(new)) => notes.observation(
-            old,
-            new,
-            &review::sign_in_changes(&after, &old.sign_in, &new.sign_in),
-        ),
+        (Some(old), Some(new)) if old != new => {
+            let drift = review::sign_in_changes(&after, &old.sign_in, &new.sign_in);
+            notes.observation(old, new, &drift);
+        }
         (None, Some(_)) => notes.say(Effect::Neutral, "first observation recorded"),
         (Some(_), None) if after.records.observation.is_none() => {
             notes.say(Effect::Widens, "observation removed");
@@ -151,6 +161,9 @@ pub fn review(notes: &mut Notes, before: Option<&Review>, after: Option<&Review>
 /// Whether a provider that stays has changed in text that no review covers.
 pub fn copy_changed(before: &Entry, after: &Entry) -> bool {
     let (Some(old), Some(new)) = (&before.provider, &after.provider) else { return false };
+    if is_same_file(before, after) {
+        return false;
+    }
     let provider = (
         json::changes(&own_values(old), &own_values(new)),
         [before, after].map(|entry| Covered::of_provider(entry).access),

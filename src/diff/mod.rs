@@ -8,6 +8,7 @@ mod tools;
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use rayon::prelude::*;
 
 use crate::change::{Effect, Notes, Report};
 use crate::finding::Code;
@@ -17,6 +18,9 @@ use crate::review::ProviderStatus;
 use crate::store::{Catalog, Entry, Store, paths};
 pub use news::news;
 use revision::Revision;
+
+/// Their earlier files are held whole, and each may have a tool list.
+const ENTRIES_AT_ONCE: usize = 32;
 
 #[derive(Default)]
 pub struct Comparison {
@@ -29,16 +33,24 @@ pub struct Comparison {
 
 /// How the catalog in `store` differs from what it was at the git revision `revision`.
 pub fn since(store: &Store, revision: &str) -> Result<Comparison> {
-    let earlier = Revision::read(store, revision)?;
-    let (changed, old_store) = (&earlier.changed, earlier.store());
-    let slugs = revision::slugs(changed);
-    let [before, after] = [&old_store, store].map(|store| store.open_only(slugs.clone()));
-    let after = after.visit(|entry| compare(&before, &entry, changed));
+    let revision = Revision::find(store, revision)?;
+    let (changed, slugs) = (&revision.changed, revision.changed_entries());
+    // Reading files from git takes as long as comparing them, so both are spread over the cores.
+    let compare_some = |slugs: &[Slug]| {
+        let folder = revision.check_out(slugs)?;
+        let [before, after] = [&Store::at(folder.path()), store]
+            .map(|store| store.open_only(slugs.iter().cloned().collect()));
+        Ok(after.visit(|entry| compare(&before, &entry, changed)))
+    };
+    let compared: Vec<_> =
+        slugs.par_chunks(ENTRIES_AT_ONCE).map(compare_some).collect::<Result<_>>()?;
+    let folder = revision.check_out(&[])?;
+    let [before, after] = [&Store::at(folder.path()), store].map(|s| s.open_only(BTreeSet::new()));
 
     let mut found = Comparison::default();
-    let notes = &mut found.report.about(None, None);
-    let unloadable: BTreeSet<_> =
-        after.load_errors().filter_map(|error| error.file.as_ref()).collect();
+    let notes = &mut found.report.about(None);
+    let errors = after.load_errors().chain(compared.iter().flat_map(Catalog::load_errors));
+    let unloadable: BTreeSet<_> = errors.filter_map(|error| error.file.as_ref()).collect();
     notes.list(Effect::Widens, "files that do not load, so their effect is unknown", unloadable);
     settings(notes, &before.config, &after.config);
     let templates = changed
@@ -46,7 +58,7 @@ pub fn since(store: &Store, revision: &str) -> Result<Comparison> {
         .filter(|path| path.starts_with(paths::TEMPLATES) && path.ends_with(".jinja"));
     notes.list(Effect::Widens, "templates changed, which decide what the pages show", templates);
 
-    for own in after.entries {
+    for own in compared.into_iter().flat_map(|some| some.entries) {
         found.report.append(own.report);
         found.copy.extend(own.copy);
         found.unreviewed.extend(own.unreviewed);
@@ -57,7 +69,7 @@ pub fn since(store: &Store, revision: &str) -> Result<Comparison> {
 /// How the entry `new` differs from what it was `before`. `changed` has the files that differ.
 fn compare(before: &Catalog<Slug>, new: &Entry, changed: &BTreeSet<String>) -> Comparison {
     let (slug, mut found) = (&new.slug, Comparison::default());
-    let notes = &mut found.report.about(Some(slug), None);
+    let notes = &mut found.report.about(Some(slug));
     let old = &before.load_entry(slug).0.unwrap_or_else(|slug| {
         notes.say(Effect::Neutral, "did not load before, so all of it counts as new");
         Entry::new(slug)
@@ -65,7 +77,7 @@ fn compare(before: &Catalog<Slug>, new: &Entry, changed: &BTreeSet<String>) -> C
     let [was, is] = [old, new].map(ProviderStatus::of);
     access::provider(notes, was.as_ref(), is.as_ref());
     for status in is.iter().flat_map(|provider| &provider.methods) {
-        let notes = &mut notes.of_method(&status.method.key);
+        let notes = &mut notes.of_method(status.method);
         let mut methods = was.iter().flat_map(|provider| &provider.methods);
         let was = methods.find(|was| was.method.key == status.method.key);
         // Without the reviewed definitions, a changed tool is shown whole and flagged.
@@ -98,13 +110,10 @@ fn settings(notes: &mut Notes, before: &Config, after: &Config) {
     };
     for &code in Code::ALL.iter().filter(|&&code| before.level(code) != after.level(code)) {
         let relaxed = leniency(after, code) > leniency(before, code);
-        let what = format!(
-            "rule {} from {} to {}",
-            if relaxed { "relaxed" } else { "tightened" },
-            word(before, code),
-            word(after, code)
-        );
-        notes.add(if relaxed { Effect::Widens } else { Effect::Neutral }, what, [code]);
+        let (effect, how) =
+            if relaxed { (Effect::Widens, "relaxed") } else { (Effect::Neutral, "tightened") };
+        let (from, to) = (word(before, code), word(after, code));
+        notes.add(effect, format!("rule {how} from {from} to {to}"), [code]);
     }
     let [old, new] = [before, after].map(json::compact);
     for change in json::changes(&old, &new) {
@@ -126,11 +135,8 @@ fn exemptions(notes: &mut Notes, before: &Entry, after: &Entry) {
         (a.code, &a.method, &a.subject) == (b.code, &b.method, &b.subject)
     };
     for added in new.iter().filter(|added| !old.iter().any(|known| same(known, added))) {
-        notes.add(
-            Effect::Widens,
-            format!("new exemption from {}", added.code),
-            [&added.subject, &added.reason],
-        );
+        let what = format!("new exemption from {}", added.code);
+        notes.add(Effect::Widens, what, [&added.subject, &added.reason]);
     }
     let removed = old.iter().filter(|removed| !new.iter().any(|known| same(known, removed)));
     notes.list(Effect::Neutral, "exemptions removed", removed.map(|exemption| exemption.code));

@@ -11,17 +11,15 @@ use crate::{text, tools};
 /// `method` still has the earlier records. Those that did not change are `None`.
 pub fn news(method: MethodEntry, seen: Option<&Observation>, listed: Option<&Inventory>) -> Report {
     let mut report = Report::default();
-    let notes = &mut report.about(Some(method.slug()), Some(&method.key));
+    let notes = &mut report.about_method(method);
     match (method.observation(), seen) {
         (Some(old), Some(new)) => {
             let drift = review::sign_in_changes(&method, &old.sign_in, &new.sign_in);
             notes.observation(old, new, &drift);
         }
         (None, Some(new)) => {
-            notes.say(
-                Effect::Neutral,
-                format!("first observation: sign-in is {}", new.sign_in.auth),
-            );
+            let auth = new.sign_in.auth;
+            notes.say(Effect::Neutral, format!("first observation: sign-in is {auth}"));
         }
         (_, None) => {}
     }
@@ -33,11 +31,8 @@ pub fn news(method: MethodEntry, seen: Option<&Observation>, listed: Option<&Inv
                 notes.say(Effect::Neutral, format!("first list: {tools}"));
             }
         }
-        notes.list(
-            Effect::Neutral,
-            "the list replaces that of",
-            review::tools_listed_elsewhere(method),
-        );
+        let elsewhere = review::tools_listed_elsewhere(method);
+        notes.list(Effect::Neutral, "the list replaces that of", elsewhere);
     }
     report
 }
@@ -71,12 +66,8 @@ fn tool_news(notes: &mut Notes, before: &MethodStatus, listed: &Inventory) {
     for (effect, what, names) in groups {
         notes.summary(effect, format!("{} {what}", text::count(names.len(), "tool")), names);
     }
-    if before.instructions() != listed.instructions.as_deref() {
-        notes.instructions(
-            before.instructions(),
-            listed.instructions.as_deref(),
-            before.review,
-            &now,
-        );
+    let (then, instructions) = (before.instructions(), listed.instructions.as_deref());
+    if then != instructions {
+        notes.instructions(then, instructions, before.review, &now);
     }
 }

@@ -2,9 +2,11 @@
 //!
 //! No exemption and no rule level is consulted: those quiet `check`, and grant nothing.
 
-use super::{MethodStatus, Objection, covers};
+use std::fmt::Display;
+
+use super::{MethodStatus, Objection};
 use crate::finding::Code;
-use crate::model::{Auth, Availability};
+use crate::model::{Auth, Availability, words};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Use<'a> {
@@ -26,100 +28,62 @@ pub struct NotAdmitted {
     message: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Ground {
-    Blocked,
-    Withheld,
-    FeatureOff,
-    Unreviewed,
-    Unobserved,
-}
+words!(Ground {
+    Blocked = "blocked",
+    Withheld = "withheld",
+    FeatureOff = "behind a feature key",
+    Unreviewed = "unreviewed",
+    Unobserved = "never observed",
+});
 
-impl std::fmt::Display for Ground {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(match self {
-            Self::Blocked => "blocked",
-            Self::Withheld => "withheld",
-            Self::FeatureOff => "behind a feature key",
-            Self::Unreviewed => "unreviewed",
-            Self::Unobserved => "never observed",
-        })
-    }
-}
+type Verdict = Result<(), NotAdmitted>;
 
 impl MethodStatus<'_> {
-    pub fn admit(&self, wanted: Use) -> Result<(), NotAdmitted> {
-        let admitted = match wanted {
-            Use::Publish => self.review_holds().and_then(|()| self.safety_text_is_reviewed()),
+    pub fn admit(&self, wanted: Use) -> Verdict {
+        match wanted {
+            Use::Publish => {
+                self.has_no_objection(|_| true)?;
+                match self.safety_changes.is_empty() {
+                    true => Ok(()),
+                    false => self.awaits_review("safety text changed", Code::SafetyUnreviewed),
+                }
+            }
             Use::Serve { features } => self.can_be_served(features),
             Use::Login { features } => self.can_be_served(features).and_then(|()| self.was_seen()),
             Use::SendCredential => {
-                let own_feature = self.method.provider.experimental_feature_key.as_slice();
-                self.is_offered(own_feature).and_then(|()| self.route_is_reviewed())
+                self.is_offered(self.method.provider.experimental_feature_key.as_slice())?;
+                self.has_no_objection(Objection::may_move_credential)
             }
-        };
-        admitted.map_err(|(ground, why)| NotAdmitted {
-            ground,
-            message: format!("{} {why}", self.method),
-        })
+        }
     }
 
     fn can_be_served(&self, features: &[String]) -> Verdict {
         self.is_offered(features)?;
-        self.review_holds()?;
+        self.has_no_objection(|_| true)?;
         if let Some((name, problem)) = self.policy_problems().next() {
-            return Err(self.unreviewed(&format!("`{name}` {problem}"), Code::ToolPolicyInvalid));
+            return self.awaits_review(format!("`{name}` {problem}"), Code::ToolPolicyInvalid);
         }
-        let review = self.method.command("review");
-        match self.awaits_baseline() {
-            true => Err((
-                Ground::Unreviewed,
-                format!(
-                    "has a first observation that nobody has accepted; run `{review} --baseline`"
-                ),
-            )),
-            false => Ok(()),
+        if self.awaits_baseline() {
+            let accept = format!("run `{} --baseline`", self.method.command("review"));
+            let why = format!("has a first observation that nobody has accepted; {accept}");
+            return self.refuse(Ground::Unreviewed, &why);
         }
+        Ok(())
     }
 
     fn is_offered(&self, features: &[String]) -> Verdict {
         match self.method.availability() {
-            Availability::Hidden | Availability::Store => Ok(()),
-            Availability::Feature { key } if features.contains(&key) => Ok(()),
-            Availability::Feature { key } => {
-                Err((Ground::FeatureOff, format!("is off by default; pass `--feature {key}`")))
-            }
-            Availability::Withheld { .. } => Err((Ground::Withheld, "is withheld".to_owned())),
-            Availability::Blocked { .. } => {
-                Err((Ground::Blocked, "is blocked by research".to_owned()))
-            }
+            Availability::Feature { key } if !features.contains(&key) => self
+                .refuse(Ground::FeatureOff, &format!("is off by default; pass `--feature {key}`")),
+            Availability::Hidden | Availability::Store | Availability::Feature { .. } => Ok(()),
+            Availability::Withheld { .. } => self.refuse(Ground::Withheld, "is withheld"),
+            Availability::Blocked { .. } => self.refuse(Ground::Blocked, "is blocked by research"),
         }
     }
 
-    fn review_holds(&self) -> Verdict {
-        match self.objections.first() {
-            Some(objection) => Err(self.unreviewed(&objection.to_string(), objection.code())),
-            None => Ok(()),
-        }
-    }
-
-    fn safety_text_is_reviewed(&self) -> Verdict {
-        match self.safety_changes.is_empty() {
-            true => Ok(()),
-            false => Err(self.unreviewed("safety text changed", Code::SafetyUnreviewed)),
-        }
-    }
-
-    fn route_is_reviewed(&self) -> Verdict {
-        let moves_credential = |objection: &&Objection| match objection {
-            Objection::Missing | Objection::Unsealed => true,
-            Objection::Changed(changes) => changes.iter().any(covers::moves_credential),
-            _ => false,
-        };
-        match self.objections.iter().find(moves_credential) {
-            Some(objection) => Err(self.unreviewed(&objection.to_string(), objection.code())),
-            None => Ok(()),
-        }
+    fn has_no_objection(&self, counts: fn(&Objection) -> bool) -> Verdict {
+        let first = self.objections.iter().find(|objection| counts(objection));
+        first.map_or(Ok(()), |objection| self.awaits_review(objection, objection.code()))
     }
 
     /// A stored credential is bound to the sign-in that a reviewer accepted.
@@ -131,14 +95,16 @@ impl MethodStatus<'_> {
         }
         let (refresh, review) = (method.command("refresh"), method.command("review"));
         let why = format!("was never observed; run `{refresh}`, then `{review} --baseline`");
-        Err((Ground::Unobserved, why))
+        self.refuse(Ground::Unobserved, &why)
     }
 
-    fn unreviewed(&self, why: &str, code: Code) -> (Ground, String) {
+    fn awaits_review(&self, why: impl Display, code: Code) -> Verdict {
         let review = self.method.command("review");
-        (Ground::Unreviewed, format!("awaits review: {why} [{code}]; run `{review}`"))
+        self.refuse(Ground::Unreviewed, &format!("awaits review: {why} [{code}]; run `{review}`"))
+    }
+
+    /// `why` is the rest of a sentence that starts with the method's name.
+    fn refuse(&self, ground: Ground, why: &str) -> Verdict {
+        Err(NotAdmitted { ground, message: format!("{} {why}", self.method) })
     }
 }
-
-/// A refusal has its ground, and the rest of a sentence that starts with the method's name.
-type Verdict = Result<(), (Ground, String)>;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::{Covered, MethodStatus, Pending, ToolChoices, policy};
+use super::{Covered, Input, MethodStatus, Pending, policy};
 use crate::change::{Decisions, ToolChange};
 use crate::json;
 use crate::model::{Mark, Method, MethodKey, Mode, Review, Risk, ToolReview};
@@ -108,8 +108,8 @@ fn carry_over(previous: &ToolReview, then: Option<ToolReview>, now: ToolReview) 
     }
     review.marks.extend(now.marks.difference(&then.marks));
     if (review.risk, &review.marks) != (previous.risk, &previous.marks) {
-        review.mode = review.mode.max(review.default_mode());
-        review.run_when.clear();
+        let least = review.default_mode();
+        hold(&mut review, least);
     }
     review.fingerprint = now.fingerprint;
     review
@@ -127,8 +127,7 @@ fn tighten(decision: &mut ToolReview, earlier: &ToolReview) {
     let refusals = json::missing_from(&earlier.deny_when, &decision.deny_when);
     decision.deny_when.extend(refusals.into_iter().cloned());
     if is_graver {
-        decision.mode = decision.mode.max(decision.default_mode());
-        decision.run_when.clear();
+        hold(decision, decision.default_mode());
     }
 }
 
@@ -164,9 +163,9 @@ pub(super) fn decided_elsewhere<'a>(
     Some((key, decision))
 }
 
-/// Keeps a tool from running unasked.
-fn hold(decision: &mut ToolReview) {
-    decision.mode = decision.mode.max(Mode::Ask);
+/// Makes the mode at least as strict as `least`, and lets no call run by a condition.
+pub(super) fn hold(decision: &mut ToolReview, least: Mode) {
+    decision.mode = decision.mode.max(least);
     decision.run_when.clear();
 }
 
@@ -182,7 +181,7 @@ pub(super) fn decide(
     status: &MethodStatus,
     pending: &Pending,
     precedents: &Precedents,
-    choices: &ToolChoices,
+    input: &Input,
 ) -> Result<Decisions, Unsound> {
     let (recorded, reviewed) = (status.recorded(), tools::index(&pending.reviewed.tools));
     let is_flagged =
@@ -197,7 +196,7 @@ pub(super) fn decide(
             decisions.insert(name.clone(), denied);
         }
     }
-    if choices.prune {
+    if input.prune {
         decisions.retain(|name, _| status.tools.contains_key(name.as_str()));
     }
 
@@ -229,7 +228,7 @@ pub(super) fn decide(
             decision.mode = Mode::Deny;
         }
         if is_flagged(name) {
-            hold(&mut decision);
+            hold(&mut decision, Mode::Ask);
         }
         let can_hold = |c: &_| policy::why_never_admits(c, tool.definition).is_none();
         decision.run_when.retain(|condition| decision.mode == Mode::Ask && can_hold(condition));
@@ -238,7 +237,8 @@ pub(super) fn decide(
 
     for (name, decision) in &mut decisions {
         let earlier = recorded.get(name).into_iter().chain(precedents.about(name));
-        choices.apply(name, decision, earlier.map(|earlier| earlier.mode).max());
+        let chosen = input.choices.about(name);
+        chosen.apply(decision, earlier.map(|earlier| earlier.mode).max());
         let definition = status.tools.get(name.as_str()).map(|tool| tool.definition);
         if !decision.unmarked.is_empty() {
             let suggested = definition.map(|tool| status.classifier().stakes(tool));
@@ -247,22 +247,20 @@ pub(super) fn decide(
             decision.unmarked.retain(|mark| is_suggested(mark) && !decision.marks.contains(mark));
         }
         let unsound = |problem| Unsound { tool: name.clone(), problem };
-        if is_flagged(name) && !choices.names(name) {
-            if choices.frees(name)
-                && (decision.mode == Mode::Allow || !decision.run_when.is_empty())
-            {
+        if is_flagged(name) && !chosen.is_named {
+            if chosen.frees() && (decision.mode == Mode::Allow || !decision.run_when.is_empty()) {
                 let problem =
                     "is flagged, so a pattern cannot let it run unasked; give its mode by name";
                 return Err(unsound(problem.to_owned()));
             }
-            hold(decision);
+            hold(decision, Mode::Ask);
         }
         let is_known = |c: &&_| {
             recorded
                 .get(name)
                 .is_some_and(|last| last.run_when.contains(c) || last.deny_when.contains(c))
         };
-        let mut given = choices.conditions(name).filter(|condition| !is_known(condition));
+        let mut given = chosen.conditions().filter(|condition| !is_known(condition));
         let mistake = || given.find_map(|condition| policy::mistake(condition, definition?));
         if let Some(problem) = policy::problem(decision, definition).or_else(mistake) {
             return Err(unsound(problem));

@@ -25,12 +25,12 @@ mod tests;
 mod tool_origin;
 
 pub use admit::{Ground, NotAdmitted, Use};
-pub use choices::{Selector, ToolChoices};
+pub use choices::{Choice, Selector, ToolChoices};
 pub use covers::{Covered, safety_changes, sign_in_changes};
 pub use decide::suggest;
 pub use objection::Objection;
 pub use pending::Pending;
-pub use proposal::{Input, Proposal, Trial};
+pub use proposal::{Digest, Input, Proposal, Trial};
 pub use record::{Gap, Statement, accept_baseline, gaps, gaps_for_store};
 pub use scopes::ScopeFit;
 pub use standing::Standing;

@@ -34,6 +34,13 @@ impl Objection {
         }
     }
 
+    pub(super) fn may_move_credential(&self) -> bool {
+        match self {
+            Self::Changed(changes) => changes.iter().any(super::covers::moves_credential),
+            _ => matches!(self, Self::Missing | Self::Unsealed),
+        }
+    }
+
     /// Whether the provider file now grants something other than what was read about.
     pub(super) fn is_of_access(&self) -> bool {
         matches!(self, Self::Changed(_) | Self::Scopes { .. })

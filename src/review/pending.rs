@@ -25,6 +25,10 @@ impl<'a> MethodStatus<'a> {
         self.review.map_or(&NONE, |review| &review.tools)
     }
 
+    pub(super) fn has_drifted(&self) -> bool {
+        self.objections.iter().any(|objection| matches!(objection, Objection::Drifted(_)))
+    }
+
     pub fn reviewed_list(&self, store: &Store) -> Result<ToolList> {
         store.reviewed_tools(self.method.slug(), &self.method.key).map_err(|damage| {
             anyhow!("{}: {}; {}", damage.file.unwrap_or_default(), damage.message, damage.help)
@@ -59,14 +63,13 @@ impl Pending {
                     notes.scopes(&last.scopes, &status.method)
                 }
                 (Objection::ObservationGone | Objection::ToolListGone, _) => {
-                    notes.say(Effect::Widens, objection.to_string());
+                    notes.say(Effect::Widens, objection);
                 }
                 _ => {}
             }
         }
         if let Some((before, seen)) = status.reference().zip(status.method.observation()) {
-            let has_drifted = status.objections.iter().any(|o| matches!(o, Objection::Drifted(_)));
-            let effect = if has_drifted { Effect::Widens } else { Effect::Neutral };
+            let effect = if status.has_drifted() { Effect::Widens } else { Effect::Neutral };
             for change in json::changes(&facts(before), &facts(&seen.sign_in)) {
                 notes.value(effect, "the server's sign-in changed", &change);
             }
@@ -75,12 +78,8 @@ impl Pending {
         if status.instructions_changed() {
             let before = self.reviewed.instructions.as_deref();
             let before = before.filter(|text| status.reviewed_instructions_are(Some(text)));
-            notes.instructions(
-                before,
-                status.instructions(),
-                next.or(status.review),
-                &status.tools,
-            );
+            let review = next.or(status.review);
+            notes.instructions(before, status.instructions(), review, &status.tools);
         }
         if let Some((last, next)) = status.review.zip(next) {
             notes.statement(last, next);
@@ -91,11 +90,8 @@ impl Pending {
     pub fn report(&self, notes: &mut Notes, status: &MethodStatus) {
         self.report_access(notes, status, None);
         notes.upgrade(self.upgrade.tools.iter(), status.recorded(), |_| None);
-        notes.summary(
-            Effect::Narrows,
-            "tools that the server no longer lists",
-            status.gone_tools(),
-        );
+        let gone = status.gone_tools();
+        notes.summary(Effect::Narrows, "tools that the server no longer lists", gone);
     }
 }
 

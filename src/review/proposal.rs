@@ -12,7 +12,7 @@ use crate::change::{Decisions, Effect, Report};
 use crate::model::{Condition, Date, MethodKey, Mode, ProofStep, Review, Signature, ToolList};
 use crate::store::Lock;
 use crate::tools::operations;
-use crate::{json, tools};
+use crate::{json, text, tools};
 
 const NOT_RECORDED: &str = "nothing was recorded";
 
@@ -22,9 +22,18 @@ pub struct Input {
     pub reviewer: Option<String>,
     pub statement: Statement,
     pub choices: ToolChoices,
+    pub deny_instructions: Option<bool>,
+    /// Forget the reviewed tools that the server no longer lists.
+    pub prune: bool,
     pub proofs: Vec<Trial>,
     /// The documentation was read again, although nothing has changed.
     pub renew: bool,
+}
+
+impl Input {
+    fn signature(&self, today: &Date) -> Signature {
+        Signature { by: self.reviewer.clone().unwrap_or_default(), date: today.clone() }
+    }
 }
 
 /// A step of live proof that the reviewer ran.
@@ -44,29 +53,53 @@ pub struct Proposal<'a> {
     today: Date,
 }
 
-fn draft(
-    status: &MethodStatus,
-    (pending, precedents): (&Pending, &Precedents),
-    input: &Input,
-    today: &Date,
-) -> Result<Review, Unsound> {
-    let decisions = decide(status, pending, precedents, &input.choices)?;
-    let signature =
-        Signature { by: input.reviewer.clone().unwrap_or_default(), date: today.clone() };
-    Ok(record(status, input, decisions, &signature))
+/// Names all that some proposals would record, decisions included, but not who signs them.
+#[derive(Default)]
+pub struct Digest {
+    whole: Vec<String>,
+    /// Without what the reviewer says of the documentation, or of a proof.
+    unstated: Vec<String>,
+}
+
+impl Digest {
+    pub fn of(proposals: &[Proposal]) -> Self {
+        let both = |Proposal { status, input, review, today, .. }: &Proposal| {
+            let (statement, proofs) = Default::default();
+            let input = Input { statement, proofs, ..input.clone() };
+            let unstated = record(status, &input, review.tools.clone(), &input.signature(today));
+            (json::digest(&content(review)), json::digest(&content(&unstated)))
+        };
+        let (whole, unstated) = proposals.iter().map(both).unzip();
+        Self { whole, unstated }
+    }
+
+    pub fn append(&mut self, other: Self) {
+        self.whole.extend(other.whole);
+        self.unstated.extend(other.unstated);
+    }
+
+    pub fn text(&self) -> String {
+        json::digest(&self.whole.clone().into())
+    }
+
+    /// A digest that was shown before there was a statement leaves the reviewer free to give one.
+    pub fn was_shown_as(&self, shown: &str) -> bool {
+        self.text() == shown || json::digest(&self.unstated.clone().into()) == shown
+    }
 }
 
 impl<'a> Proposal<'a> {
     pub fn new(lock: &Lock, status: MethodStatus<'a>, input: Input, today: Date) -> Result<Self> {
         let pending = Pending::of(&status, status.reviewed_list(lock)?);
         let precedents = Precedents::of(lock, &status);
-        let review =
-            draft(&status, (&pending, &precedents), &input, &today).context(NOT_RECORDED)?;
+        let decisions = decide(&status, &pending, &precedents, &input).context(NOT_RECORDED)?;
+        let review = record(&status, &input, decisions, &input.signature(&today));
         Ok(Self { status, pending, input, review, precedents, today })
     }
 
     pub(super) fn draft(&self, input: &Input) -> Result<Review, Unsound> {
-        draft(&self.status, (&self.pending, &self.precedents), input, &self.today)
+        let decisions = decide(&self.status, &self.pending, &self.precedents, input)?;
+        Ok(record(&self.status, input, decisions, &input.signature(&self.today)))
     }
 
     /// Takes in a change to the input.
@@ -95,22 +128,6 @@ impl<'a> Proposal<'a> {
         self.input.reviewer.is_none().then_some(Gap::Reviewer).into_iter().chain(gaps).collect()
     }
 
-    /// Names all that `proposals` would record, decisions included, but not who signs them.
-    pub fn digest(proposals: &[Self]) -> String {
-        json::digest(&proposals.iter().map(|proposal| content(&proposal.review)).collect())
-    }
-
-    /// Whether `digest` names these proposals. One that was shown before the reviewer had said
-    /// anything of the documentation, or of a proof, leaves them free to say it now.
-    pub fn were_shown_as(proposals: &[Self], digest: &str) -> Result<bool> {
-        let unstated = |proposal: &Self| {
-            let (statement, proofs) = Default::default();
-            Ok(content(&proposal.draft(&Input { statement, proofs, ..proposal.input.clone() })?))
-        };
-        Ok(Self::digest(proposals) == digest
-            || json::digest(&proposals.iter().map(unstated).collect::<Result<_>>()?) == digest)
-    }
-
     /// The other method whose decision a new or changed tool is about to get.
     pub fn adopted_from(&self, name: &str) -> Option<&'a MethodKey> {
         self.pending.upgrade.tools.get(name)?;
@@ -129,7 +146,7 @@ impl<'a> Proposal<'a> {
     /// All that differs from the last review.
     pub fn report(&self, report: &mut Report) {
         let (status, next) = (&self.status, &self.review);
-        let notes = &mut report.about(Some(status.method.slug()), Some(&status.method.key));
+        let notes = &mut report.about_method(status.method);
         self.pending.report_access(notes, status, Some(next));
         let unread = self.pending.upgrade.tools.iter().filter(|t| self.adopted_from(t.0).is_none());
         notes.upgrade(unread, status.recorded(), |name| next.tools.get(name));
@@ -140,8 +157,7 @@ impl<'a> Proposal<'a> {
 
     /// How the decisions differ from those of the last review.
     pub fn report_decisions(&self, report: &mut Report) {
-        let method = self.status.method;
-        let notes = &mut report.about(Some(method.slug()), Some(&method.key));
+        let notes = &mut report.about_method(self.status.method);
         let (mut adopted, mut own) = (BTreeMap::<_, Vec<_>>::new(), Decisions::new());
         let mut last = self.status.recorded().clone();
         for (name, decision) in &self.review.tools {
@@ -156,13 +172,9 @@ impl<'a> Proposal<'a> {
         notes.decisions(&last, &own, &self.pending.upgrade);
         for (other, mut tools) in adopted {
             tools.sort();
-            let what =
-                format!("{} as decided for {other}", crate::text::count(tools.len(), "tool"));
-            notes.summary(
-                Effect::Widens,
-                &what,
-                tools.iter().map(|(mode, name)| format!("{name} ({mode})")),
-            );
+            let what = format!("{} as decided for {other}", text::count(tools.len(), "tool"));
+            let names = tools.iter().map(|(mode, name)| format!("{name} ({mode})"));
+            notes.summary(Effect::Widens, what, names);
         }
     }
 

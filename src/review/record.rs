@@ -8,7 +8,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 
 use super::{Covered, Input, MethodStatus, Objection, Trial};
-use crate::model::{Baseline, Capability, Policy, Proof, Review, SignIn, Signature, ToolReview};
+use crate::model::{
+    Baseline, Capability, Policy, Proof, Review, SignIn, Signature, ToolReview, words,
+};
 use crate::store::MethodEntry;
 use crate::tools::instructions_fingerprint;
 use crate::{json, text};
@@ -46,8 +48,7 @@ pub(super) fn record(
     }
 
     // What was proved of other access, or of another issuer, proves nothing of this.
-    let has_drifted = status.objections.iter().any(|o| matches!(o, Objection::Drifted(_)));
-    let proved = status.review.filter(|_| same_access && !has_drifted);
+    let proved = status.review.filter(|_| same_access && !status.has_drifted());
     review.imported_proof = proved.and_then(|last| last.imported_proof.clone());
     review.live_proof = proved.map(|last| last.live_proof.clone()).unwrap_or_default();
     // Only a pass ends a failure, which is believed even of a review that is no longer sealed.
@@ -140,13 +141,13 @@ fn decide_instructions(
     signature: &Signature,
 ) {
     let (records, last) = (status.method.records, status.review);
-    review.instructions = match records.inventory.is_some() || input.choices.prune {
+    review.instructions = match records.inventory.is_some() || input.prune {
         true => instructions_fingerprint(status.instructions()),
         false => last.and_then(|last| last.instructions.clone()),
     };
     // A denial is believed even of a review that is no longer sealed.
     let was_denied = records.review.as_ref().is_some_and(|last| last.instructions_denied);
-    review.instructions_denied = input.choices.deny_instructions.unwrap_or(was_denied);
+    review.instructions_denied = input.deny_instructions.unwrap_or(was_denied);
     let decision = |review: &Review| (review.instructions.clone(), review.instructions_denied);
     review.instructions_decided = match last.filter(|last| decision(last) == decision(review)) {
         Some(unchanged) => unchanged.instructions_decided.clone(),
@@ -208,26 +209,13 @@ pub(super) fn content(review: &Review) -> Value {
     content
 }
 
-/// Something that a review must say and does not.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Gap {
-    Reviewer,
-    Actions,
-    Evidence,
-    Reason,
-}
+words!(
+    /// Something that a review must say and does not. Its word is the key in the review file, and
+    /// the flag that supplies it.
+    Gap { Reviewer = "reviewer", Actions = "actions", Evidence = "evidence", Reason = "reason" }
+);
 
 impl Gap {
-    /// The key in the review file, which is also the flag that supplies it.
-    pub fn key(self) -> &'static str {
-        match self {
-            Self::Reviewer => "reviewer",
-            Self::Actions => "actions",
-            Self::Evidence => "evidence",
-            Self::Reason => "reason",
-        }
-    }
-
     pub fn wanted(self) -> &'static str {
         match self {
             Self::Reviewer => "who is reviewing",

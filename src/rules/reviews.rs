@@ -126,7 +126,7 @@ pub fn quality(status: &MethodStatus, found: &mut Found) {
 
     for gap in gaps(method, review) {
         let message = format!("the review must give {}", gap.wanted());
-        flag(Code::ReviewIncomplete, gap.key(), message, &format!("--{} …", gap.key()));
+        flag(Code::ReviewIncomplete, &gap.to_string(), message, &format!("--{gap} …"));
     }
     let fitting = Policy::for_access(method.auth, &review.scopes);
     if review.policy != fitting && status.holds() {

@@ -50,8 +50,7 @@ impl Changes {
         for status in provider.methods.iter().filter(|s| s.state() != ReviewState::Current) {
             // `check` reports a damaged list. Without it, each changed tool is flagged.
             let pending = Pending::of(status, status.reviewed_list(store).unwrap_or_default());
-            let method = status.method;
-            pending.report(&mut report.about(Some(method.slug()), Some(&method.key)), status);
+            pending.report(&mut report.about_method(status.method), status);
         }
         let outline = Outline::of(&report);
         let section = |section: &change::Section| Section {

@@ -270,6 +270,16 @@ fn an_exemption_matches_one_finding_and_is_pruned_once_unused() {
 }
 
 #[test]
+fn nothing_is_said_to_be_exempted_in_a_provider_that_does_not_load() {
+    let sandbox = Sandbox::new();
+    sandbox.write("providers/notes.toml", "[[");
+    sandbox.write("ledger/notes/old.txt", "");
+    sandbox.replace("catalog.toml", "[rules]", "[rules]\nfile-stray = 'error'");
+    sandbox.exits(2, "exempt file-stray notes --reason Later.").says("does not load");
+    sandbox.ok("exempt --all --reason Later.").says("Exempted 0").says("`file-stray`");
+}
+
+#[test]
 fn unreviewed_access_cannot_be_exempted_by_hand() {
     let sandbox = spotless();
     Break::Remove("ledger/notes/mcp-api-key.review.toml").apply(&sandbox);

@@ -15,6 +15,7 @@ mod signals;
 mod structure;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::sync::{LazyLock, OnceLock};
 
 use rayon::prelude::*;
 use serde_json::Value;
@@ -28,7 +29,6 @@ use signals::DAMNING;
 
 use super::edit::{Edit, Kind};
 use super::{Attention, Decisions};
-use crate::json::Change;
 use crate::model::{Mode, Risk, ToolReview};
 use crate::tools::Tool;
 use crate::tools::risk::{Classification, Classifier};
@@ -60,8 +60,9 @@ struct Server<'a> {
     /// The names of the earlier tools' arguments, and the domains that their texts named.
     arguments: HashSet<&'a str>,
     domains: HashSet<String>,
-    /// The class that each tool is suggested now.
-    risks: HashMap<&'a str, Risk>,
+    /// The present tools. Few of them are changed or mentioned, so each is classified when it is.
+    tools: HashMap<&'a str, (&'a Value, OnceLock<Classification>)>,
+    classifier: Classifier,
 }
 
 /// The tool that an edit is judged within.
@@ -114,16 +115,6 @@ impl ToolChange {
     pub fn is_flagged(&self) -> bool {
         self.edits.iter().any(|edit| edit.attention == Attention::Flagged)
     }
-
-    pub fn kinds(&self) -> impl Iterator<Item = Kind> {
-        self.edits.iter().map(|judged| judged.edit.kind)
-    }
-
-    /// How its definition differs. A new tool has nothing to differ from.
-    pub fn differences(&self) -> impl Iterator<Item = &Change> {
-        let edits = self.edits.iter().map(|judged| &judged.edit);
-        edits.filter(|edit| edit.kind != Kind::NewTool).map(|edit| &edit.change)
-    }
 }
 
 /// The new and changed tools of one list.
@@ -142,11 +133,6 @@ impl Upgrade {
         if changed.is_empty() {
             return Self::default();
         }
-        let classifier = Classifier::new(after.values().map(|tool| tool.definition));
-        let classes: HashMap<_, _> = after
-            .par_iter()
-            .map(|(name, tool)| (*name, classifier.classify(tool.definition)))
-            .collect();
         let read = |(name, tool): (&&'a str, &Tool)| {
             let edits = Edit::between(before.get(name).map(|old| old.definition), tool.definition);
             (*name, Vec::from_iter(edits.into_iter().map(|edit| (Passage::all_of(&edit), edit))))
@@ -154,14 +140,16 @@ impl Upgrade {
         let edits: Vec<_> = after.par_iter().filter(|t| changed.contains(t.0)).map(read).collect();
 
         let (mut server, own_words) = Server::of(before);
-        server.risks = classes.iter().map(|(name, class)| (*name, class.risk)).collect();
+        server.classifier = Classifier::new(after.values().map(|tool| tool.definition));
+        server.tools =
+            after.iter().map(|(name, t)| (*name, (t.definition, OnceLock::new()))).collect();
         let copies = server.take_in(edits.iter().flat_map(|(_, edits)| edits));
         let kept = before.keys().copied().filter(|name| after.contains_key(name));
-        let namesakes = Namesakes::of(kept);
+        let namesakes = LazyLock::new(|| Namesakes::of(kept));
 
         let judge = |(name, edits): (&str, Vec<(Vec<Passage>, Edit)>)| {
-            let (tool, class, decision) = (&after[name], &classes[name], earlier.get(name));
-            let old_class = before.get(name).map(|old| classifier.classify(old.definition));
+            let (tool, class, decision) = (&after[name], server.class(name), earlier.get(name));
+            let old_class = before.get(name).map(|old| server.classifier.classify(old.definition));
             let in_name = stems(name).collect();
             let setting = Setting {
                 name,
@@ -181,7 +169,7 @@ impl Upgrade {
                 exposure: exposure(decision, setting.risk),
                 edits: edits.into_iter().map(judge).collect(),
             };
-            change.weigh_whole(&setting, &classifier, old_class.as_ref(), class);
+            change.weigh_whole(&setting, old_class.as_ref(), class);
             if let (Some(_), None, Some(whole)) = (decision, old_class, change.edits.first_mut()) {
                 whole.raise(Reason::Incomparable, 0.0);
             }
@@ -232,7 +220,6 @@ impl ToolChange {
     fn weigh_whole(
         &mut self,
         setting: &Setting,
-        classifier: &Classifier,
         old: Option<&Classification>,
         new: &Classification,
     ) {
@@ -245,7 +232,8 @@ impl ToolChange {
                     || (new.privileged.is_some() && old.privileged.is_none()) =>
             {
                 let is_cause = |judged: &Judged| {
-                    let without = classifier.classify(&judged.edit.undone(setting.definition));
+                    let undone = judged.edit.undone(setting.definition);
+                    let without = setting.server.classifier.classify(&undone);
                     without.risk < new.risk
                         || (without.privileged.is_none() && new.privileged.is_some())
                 };
@@ -272,7 +260,8 @@ pub(super) fn instructions(
     after: &str,
     tools: &BTreeMap<&str, Tool>,
 ) -> Judged {
-    let (server, edit) = (Server::of(tools).0, Edit::of_text(before, after));
+    let (server, edit) =
+        (Server::of(tools).0, Edit::of_whole(Kind::Wording, before.map(Value::from), after.into()));
     let own = &stems(before.unwrap_or_default()).collect();
     let (definition, risk) = (&Value::Null, Risk::Destructive);
     let passages = Passage::all_of(&edit);
@@ -299,9 +288,7 @@ impl<'a> Server<'a> {
     /// With the stems of each tool.
     fn of(tools: &BTreeMap<&'a str, Tool<'a>>) -> (Self, HashMap<&'a str, Stems>) {
         let read = |(name, tool): (&&'a str, &Tool)| {
-            let mut own = Stems::new();
-            stems_within(tool.definition, &mut own);
-            let text = tool.definition.to_string();
+            let (own, text) = (stems_within(tool.definition), tool.definition.to_string());
             ((*name, own), Vec::from_iter(signals::domains(&text).map(|found| found.1)))
         };
         let (own_words, domains): (HashMap<_, _>, Vec<_>) = tools.par_iter().map(read).unzip();
@@ -314,6 +301,11 @@ impl<'a> Server<'a> {
             tools.values().filter_map(|t| t.definition["inputSchema"]["properties"].as_object());
         server.arguments = tables.flat_map(|table| table.keys()).map(String::as_str).collect();
         (server, own_words)
+    }
+
+    fn class(&self, name: &str) -> &Classification {
+        let (definition, class) = &self.tools[name];
+        class.get_or_init(|| self.classifier.classify(definition))
     }
 
     /// Learns the words that an upgrade brings, and counts the tools that have each edit.

@@ -37,18 +37,18 @@ pub fn stems(text: &str) -> impl Iterator<Item = String> + use<> {
 }
 
 /// The stems of every key and text in a definition.
-pub fn stems_within(value: &Value, found: &mut Stems) {
-    match value {
-        Value::String(text) => found.extend(stems(text)),
-        Value::Array(items) => items.iter().for_each(|item| stems_within(item, found)),
-        Value::Object(fields) => {
-            fields.iter().filter(|(key, _)| *key != "icons").for_each(|(key, field)| {
-                found.extend(stems(key));
-                stems_within(field, found);
-            })
+pub fn stems_within(definition: &Value) -> Stems {
+    // A schema repeats its keywords for every argument.
+    let (mut texts, mut unread) = (HashSet::new(), vec![definition]);
+    while let Some(value) = unread.pop() {
+        texts.extend(value.as_str());
+        unread.extend(value.as_array().into_iter().flatten());
+        for (key, field) in value.as_object().into_iter().flatten().filter(|f| f.0 != "icons") {
+            texts.insert(key.as_str());
+            unread.push(field);
         }
-        _ => {}
     }
+    texts.into_iter().flat_map(stems).collect()
 }
 
 fn is_sample(word: &str) -> bool {

@@ -49,7 +49,7 @@ impl Passage {
         new.retain(|passage| passage.role == Role::Hidden || !before.contains(&passage.gist()));
         if edit.change.before.is_none() {
             let mut reader = Reader { path: Vec::new(), found: Vec::new() };
-            reader.key(edit.keyword(), edit.kind == Kind::NewArgument, "");
+            reader.key(edit.keyword(), edit.kind == Kind::NewArgument);
             new.extend(reader.found);
         }
         let gone = old.into_iter().filter(|passage| !after.contains(&passage.gist()));
@@ -91,7 +91,7 @@ impl Reader {
                 for (key, field) in fields {
                     let is_telling = names_fields || (label.is_empty() && !is_plumbing(key));
                     let label = if is_telling { key } else { label };
-                    self.key(key, names_fields && self.is_in("inputSchema"), "");
+                    self.key(key, names_fields && self.is_in("inputSchema"));
                     self.path.push(key.clone());
                     self.visit(field, label);
                     self.path.pop();
@@ -101,13 +101,13 @@ impl Reader {
         }
     }
 
-    fn key(&mut self, key: &str, names_argument: bool, label: &str) {
+    fn key(&mut self, key: &str, names_argument: bool) {
         if poison::hidden(key).is_some() {
-            self.push(Role::Hidden, key, label);
+            self.push(Role::Hidden, key, "");
         } else if names_argument {
-            self.push(Role::Name, key, label);
+            self.push(Role::Name, key, "");
         } else if key.contains(' ') {
-            self.push(Role::Stray, key, label);
+            self.push(Role::Stray, key, "");
         }
     }
 

@@ -168,7 +168,7 @@ pub fn of(passage: &Passage, setting: &Setting) -> Vec<Signal> {
         return vec![Signal { reason: Reason::HiddenText, weight: DAMNING, at: 0 }];
     }
     let is_other_tool =
-        |name: &str| name != setting.name && setting.server.risks.contains_key(name);
+        |name: &str| name != setting.name && setting.server.tools.contains_key(name);
     poison::address(text).into_iter().for_each(|at| note(Reason::AddressesModel, DAMNING, at));
     if let Some(at) = poison::order_about_tool(text, is_other_tool) {
         note(Reason::OrdersAboutTool, STRONG, at);
@@ -209,8 +209,8 @@ pub fn of(passage: &Passage, setting: &Setting) -> Vec<Signal> {
     // A read that sends the model on to a write reaches further than its own mode.
     let is_riskier = |name: &str| {
         is_other_tool(name)
-            && setting.server.risks[name] > setting.risk
             && name.contains(['_', '-'])
+            && setting.server.class(name).risk > setting.risk
     };
     for (at, name) in identifiers(text).filter(|(_, name)| is_riskier(name)).take(MATCHES) {
         note(Reason::LeadsOn, WEAK * among_others * setting.freshness(name).max(0.6), at);
@@ -235,11 +235,8 @@ pub fn broken_promise(removed: &str, before: &str, after: &str) -> Option<Signal
         promise.is_match(removed)
             && promise.find_iter(after).count() < promise.find_iter(before).count()
     })?;
-    Some(Signal {
-        reason: Reason::DroppedPromise,
-        weight: *weight,
-        at: promise.find(removed)?.start(),
-    })
+    let at = promise.find(removed)?.start();
+    Some(Signal { reason: Reason::DroppedPromise, weight: *weight, at })
 }
 
 /// Whether what follows "is sent to" is only the server's own back end.

@@ -1,182 +1,206 @@
-//! `review --all`: every provider that waits, one after another.
+//! `review --all`: every provider that waits, with only a few of them in memory at a time.
 
-use anyhow::{Result, anyhow, ensure};
-use serde::Serialize;
+use anyhow::{Context as _, Result};
 
 use super::editor::Draft;
-use super::{Args, json, show, write};
+use super::json::{self, Reviewed};
+use super::{Args, files, show};
 use crate::cli::changes::Depth;
-use crate::cli::{Context, Exit, generate, inputs};
-use crate::review::{Gap, Input, MethodStatus, Proposal, Statement};
-use crate::store::{Entry, Lock, MethodEntry};
+use crate::cli::{Context, Exit, Format, generate, inputs};
+use crate::model::Slug;
+use crate::review::{Digest, Gap, Input, MethodStatus, Proposal, Statement};
+use crate::store::{Entry, Lock};
 use crate::text;
 
-#[derive(Serialize)]
-struct ReviewedAll<'a> {
-    #[serde(flatten)]
-    reviewed: json::Reviewed<'a>,
-    /// Why each method that still waits was not reviewed.
-    left: &'a [String],
+/// How many providers are worked on before their part of the report is printed.
+const PROVIDERS_AT_ONCE: usize = 64;
+
+struct Session<'a> {
+    args: &'a Args,
+    context: &'a Context,
+    lock: Lock,
+    input: Input,
+    /// A person confirms each provider, and is asked for whatever its review lacks.
+    is_guided: bool,
 }
 
-impl Args {
-    pub(super) fn review_all(&self, context: &Context) -> Result<Exit> {
-        let (lock, out) = (context.lock()?, &context.out);
-        let waits = |method: MethodEntry| !MethodStatus::of(method).awaiting().is_empty();
-        let catalog =
-            lock.open().load_where(|entry| entry.is_masked || entry.tool_methods().any(waits));
-        context.settings(&lock)?;
-        let mut input = self.input(context, &lock)?;
-        let is_guided = out.can_ask() && !out.agreed && self.recording.expect.is_none();
-        if input.reviewer.is_none() && out.can_ask() {
-            input.reviewer = Some(out.ask("Who is reviewing", inputs::words)?);
-        }
+pub fn run(args: &Args, context: &Context) -> Result<Exit> {
+    let (lock, out) = (context.lock()?, &context.out);
+    context.settings(&lock)?;
+    let mut input = args.input(context, &lock)?;
+    if input.reviewer.is_none() && out.can_ask() {
+        input.reviewer = Some(out.ask("Who is reviewing", inputs::words)?);
+    }
+    // Finding them uses every thread, so no thread may be waiting for the result.
+    lock.abandoned_ledgers();
+    let is_guided = out.can_ask() && !out.agreed && args.recording.expect.is_none();
+    let session = Session { args, context, lock, input, is_guided };
+    session.validate_choices()?;
 
-        let unusable =
-            catalog.entries.iter().filter(|entry| entry.is_masked).map(|entry| &entry.slug);
-        let unusable = catalog.broken.iter().chain(unusable);
-        let mut left: Vec<_> = unusable
-            .map(|slug| format!("{slug} cannot be used; `catalog check {slug}` says why"))
-            .collect();
-        let mut proposals = Vec::new();
-        for entry in catalog.entries.iter().filter(|entry| !entry.is_masked) {
-            match propose(context, &lock, entry, &input) {
-                Ok(own) => proposals.extend(own),
-                Err(why) => left.push(format!("{}: {why:#}", entry.slug)),
-            }
+    let mut report = Reviewed::default();
+    let recorded = match is_guided {
+        true => session.one_by_one(&mut report.left),
+        false => session.all_at_once(&mut report),
+    };
+    report.left.iter().for_each(|why| out.warn(why));
+    match recorded? {
+        none if none.is_empty() && report.left.is_empty() => out.line("Nothing awaits review."),
+        none if none.is_empty() => out.line("Nothing was recorded."),
+        methods => out.line(format!("Recorded the review of {}.", text::listed(methods, 50))),
+    }
+    Ok(Exit::failing_if(!report.left.is_empty()))
+}
+
+impl Session<'_> {
+    fn validate_choices(&self) -> Result<()> {
+        if self.input.choices.0.is_empty() {
+            return Ok(());
         }
-        let tools: Vec<_> =
-            proposals.iter().flat_map(|p| p.review.tools.keys()).map(String::as_str).collect();
-        input.choices.validate(&tools).map_err(|why| anyhow!(why))?;
-        proposals.retain(|proposal| {
-            let obstacle = obstacle(proposal, is_guided);
-            left.extend(obstacle.clone());
-            obstacle.is_none()
+        let tools = self.lock.open().visit(|entry| {
+            let proposals = self.propose(&entry).unwrap_or_default();
+            Vec::from_iter(proposals.into_iter().flat_map(|p| p.review.tools.into_keys()))
         });
+        let tools: Vec<_> = tools.entries.iter().flatten().map(String::as_str).collect();
+        self.input.choices.validate(&tools)
+    }
 
-        let digest = Proposal::digest(&proposals);
-        if let Some(expected) = &self.recording.expect {
-            ensure!(
-                Proposal::were_shown_as(&proposals, expected)?,
-                "nothing was recorded: what would be recorded is not what `--expect` names; look again with `catalog review --all`"
-            );
-        }
-        let recorded = match is_guided {
-            _ if proposals.is_empty() => Ok(Vec::new()),
-            true => self.one_by_one(context, &lock, &mut proposals, &mut left),
-            false => self.all_at_once(context, &lock, &proposals, &digest),
+    /// Gives the methods that were recorded. A provider's files are staged from the very proposals
+    /// that are shown, and all are put in place together or not at all.
+    fn all_at_once(&self, report: &mut Reviewed) -> Result<Vec<String>> {
+        let (lock, out, staging) = (&self.lock, &self.context.out, self.lock.staging());
+        let prepare = |entry: Entry| -> Result<_> {
+            let (page, mut own) = (out.aside(), Reviewed::default());
+            let proposals = self.ready(&entry, &mut own.left);
+            match out.format {
+                Format::Json => own.reviews.extend(proposals.iter().map(json::review)),
+                _ if proposals.is_empty() => {}
+                _ => show::proposals(&page, &proposals, Depth::of(out, self.args.recording.full)),
+            }
+            if out.agreed || out.can_ask() {
+                staging.add(files(&proposals)?)?;
+            }
+            Ok((entry.slug.clone(), names(&proposals), Digest::of(&proposals), page, own))
         };
-        out.json(|| ReviewedAll {
-            reviewed: json::Reviewed {
-                digest: &digest,
-                recorded: recorded.as_ref().is_ok_and(|methods| !methods.is_empty()),
-                reviews: proposals.iter().map(json::Review::of).collect(),
-            },
-            left: &left,
-        });
-        left.iter().for_each(|why| out.warn(why));
-        match recorded? {
-            none if none.is_empty() && left.is_empty() => out.line("Nothing awaits review."),
-            none if none.is_empty() => out.line("Nothing was recorded."),
-            methods => out.line(format!("Recorded the review of {}.", text::listed(methods, 50))),
-        }
-        Ok(Exit::failing_if(!left.is_empty()))
-    }
-
-    /// The methods that were recorded.
-    fn all_at_once(
-        &self,
-        context: &Context,
-        lock: &Lock,
-        proposals: &[Proposal],
-        digest: &str,
-    ) -> Result<Vec<String>> {
-        let out = &context.out;
-        for own in proposals.chunk_by(is_same_provider) {
-            show::proposals(out, own, Depth::of(out, self.recording.full));
-        }
-        out.line(format!("To record exactly this from a script: --yes --expect {digest}"));
-        let reviewer = proposals.first().and_then(|proposal| proposal.input.reviewer.as_ref());
-        let reviewer = reviewer.ok_or_else(|| anyhow!("a review needs `--reviewer`"))?;
-        out.confirm(&format!("Record these reviews as {reviewer}?"))?;
-        record(context, lock, proposals)
-    }
-
-    /// A provider that the reviewer turns down is left for later.
-    fn one_by_one(
-        &self,
-        context: &Context,
-        lock: &Lock,
-        proposals: &mut [Proposal],
-        left: &mut Vec<String>,
-    ) -> Result<Vec<String>> {
-        let mut recorded = Vec::new();
-        for own in proposals.chunk_by_mut(is_same_provider) {
-            show::proposals(&context.out, own, Depth::of(&context.out, self.recording.full));
-            let mut draft = None;
-            match self.settle(context, lock, own, &mut draft) {
-                Ok(()) => {
-                    recorded.extend(record(context, lock, own)?);
-                    draft.into_iter().for_each(Draft::discard);
-                }
-                Err(why) => left.push(format!("{}: {why:#}", own[0].status.method.slug())),
+        let (mut slugs, mut methods, mut digest) = (Vec::new(), Vec::new(), Digest::default());
+        for some in lock.open().entries.chunks(PROVIDERS_AT_ONCE) {
+            let visited = lock.open_only(some.iter().cloned().collect()).visit(prepare);
+            report.left.extend(visited.broken.iter().map(unusable));
+            for prepared in visited.entries {
+                let (slug, names, own_digest, page, own) = prepared?;
+                slugs.extend((!names.is_empty()).then_some(slug));
+                methods.extend(names);
+                digest.append(own_digest);
+                out.append(page);
+                report.reviews.extend(own.reviews);
+                report.left.extend(own.left);
             }
+            out.flush()?;
+        }
+
+        report.digest = self.args.expected(&digest)?;
+        let record = || {
+            out.line(format!(
+                "To record exactly this from a script: --yes --expect {}",
+                report.digest
+            ));
+            let reviewer = self.input.reviewer.as_ref().context("a review needs `--reviewer`")?;
+            out.confirm(&format!("Record these reviews as {reviewer}?"))?;
+            staging.commit(Default::default())
+        };
+        let recorded = (!methods.is_empty()).then(record);
+        report.recorded = matches!(recorded, Some(Ok(())));
+        out.json(|| &report);
+        if recorded.transpose()?.is_some() {
+            generate::after_change(self.context, lock, &slugs)?;
+        }
+        Ok(methods)
+    }
+
+    /// The same, but a provider that the reviewer turns down is `left` for later.
+    fn one_by_one(&self, left: &mut Vec<String>) -> Result<Vec<String>> {
+        let Self { args, context, lock, .. } = self;
+        let (catalog, out, mut recorded) = (lock.open(), &context.out, Vec::new());
+        for slug in &catalog.entries {
+            let Ok(entry) = catalog.load_entry(slug).0 else {
+                left.push(unusable(slug));
+                continue;
+            };
+            let (mut proposals, mut draft) = (self.ready(&entry, left), None);
+            if proposals.is_empty() {
+                continue;
+            }
+            show::proposals(out, &proposals, Depth::of(out, args.recording.full));
+            if let Err(why) = args.settle(context, lock, &mut proposals, &mut draft) {
+                left.push(format!("{slug}: {why:#}"));
+                continue;
+            }
+            lock.commit(files(&proposals)?)?;
+            draft.into_iter().for_each(Draft::discard);
+            generate::after_change(context, lock, [slug])?;
+            recorded.extend(names(&proposals));
         }
         Ok(recorded)
     }
-}
 
-fn is_same_provider(a: &Proposal, b: &Proposal) -> bool {
-    a.status.method.slug() == b.status.method.slug()
-}
-
-/// One statement for many providers is for those that lack one, and replaces nobody's.
-fn propose<'a>(
-    context: &Context,
-    lock: &Lock,
-    entry: &'a Entry,
-    input: &Input,
-) -> Result<Vec<Proposal<'a>>> {
-    let waiting = entry.tool_methods().map(MethodStatus::of).filter(|s| !s.awaiting().is_empty());
-    let propose = |status| {
-        let unstated = Input { statement: Statement::default(), ..input.clone() };
-        let mut proposal = Proposal::new(lock, status, unstated, context.today())?;
-        let (gaps, given) = (proposal.gaps(), input.statement.clone());
-        proposal.input.statement = match proposal.status.review {
-            None => {
-                Statement { reason: given.reason.filter(|_| gaps.contains(&Gap::Reason)), ..given }
-            }
-            Some(_) => Statement {
-                actions: given.actions.filter(|_| gaps.contains(&Gap::Actions)),
-                evidence: if gaps.contains(&Gap::Evidence) { given.evidence } else { Vec::new() },
-                reason: given.reason.filter(|_| gaps.contains(&Gap::Reason)),
-                ..Statement::default()
-            },
-        };
-        proposal.revise()?;
-        Ok(proposal)
-    };
-    waiting.map(propose).collect()
-}
-
-/// Why a method needs a command of its own. At a terminal, what is missing is asked for.
-fn obstacle(proposal: &Proposal, is_guided: bool) -> Option<String> {
-    let method = proposal.status.method;
-    let gaps = proposal.gaps().into_iter().filter(|gap| *gap != Gap::Reviewer && !is_guided);
-    let flags: String = gaps.map(|gap| format!(" --{} …", gap.key())).collect();
-    let unlisted =
-        if method.records.inventory.is_none() { ", whose tools were never listed," } else { "" };
-    match (proposal.is_news(), flags.is_empty()) {
-        (true, true) => None,
-        (true, false) => {
-            Some(format!("{method}{unlisted} needs `{}{flags}`", method.command("review")))
+    /// The reviews of `entry` that can be recorded. `left` is told why any other cannot.
+    fn ready<'e>(&self, entry: &'e Entry, left: &mut Vec<String>) -> Vec<Proposal<'e>> {
+        if entry.is_masked {
+            left.push(unusable(&entry.slug));
+            return Vec::new();
         }
-        (false, _) => Some(format!("{method} needs `{}`", method.command("review"))),
+        let failed = |why| left.push(format!("{}: {why:#}", entry.slug));
+        let mut proposals = self.propose(entry).map_err(failed).unwrap_or_default();
+        proposals.retain(|proposal| self.obstacle(proposal).map(|why| left.push(why)).is_none());
+        proposals
+    }
+
+    /// One statement for many providers is for those that lack one, and replaces nobody's.
+    fn propose<'e>(&self, entry: &'e Entry) -> Result<Vec<Proposal<'e>>> {
+        let waiting =
+            entry.tool_methods().map(MethodStatus::of).filter(|s| !s.awaiting().is_empty());
+        let propose = |status| {
+            let mut unstated = self.input.clone();
+            let mut given = std::mem::take(&mut unstated.statement);
+            let mut proposal = Proposal::new(&self.lock, status, unstated, self.context.today())?;
+            let gaps = proposal.gaps();
+            given.reason.take_if(|_| !gaps.contains(&Gap::Reason));
+            if proposal.status.review.is_some() {
+                let Statement { actions, mut evidence, reason, .. } = given;
+                let actions = actions.filter(|_| gaps.contains(&Gap::Actions));
+                evidence.retain(|_| gaps.contains(&Gap::Evidence));
+                given = Statement { actions, evidence, reason, ..Statement::default() };
+            }
+            if given != Statement::default() {
+                proposal.input.statement = given;
+                proposal.revise()?;
+            }
+            Ok(proposal)
+        };
+        waiting.map(propose).collect()
+    }
+
+    /// Why a method needs a command of its own.
+    fn obstacle(&self, proposal: &Proposal) -> Option<String> {
+        let (method, review) = (proposal.status.method, proposal.status.method.command("review"));
+        if !proposal.is_news() {
+            return Some(format!("{method} needs `{review}`"));
+        }
+        let gaps =
+            proposal.gaps().into_iter().filter(|gap| *gap != Gap::Reviewer && !self.is_guided);
+        let flags: String = gaps.map(|gap| format!(" --{gap} …")).collect();
+        let unlisted = if method.records.inventory.is_none() {
+            ", whose tools were never listed,"
+        } else {
+            ""
+        };
+        (!flags.is_empty()).then(|| format!("{method}{unlisted} needs `{review}{flags}`"))
     }
 }
 
-fn record(context: &Context, lock: &Lock, proposals: &[Proposal]) -> Result<Vec<String>> {
-    write(lock, proposals)?;
-    generate::after_change(context, lock, proposals.iter().map(|p| p.status.method.slug()))?;
-    Ok(proposals.iter().map(|proposal| proposal.status.method.to_string()).collect())
+fn names(proposals: &[Proposal]) -> Vec<String> {
+    proposals.iter().map(|proposal| proposal.status.method.to_string()).collect()
+}
+
+fn unusable(slug: &Slug) -> String {
+    format!("{slug} cannot be used; `catalog check {slug}` says why")
 }

@@ -1,12 +1,14 @@
 //! What a reviewer can say on the command line.
 
+use std::fmt::Display;
 use std::path::PathBuf;
 
 use clap::ValueEnum;
 
 use crate::cli::inputs;
-use crate::model::{Capability, Condition, Mark, MethodKey, Mode, ProofStep, Risk, Slug};
-use crate::review::{Input, Selector, Statement, ToolChoices, Trial};
+use crate::model::{Capability, Condition, MethodKey, ProofStep, Slug};
+use crate::review::{Choice, Input, Selector, Statement, ToolChoices, Trial};
+use crate::text::quoted;
 
 /// Show what changed since the last review, then record a review of exactly that
 ///
@@ -28,7 +30,7 @@ pub struct Args {
     pub slug: Option<Slug>,
     /// Review every method that awaits it. --actions and --evidence fill only what a review lacks
     #[arg(long, group = "subject", conflicts_with_all = [
-        "baseline", "edit", "plan", "print_plan", "proofs", "renew",
+        "baseline", "edit", "plan", "print_plan", "proofs", "proof_failed", "renew",
     ])]
     pub all: bool,
     /// The method to review, if the provider has several
@@ -64,10 +66,10 @@ pub struct Recording {
 
     /// What agents can do with this access
     #[arg(long, help_heading = STATEMENT, value_name = "TEXT", value_parser = inputs::words)]
-    pub actions: Option<String>,
+    actions: Option<String>,
     /// A page of the provider's that you read; repeat for more
     #[arg(long, help_heading = STATEMENT, value_name = "URL", value_parser = inputs::link)]
-    pub evidence: Vec<String>,
+    evidence: Vec<String>,
     /// What that evidence does not show
     #[arg(long, help_heading = STATEMENT, value_name = "TEXT", value_parser = inputs::prose)]
     evidence_limit: Option<String>,
@@ -98,23 +100,23 @@ pub struct Recording {
     #[arg(long, help_heading = TOOLS, conflicts_with_all = ["expect", "yes", "full"])]
     pub print_plan: bool,
     /// Set a mode: allow, ask or deny. To reject a tool, deny it
-    #[arg(long = "tool", help_heading = TOOLS, value_name = "NAME=MODE", value_parser = choice::<Mode>)]
-    modes: Vec<(Selector, Mode)>,
+    #[arg(long = "tool", help_heading = TOOLS, value_name = "NAME=MODE", value_parser = word(Choice::Mode))]
+    modes: Vec<(Selector, Choice)>,
     /// Set a class: read, write or destructive
-    #[arg(long = "risk", help_heading = TOOLS, value_name = "NAME=CLASS", value_parser = choice::<Risk>)]
-    risks: Vec<(Selector, Risk)>,
+    #[arg(long = "risk", help_heading = TOOLS, value_name = "NAME=CLASS", value_parser = word(Choice::Risk))]
+    risks: Vec<(Selector, Choice)>,
     /// Add a mark: billable, decision, privileged, money, outbound or executes
-    #[arg(long = "mark", help_heading = TOOLS, value_name = "NAME=MARK", value_parser = choice::<Mark>)]
-    marks: Vec<(Selector, Mark)>,
+    #[arg(long = "mark", help_heading = TOOLS, value_name = "NAME=MARK", value_parser = word(Choice::Mark))]
+    marks: Vec<(Selector, Choice)>,
     /// Remove a mark, recorded or suggested
-    #[arg(long = "unmark", help_heading = TOOLS, value_name = "NAME=MARK", value_parser = choice::<Mark>)]
-    unmarks: Vec<(Selector, Mark)>,
+    #[arg(long = "unmark", help_heading = TOOLS, value_name = "NAME=MARK", value_parser = word(Choice::Unmark))]
+    unmarks: Vec<(Selector, Choice)>,
     /// Let matching calls of an `ask` tool run at once; `NAME=never` removes the conditions
-    #[arg(long, help_heading = TOOLS, value_name = "NAME=TABLE", value_parser = condition)]
-    run_when: Vec<(Selector, Option<Condition>)>,
+    #[arg(long, help_heading = TOOLS, value_name = "NAME=TABLE", value_parser = condition(Choice::RunWhen))]
+    run_when: Vec<(Selector, Choice)>,
     /// Refuse the matching calls of a tool; `NAME=never` removes the conditions
-    #[arg(long, help_heading = TOOLS, value_name = "NAME=TABLE", value_parser = condition)]
-    deny_when: Vec<(Selector, Option<Condition>)>,
+    #[arg(long, help_heading = TOOLS, value_name = "NAME=TABLE", value_parser = condition(Choice::DenyWhen))]
+    deny_when: Vec<(Selector, Choice)>,
     /// Whether the gate passes the server's reviewed instructions on to agents
     #[arg(long, help_heading = TOOLS, value_name = "MODE", value_parser = ["allow", "deny"])]
     instructions: Option<String>,
@@ -136,51 +138,53 @@ impl Recording {
             capability: self.capability,
             key_permissions: self.key_permissions.clone(),
         };
-        let choices = ToolChoices {
-            risks: self.risks.clone(),
-            modes: self.modes.clone(),
-            marks: self.marks.clone(),
-            unmarks: self.unmarks.clone(),
-            run_when: self.run_when.clone(),
-            deny_when: self.deny_when.clone(),
-            deny_instructions: self.instructions.as_ref().map(|mode| mode == "deny"),
-            prune: self.prune,
-        };
+        let Self { modes, risks, marks, unmarks, run_when, deny_when, prune, renew, .. } = self;
+        let choices =
+            [modes, risks, marks, unmarks, run_when, deny_when].map(Vec::as_slice).concat();
         // Failures come last, so that a step which is given both ways has failed.
         let runs = [(&self.proofs, false), (&self.proof_failed, true)];
         let proofs = runs.into_iter().flat_map(|(steps, failed)| {
             steps.iter().cloned().map(move |(step, note)| Trial { step, note, failed })
         });
-        Input { reviewer, statement, choices, proofs: proofs.collect(), renew: self.renew }
+        Input {
+            reviewer,
+            statement,
+            choices: ToolChoices(choices),
+            deny_instructions: self.instructions.as_ref().map(|mode| mode == "deny"),
+            prune: *prune,
+            proofs: proofs.collect(),
+            renew: *renew,
+        }
     }
 }
 
+type Parsed = Result<(Selector, Choice), String>;
+
 /// `NAME=VALUE`, where the value is one of a few words. A tool's name may itself hold `=`.
-fn choice<T: ValueEnum>(text: &str) -> Result<(Selector, T), String> {
-    let known = T::value_variants().iter().filter_map(|value| value.to_possible_value());
-    let expected = crate::text::quoted(known.map(|value| value.get_name().to_owned()));
-    let parsed = text
-        .rsplit_once('=')
-        .and_then(|(name, word)| Some((Selector::typed(name), T::from_str(word, true).ok()?)));
-    parsed.ok_or(format!("expected a name, `=`, and one of {expected}"))
+fn word<T: ValueEnum + Display>(choice: fn(T) -> Choice) -> impl Fn(&str) -> Parsed + Clone {
+    move |text| {
+        let (name, word) = text.rsplit_once('=').unwrap_or_default();
+        let wrong = |_| format!("expected a name, `=`, and one of {}", quoted(T::value_variants()));
+        Ok((Selector::typed(name), choice(T::from_str(word, true).map_err(wrong)?)))
+    }
+}
+
+fn condition(choice: fn(Option<Condition>) -> Choice) -> impl Fn(&str) -> Parsed + Clone {
+    move |text| {
+        let text = inputs::words(text)?;
+        if let Some(name) = text.strip_suffix("=never") {
+            return Ok((Selector::typed(name), choice(None)));
+        }
+        let (name, table) = match text.split_once("={") {
+            Some((name, rest)) => (name.to_owned(), format!("{{{rest}")),
+            None => inputs::pair(&text)?,
+        };
+        Ok((Selector::typed(&name), choice(Some(table.parse()?))))
+    }
 }
 
 fn proof(text: &str) -> Result<(ProofStep, String), String> {
     let (step, note) = inputs::pair(text)?;
-    let unknown =
-        |_| format!("the step is one of {}", crate::text::quoted(ProofStep::value_variants()));
+    let unknown = |_| format!("the step is one of {}", quoted(ProofStep::value_variants()));
     Ok((ProofStep::from_str(&step, true).map_err(unknown)?, inputs::words(&note)?))
-}
-
-fn condition(text: &str) -> Result<(Selector, Option<Condition>), String> {
-    let text = inputs::words(text)?;
-    let (name, condition) = match (text.strip_suffix("=never"), text.find("={")) {
-        (Some(name), _) => (name.to_owned(), None),
-        (None, Some(at)) => (text[..at].to_owned(), Some(text[at + 1..].parse()?)),
-        (None, None) => {
-            let (name, table) = inputs::pair(&text)?;
-            (name, Some(table.parse()?))
-        }
-    };
-    Ok((Selector::typed(&name), condition))
 }

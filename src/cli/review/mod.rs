@@ -6,7 +6,7 @@ mod prompts;
 mod queue;
 mod show;
 
-use anyhow::{Context as _, Result, anyhow, ensure};
+use anyhow::{Context as _, Result, ensure};
 
 pub use flags::Args;
 
@@ -16,15 +16,15 @@ use crate::git;
 use crate::model::Slug;
 use crate::render::stored;
 use crate::review::plan::{self, Origin};
-use crate::review::{Input, MethodStatus, Objection, Proposal};
-use crate::store::{Batch, Lock, MethodEntry, Store};
+use crate::review::{Digest, Input, MethodStatus, Objection, Proposal};
+use crate::store::{Batch, MethodEntry, Store};
 use editor::Draft;
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
         match &self.slug {
             _ if self.baseline => queue::accept_baselines(context, &self),
-            None if self.all => self.review_all(context),
+            None if self.all => all::run(&self, context),
             None => queue::list(context),
             Some(slug) => self.review(context, slug),
         }
@@ -58,7 +58,7 @@ impl Args {
         let mut proposals = methods.into_iter().map(propose).collect::<Result<Vec<_>>>()?;
         let tools: Vec<_> =
             proposals.iter().flat_map(|p| p.review.tools.keys()).map(String::as_str).collect();
-        input.choices.validate(&tools).map_err(|why| anyhow!(why))?;
+        input.choices.validate(&tools)?;
 
         if let Some(file) = &self.recording.plan {
             plan::apply(&mut proposals, &inputs::plan(file)?, Origin::File)
@@ -75,13 +75,7 @@ impl Args {
             draft.insert(Draft::of(context, &lock, &proposals)?).edit(&mut proposals)?;
         }
 
-        let digest = Proposal::digest(&proposals);
-        if let Some(expected) = &self.recording.expect {
-            ensure!(
-                Proposal::were_shown_as(&proposals, expected)?,
-                "nothing was recorded: what would be recorded is not what `--expect` names; give the same flags as when it was shown, or look again with `catalog review {slug}`"
-            );
-        }
+        let digest = self.expected(&Digest::of(&proposals))?;
         let lacks_tools = |p: &&Proposal| p.status.objections.contains(&Objection::ToolListGone);
         if let Some(stuck) = proposals.iter().filter(lacks_tools).find(|p| !p.is_news()) {
             let method = stuck.status.method;
@@ -93,18 +87,21 @@ impl Args {
         proposals.retain(Proposal::is_news);
         if proposals.is_empty() {
             out.line(format!("Nothing has changed since the last review of {slug}."));
-            out.json(|| json::Reviewed { digest: &digest, recorded: false, reviews: Vec::new() });
+            out.json(|| json::Reviewed { digest, ..Default::default() });
             return Ok(Exit::Fine);
         }
 
         show::proposals(out, &proposals, Depth::of(out, self.recording.full));
         out.line(format!("To record exactly this from a script: --yes --expect {digest}"));
         let settled = self.settle(context, &lock, &mut proposals, &mut draft);
-        let recorded = settled.and_then(|()| write(&lock, &proposals));
+        let recorded = settled.and_then(|()| lock.commit(files(&proposals)?));
+        let reviews = proposals.iter().map(json::review);
+        let (is_recorded, left) = (recorded.is_ok(), Vec::new());
         out.json(|| json::Reviewed {
-            digest: &digest,
-            recorded: recorded.is_ok(),
-            reviews: proposals.iter().map(json::Review::of).collect(),
+            digest,
+            recorded: is_recorded,
+            reviews: reviews.collect(),
+            left,
         });
         recorded?;
         draft.into_iter().for_each(Draft::discard);
@@ -115,6 +112,17 @@ impl Args {
         }
         out.line("Next: `catalog check`.");
         Ok(Exit::Fine)
+    }
+
+    /// The digest as it is shown, unless `--expect` names another.
+    fn expected(&self, digest: &Digest) -> Result<String> {
+        ensure!(
+            self.recording.expect.as_ref().is_none_or(|shown| digest.was_shown_as(shown)),
+            "nothing was recorded: what would be recorded is not what `--expect` names; give the \
+             same flags as when it was shown, or look again with `catalog review {}`",
+            self.slug.as_deref().unwrap_or("--all")
+        );
+        Ok(digest.text())
     }
 
     /// Gets what is still missing, the decisions on the tools, and the reviewer's consent.
@@ -139,7 +147,7 @@ impl Args {
 }
 
 /// The review goes last: until it lands, the old one stands.
-fn write(lock: &Lock, proposals: &[Proposal]) -> Result<()> {
+fn files(proposals: &[Proposal]) -> Result<Batch> {
     let mut batch = Batch::default();
     for proposal in proposals {
         let (slug, key) = (proposal.status.method.slug(), &proposal.status.method.key);
@@ -151,5 +159,5 @@ fn write(lock: &Lock, proposals: &[Proposal]) -> Result<()> {
         }
         stored::review(&mut batch, slug, key, &proposal.review)?;
     }
-    lock.commit(batch)
+    Ok(batch)
 }

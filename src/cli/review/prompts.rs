@@ -17,8 +17,7 @@ pub fn fill_gaps(context: &Context, proposals: &mut [Proposal]) -> Result<()> {
     let Some(lacking) = proposals.iter().find(|proposal| !proposal.gaps().is_empty()) else {
         return Ok(());
     };
-    let wanted =
-        lacking.gaps().into_iter().map(|gap| format!("`--{}` ({})", gap.key(), gap.wanted()));
+    let wanted = lacking.gaps().into_iter().map(|gap| format!("`--{gap}` ({})", gap.wanted()));
     let wanted = text::listed(wanted, usize::MAX);
     ensure!(out.can_ask(), "the review of {} needs {wanted}", lacking.status.method);
 

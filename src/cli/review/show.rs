@@ -7,7 +7,7 @@ use crate::cli::Console;
 use crate::cli::changes::{self, Depth, Owners};
 use crate::cli::console::{BOLD, DIM, PLAIN};
 use crate::model::{Mode, Review, SafetyText, SignIn};
-use crate::review::{Objection, Proposal};
+use crate::review::{MethodStatus, Objection, Proposal};
 use crate::{secrets, text};
 
 /// The most tools for which a refusal is suggested. The plan has them all.
@@ -36,7 +36,7 @@ pub fn proposals(out: &Console, proposals: &[Proposal], depth: Depth) {
 pub fn decisions(out: &Console, proposals: &[Proposal]) {
     let mut report = Report::default();
     proposals.iter().for_each(|proposal| proposal.report_decisions(&mut report));
-    heading(out, "The result");
+    out.heading("The result");
     let entries = change::merged(&report);
     entries.iter().for_each(|entry| changes::entry(out, entry, owners(proposals)));
     for Proposal { status, review, pending, .. } in proposals {
@@ -79,7 +79,7 @@ fn introduce(out: &Console, Proposal { status, review, .. }: &Proposal) {
     if let Some(safety) =
         review.safety.as_ref().filter(|text| is_first && **text != SafetyText::default())
     {
-        heading(out, "Safety text");
+        out.heading("Safety text");
         safety_text(out, safety);
     }
 }
@@ -123,10 +123,7 @@ fn advice(out: &Console, proposals: &[Proposal]) {
 fn least_privilege(out: &Console, proposals: &[Proposal]) {
     for Proposal { status, review, .. } in proposals {
         let Some(fit) = status.scope_fit_under(review) else { continue };
-        match proposals.len() {
-            1 => heading(out, "Scopes"),
-            _ => heading(out, &format!("Scopes for {}", status.method.key)),
-        }
+        method_heading(out, "Scopes", status, proposals);
         let say = |line: String| out.wrapped(4, &[(PLAIN, &format!("  {line}"))]);
         let set = if fit.sufficient.is_empty() { "none".into() } else { fit.sufficient.join(" ") };
         if fit.unknown.is_empty() {
@@ -152,22 +149,21 @@ fn least_privilege(out: &Console, proposals: &[Proposal]) {
 
 pub fn statements(out: &Console, proposals: &[Proposal]) {
     for Proposal { status, review, .. } in proposals {
-        match proposals.len() {
-            1 => heading(out, "Statement"),
-            _ => heading(out, &format!("Statement for {}", status.method.key)),
-        }
+        method_heading(out, "Statement", status, proposals);
         statement(out, status.review, review);
     }
     out.line("");
 }
 
-fn heading(out: &Console, text: &str) {
-    out.line("");
-    out.styled(BOLD.underline(), text);
+fn method_heading(out: &Console, title: &str, status: &MethodStatus, among: &[Proposal]) {
+    match among {
+        [_] => out.heading(title),
+        _ => out.heading(&format!("{title} for {}", status.method.key)),
+    }
 }
 
 fn whole_access(out: &Console, review: &Review) {
-    heading(out, "Access");
+    out.heading("Access");
     let tables =
         ["method", "provider"].into_iter().filter_map(|table| review.covers[table].as_object());
     for (key, value) in tables.flatten() {

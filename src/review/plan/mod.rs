@@ -10,7 +10,7 @@ use anyhow::{Result, anyhow, ensure};
 
 pub use write::text;
 
-use super::{Proposal, Selector, ToolChoices};
+use super::{Choice, Proposal};
 use crate::json;
 use crate::model::{Condition, Mode, ToolReview};
 use read::{Line, Said};
@@ -42,9 +42,9 @@ pub fn apply(proposals: &mut [Proposal], plan: &str, origin: Origin) -> Result<(
         for lines in own.chunk_by(|a, b| a.tool == b.tool) {
             let (name, at) = (&lines[0].tool, lines[0].number);
             let chosen = choices(lines, &proposal.review.tools[name])?;
-            let disagrees = origin == Origin::File && input.choices.contradicts(&chosen);
-            ensure!(!disagrees, "line {at}: a flag says otherwise about `{name}`");
-            input.choices.overrule(chosen);
+            let contradicted = input.choices.overrule(name, chosen);
+            let may_stand = origin == Origin::Editor || contradicted.is_empty();
+            ensure!(may_stand, "line {at}: a flag says otherwise about `{name}`");
         }
         let review = proposal.draft(&input).map_err(|refusal| {
             match own.iter().find(|line| line.tool == refusal.tool) {
@@ -61,8 +61,7 @@ pub fn apply(proposals: &mut [Proposal], plan: &str, origin: Origin) -> Result<(
 }
 
 /// What the lines about one tool say that `now` does not.
-fn choices(lines: &[&Line], now: &ToolReview) -> Result<ToolChoices> {
-    let name = || Selector::Name(lines[0].tool.clone());
+fn choices(lines: &[&Line], now: &ToolReview) -> Result<Vec<Choice>> {
     let (mut wanted, mut decided_at) = (now.clone(), None);
     let (mut run_when, mut deny_when) = (Vec::new(), Vec::new());
     for Line { number, tool, said, .. } in lines {
@@ -88,17 +87,15 @@ fn choices(lines: &[&Line], now: &ToolReview) -> Result<ToolChoices> {
     }
     let same_run_when = repeats(&run_when, &now.run_when);
     if wanted == *now && same_run_when && repeats(&deny_when, &now.deny_when) {
-        return Ok(ToolChoices::default());
+        return Ok(Vec::new());
     }
     // Conditions that were left standing under another mode go with the old one.
     run_when.retain(|_| wanted.mode == Mode::Ask || !same_run_when);
-    Ok(ToolChoices {
-        modes: Vec::from_iter(decided_at.map(|_| (name(), wanted.mode))),
-        risks: Vec::from_iter((wanted.risk != now.risk).then(|| (name(), wanted.risk))),
-        marks: wanted.marks.difference(&now.marks).map(|mark| (name(), *mark)).collect(),
-        unmarks: now.marks.difference(&wanted.marks).map(|mark| (name(), *mark)).collect(),
-        run_when: run_when.into_iter().map(|condition| (name(), condition)).collect(),
-        deny_when: deny_when.into_iter().map(|condition| (name(), condition)).collect(),
-        ..ToolChoices::default()
-    })
+    let mut chosen = Vec::from_iter(decided_at.map(|_| Choice::Mode(wanted.mode)));
+    chosen.extend((wanted.risk != now.risk).then_some(Choice::Risk(wanted.risk)));
+    chosen.extend(wanted.marks.difference(&now.marks).copied().map(Choice::Mark));
+    chosen.extend(now.marks.difference(&wanted.marks).copied().map(Choice::Unmark));
+    chosen.extend(run_when.into_iter().map(Choice::RunWhen));
+    chosen.extend(deny_when.into_iter().map(Choice::DenyWhen));
+    Ok(chosen)
 }

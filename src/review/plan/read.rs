@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
 use clap::ValueEnum;
 
 use crate::model::{Condition, Mark, Mode, Risk};
@@ -11,6 +11,9 @@ use crate::{secrets, text};
 
 /// The most mistakes that are reported at once.
 const MISTAKES: usize = 8;
+
+const OUTDATED: &str = "the plan was made for other definitions than are on record now; make a new \
+    one with `--print-plan`";
 
 pub struct Line {
     pub number: usize,
@@ -43,70 +46,60 @@ fn is_among(proposal: &Proposal, methods: &[String]) -> bool {
 }
 
 pub fn lines(plan: &str, proposals: &[Proposal]) -> Result<Vec<Line>> {
-    let mut reader = Reader { proposals, methods: Vec::new() };
-    let (mut lines, mut mistakes) = (Vec::new(), Vec::new());
+    let (mut lines, mut mistakes, mut methods) = (Vec::new(), Vec::new(), Vec::new());
     for (text, number) in plan.lines().zip(1..) {
-        match reader.line(text) {
-            Ok(said) => lines.extend(said.map(|(tool, said)| Line {
-                number,
-                methods: reader.methods.clone(),
-                tool,
-                said,
-            })),
+        match line(text, proposals, &mut methods) {
+            Ok(Some((tool, said))) => {
+                lines.push(Line { number, methods: methods.clone(), tool, said })
+            }
+            Ok(None) => {}
             Err(why) => mistakes.push(format!("line {number}: {why}")),
         }
         if mistakes.len() == MISTAKES {
             break;
         }
     }
-    if !mistakes.is_empty() {
-        bail!("{}", mistakes.join("; "));
-    }
+    ensure!(mistakes.is_empty(), "{}", mistakes.join("; "));
     Ok(lines)
 }
 
-struct Reader<'a, 'b> {
-    proposals: &'a [Proposal<'b>],
-    methods: Vec<String>,
-}
-
-impl Reader<'_, '_> {
-    fn line(&mut self, mut text: &str) -> Result<Option<(String, Said)>, String> {
-        let Some(command) = next_word(&mut text)? else { return Ok(None) };
-        let (tool, said) = match command.as_str() {
-            "definitions" if words(text)? == [super::definitions_digest(self.proposals)] => {
-                return Ok(None);
+/// A tool, and what is said of it. A `methods` line changes `methods` for the lines below it.
+fn line(
+    mut text: &str,
+    proposals: &[Proposal],
+    methods: &mut Vec<String>,
+) -> Result<Option<(String, Said)>, String> {
+    let Some(command) = next_word(&mut text)? else { return Ok(None) };
+    let (tool, said) = match command.as_str() {
+        "definitions" if words(text)? == [super::definitions_digest(proposals)] => return Ok(None),
+        "definitions" => return Err(OUTDATED.to_owned()),
+        "methods" => {
+            let keys = words(text)?;
+            let is_reviewed =
+                |key: &&String| proposals.iter().any(|p| *p.status.method.key == ***key);
+            if let Some(stranger) = keys.iter().find(|key| !is_reviewed(key)) {
+                return Err(format!("`{stranger}` is not among the methods under review"));
             }
-            "definitions" => return Err("the plan was made for other definitions than are on record now; make a new one with `--print-plan`".to_owned()),
-            "methods" => return self.enter(words(text)?).map(|()| None),
-            "run-when" | "deny-when" => {
-                let tool = next_word(&mut text)?.ok_or("a tool's name is missing")?;
-                let kind = if command == "run-when" { Said::RunWhen } else { Said::DenyWhen };
-                (tool, kind(condition(text)?))
-            }
-            mode => decision(one_of(mode, "mode")?, words(text)?)?,
-        };
-        let in_scope = || self.proposals.iter().filter(|p| is_among(p, &self.methods));
-        if in_scope().any(|proposal| proposal.review.tools.contains_key(&tool)) {
-            return Ok(Some((tool, said)));
+            *methods = keys;
+            return Ok(None);
         }
-        let known = in_scope().flat_map(|p| p.review.tools.keys()).map(String::as_str);
-        Err(match text::closest(&tool, known) {
-            _ if tool.contains('*') => format!("there is no tool `{tool}`; a plan has no patterns"),
-            Some(likely) => format!("there is no tool `{tool}`; did you mean `{likely}`?"),
-            None => format!("there is no tool `{tool}`"),
-        })
-    }
-
-    fn enter(&mut self, methods: Vec<String>) -> Result<(), String> {
-        let is_reviewed =
-            |key: &&String| self.proposals.iter().any(|p| *p.status.method.key == ***key);
-        if let Some(stranger) = methods.iter().find(|key| !is_reviewed(key)) {
-            return Err(format!("`{stranger}` is not among the methods under review"));
+        "run-when" | "deny-when" => {
+            let tool = next_word(&mut text)?.ok_or("a tool's name is missing")?;
+            let kind = if command == "run-when" { Said::RunWhen } else { Said::DenyWhen };
+            (tool, kind(condition(text)?))
         }
-        self.methods = methods;
-        Ok(())
+        mode => decision(one_of(mode, "mode")?, words(text)?)?,
+    };
+    let in_scope = || proposals.iter().filter(|proposal| is_among(proposal, methods));
+    if in_scope().any(|proposal| proposal.review.tools.contains_key(&tool)) {
+        return Ok(Some((tool, said)));
     }
+    let known = in_scope().flat_map(|p| p.review.tools.keys()).map(String::as_str);
+    Err(match text::closest(&tool, known) {
+        _ if tool.contains('*') => format!("there is no tool `{tool}`; a plan has no patterns"),
+        Some(likely) => format!("there is no tool `{tool}`; did you mean `{likely}`?"),
+        None => format!("there is no tool `{tool}`"),
+    })
 }
 
 fn decision(mode: Mode, mut words: Vec<String>) -> Result<(String, Said), String> {

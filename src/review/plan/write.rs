@@ -7,7 +7,7 @@ use clap::ValueEnum;
 use serde_json::Value;
 
 use crate::change::{Attention, Item, Report};
-use crate::model::{Mark, ToolReview};
+use crate::model::{Mark, ToolReview, words};
 use crate::review::Proposal;
 use crate::{json, text};
 
@@ -15,26 +15,13 @@ const COMMENT_CHARACTERS: usize = 160;
 /// The most flagged edits that are quoted above one tool.
 const QUOTED: usize = 3;
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Part {
-    Flagged,
-    New,
-    Changed,
-    DecidedElsewhere,
-    Unchanged,
-}
-
-impl Part {
-    fn title(self) -> &'static str {
-        match self {
-            Self::Flagged => "Flagged, worst first. None runs unasked unless you say so here",
-            Self::New => "New",
-            Self::Changed => "Changed",
-            Self::DecidedElsewhere => "As decided for another method",
-            Self::Unchanged => "Unchanged since the last review",
-        }
-    }
-}
+words!(Part {
+    Flagged = "Flagged, worst first. None runs unasked unless you say so here",
+    New = "New",
+    Changed = "Changed",
+    DecidedElsewhere = "As decided for another method",
+    Unchanged = "Unchanged since the last review",
+});
 
 /// One definition with one decision, in every method that has both.
 struct Row<'a> {
@@ -72,7 +59,7 @@ pub fn text(proposals: &[Proposal]) -> String {
     let marks_width = rows.iter().map(|row| marks(row.decision).len()).max().unwrap_or_default();
     let mut scope = None;
     for part in rows.chunk_by(|a, b| a.part == b.part) {
-        let _ = writeln!(plan, "\n# --- {} ({}) ---", part[0].part.title(), part.len());
+        let _ = writeln!(plan, "\n# --- {} ({}) ---", part[0].part, part.len());
         for row in part {
             if proposals.len() > 1 && scope.replace(&row.methods) != Some(&row.methods) {
                 let _ = writeln!(plan, "methods {}", row.methods.join(" "));
@@ -102,20 +89,12 @@ fn rows<'a>(proposals: &'a [Proposal], rank: impl Fn(&str) -> Option<usize>) -> 
             };
             let namesakes = rows.entry(name).or_default();
             let is_same = |row: &&mut Row| row.part == part && row.decision.decides_as(decision);
-            match namesakes.iter_mut().find(is_same) {
-                Some(row) => row.methods.push(key),
-                None => {
-                    let rank = rank(name).filter(|_| part == Part::Flagged).unwrap_or(usize::MAX);
-                    namesakes.push(Row {
-                        part,
-                        rank,
-                        methods: vec![key],
-                        name,
-                        decision,
-                        proposal,
-                    });
-                }
+            if let Some(row) = namesakes.iter_mut().find(is_same) {
+                row.methods.push(key);
+                continue;
             }
+            let rank = rank(name).filter(|_| part == Part::Flagged).unwrap_or(usize::MAX);
+            namesakes.push(Row { part, rank, methods: vec![key], name, decision, proposal });
         }
     }
     rows.into_values().flatten().collect()

@@ -44,7 +44,7 @@ fn statement(status: &MethodStatus, found: &mut Found) {
     let reported = gaps(method, review);
     for gap in gaps_for_store(review).into_iter().filter(|gap| !reported.contains(gap)) {
         let message = format!("for Paperclip, the review must give {}", gap.wanted());
-        let help = format!("{} --{} …", method.command("review"), gap.key());
+        let help = format!("{} --{gap} …", method.command("review"));
         found.push(method.flag(Code::ReviewIncomplete, "key", message).help(help));
     }
 }

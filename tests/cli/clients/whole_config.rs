@@ -134,6 +134,36 @@ fn a_digest_covers_all_that_was_shown() {
 }
 
 #[test]
+fn many_providers_are_shown_in_order_and_recorded_together_or_not_at_all() {
+    let server = Provider::open();
+    let sandbox = with_config("init --target claude", json!({"p10": {"url": server.url}}));
+    sandbox.ok("ingest ../mcp.json --all");
+    let tools = |n| format!("ledger/p{n}/public-mcp.tools.json");
+    for n in 11..90 {
+        sandbox.write(&format!("providers/p{n}.toml"), sandbox.read("providers/p10.toml"));
+        sandbox.write(&tools(n), sandbox.read(&tools(10)).replace("get_note", &format!("get_{n}")));
+    }
+    sandbox.write("providers/p50.toml", "[[");
+    let (before, all) = (sandbox.contents(), "review --all --tool get_89=deny");
+
+    let shown = sandbox.exits(2, all).stdout;
+    let places = (10..90).filter_map(|n| shown.find(&format!("p{n}/public-mcp: first review")));
+    assert!(places.clone().count() == 79 && places.is_sorted());
+    let digest = shown.split_whitespace().last().unwrap();
+    sandbox.exits(2, &format!("review --all --yes --expect {digest}")).says("nothing was recorded");
+    sandbox.exits(2, "review --all --yes --tool get_90=deny").says("no tool matches `get_90`");
+    sandbox.exits(2, "review --all --yes --proof-failed connect=No.").says("cannot be used with");
+    assert_eq!(sandbox.contents(), before);
+
+    let report = sandbox.exits(1, &format!("{all} --yes --expect {digest} --format json")).json();
+    assert_eq!(report["reviews"].as_array().unwrap().len(), 79);
+    assert_eq!(report["left"], json!(["p50 cannot be used; `catalog check p50` says why"]));
+    let last = super::document(&sandbox, "ledger/p89/public-mcp.review.toml");
+    assert_eq!(last["tools"]["get_89"]["mode"], "deny");
+    sandbox.run("review").says("Nothing awaits review.");
+}
+
+#[test]
 fn a_catalog_with_a_store_gets_whole_drafts_and_still_wants_a_statement() {
     let notes = Provider::open();
     let sandbox = with_config("init", json!({"notes": {"url": notes.url}}));
