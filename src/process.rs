@@ -38,6 +38,25 @@ pub fn name(program: &str) -> String {
     stem.unwrap_or(&file).to_owned()
 }
 
+/// A command, with the whole of its environment.
+#[derive(Clone)]
+pub struct Launch {
+    pub command: Vec<String>,
+    pub env: Vec<(String, String)>,
+}
+
+impl Launch {
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        self.env.iter().find(|(known, _)| known == name).map(|(_, value)| value.as_str())
+    }
+
+    /// Some programs read their variables in any case, so no other spelling stays.
+    pub fn set(&mut self, name: &str, value: String) {
+        self.env.retain(|(known, _)| !known.eq_ignore_ascii_case(name));
+        self.env.push((name.to_owned(), value));
+    }
+}
+
 pub struct Process {
     child: Child,
     keeper: Option<keeper::Keeper>,

@@ -9,7 +9,9 @@ use url::Url;
 use super::command::{self, Command};
 use super::{Access, Address, Carrier, Credential, Parameter, Placement, Variable};
 use crate::model::{UrlPattern, fill_slots};
-use crate::{packages, secrets, text};
+use crate::packages::Pinned;
+use crate::process::Launch;
+use crate::{secrets, text};
 
 /// A value fills its slot, and cannot reach past it.
 const ESCAPED_IN_SLOTS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
@@ -54,26 +56,15 @@ pub struct Endpoint {
 #[derive(Clone)]
 pub enum Transport {
     Http { url: Url, headers: HeaderMap },
-    Stdio(Launch),
-}
-
-/// A command, with the whole of its environment.
-#[derive(Clone)]
-pub struct Launch {
-    pub command: Vec<String>,
-    pub env: Vec<(String, String)>,
+    Stdio(Launch, Option<Pinned>),
 }
 
 impl Endpoint {
-    pub fn anonymous(url: Url) -> Self {
-        Self { transport: Transport::Http { url, headers: HeaderMap::new() }, secrets: Vec::new() }
-    }
-
     /// `None` for a command.
     pub fn url(&self) -> Option<&Url> {
         match &self.transport {
             Transport::Http { url, .. } => Some(url),
-            Transport::Stdio(_) => None,
+            Transport::Stdio(..) => None,
         }
     }
 }
@@ -142,7 +133,7 @@ impl<'a> Access<'a> {
                 secrets.extend(variables.flat_map(|(n, value)| secrets::credentials_in(n, value)));
                 // A server may repeat only the password of a connection string.
                 secrets.extend(keys.iter().flat_map(|(_, key)| secrets::credentials_in("", key)));
-                Transport::Stdio(Launch::of(command, supplied, &values, &keys))
+                launch(command, supplied, &values, &keys)
             }
             (Address::PerUser, Some(url)) => {
                 Transport::Http { url: self.own_url(url, &mut secrets)?, headers: HeaderMap::new() }
@@ -295,44 +286,25 @@ impl<'a> Access<'a> {
     }
 }
 
-impl Launch {
-    fn of(
-        command: Command,
-        supplied: &Supplied,
-        values: &Values,
-        keys: &[(Placement, &str)],
-    ) -> Self {
-        let mut slots = values.clone();
-        slots.extend(keys.iter().map(|(at, key)| (at.name, format!("{}{key}", at.prefix))));
-        let fill = |text: &String| command::fill(text, |slot| slots.get(slot).map(String::as_str));
-        let mut launch = Self {
-            command: command.words.iter().map(fill).collect(),
-            env: [&supplied.basic_variables[..], &supplied.variables].concat(),
-        };
-        let path = launch.variable("PATH").map(str::to_owned);
-        let pinned = packages::Pinned::of(&launch.command, command.pins);
-        if let Some((name, date)) = pinned.as_ref().and_then(|pinned| pinned.freezing()) {
-            launch.set(name, date.to_owned());
-        }
-        if pinned.is_some()
-            && let Some((name, folder)) =
-                packages::ignore_project(&mut launch.command, path.as_deref())
-        {
-            launch.set(name, folder);
-        }
-        command.fixed.iter().for_each(|(name, value)| launch.set(name, fill(value)));
-        launch
+fn launch(
+    command: Command,
+    supplied: &Supplied,
+    values: &Values,
+    keys: &[(Placement, &str)],
+) -> Transport {
+    let mut slots = values.clone();
+    slots.extend(keys.iter().map(|(at, key)| (at.name, format!("{}{key}", at.prefix))));
+    let fill = |text: &String| command::fill(text, |slot| slots.get(slot).map(String::as_str));
+    let mut launch = Launch {
+        command: command.words.iter().map(fill).collect(),
+        env: [&supplied.basic_variables[..], &supplied.variables].concat(),
+    };
+    let pinned = Pinned::of(&launch.command, command.pins);
+    for (name, date) in pinned.iter().flat_map(Pinned::date_variables) {
+        launch.set(name, date.to_owned());
     }
-
-    pub fn variable(&self, name: &str) -> Option<&str> {
-        self.env.iter().find(|(known, _)| known == name).map(|(_, value)| value.as_str())
-    }
-
-    /// Some programs read their variables in any case, so no other spelling stays.
-    fn set(&mut self, name: &str, value: String) {
-        self.env.retain(|(known, _)| !known.eq_ignore_ascii_case(name));
-        self.env.push((name.to_owned(), value));
-    }
+    command.fixed.iter().for_each(|(name, value)| launch.set(name, fill(value)));
+    Transport::Stdio(launch, pinned)
 }
 
 impl Transport {
@@ -357,10 +329,10 @@ impl Transport {
                 value.set_sensitive(true);
                 headers.insert(name, value);
             }
-            (Self::Stdio(launch), Carrier::Variable) => launch.set(name, value),
+            (Self::Stdio(launch, _), Carrier::Variable) => launch.set(name, value),
             // Its slot is filled already.
-            (Self::Stdio(_), Carrier::Argument) => {}
-            (Self::Stdio(_), _) => return Err(invalid("cannot be sent to a command")),
+            (Self::Stdio(..), Carrier::Argument) => {}
+            (Self::Stdio(..), _) => return Err(invalid("cannot be sent to a command")),
             (Self::Http { .. }, Carrier::Variable | Carrier::Argument) => {
                 return Err(invalid("cannot be sent to a URL"));
             }

@@ -12,7 +12,7 @@ mod tests;
 
 use std::fmt::{self, Display};
 
-pub use bind::{Endpoint, Launch, Supplied, Transport, Unbound};
+pub use bind::{Endpoint, Supplied, Transport, Unbound};
 pub use command::{Command, is_script_flag, is_variable_name};
 pub use environment::{Environment, Given, Variable};
 pub use parameter::Parameter;

@@ -44,14 +44,10 @@ impl Args {
         let source = Store::at(&self.path);
         let Import { mut batch, providers, settings, taken, skipped } = match self.layout {
             Layout::Paperclip => paperclip::import(&source, &config)?,
-            Layout::Registry => registry::read(&self.path)?.draft(
-                registry::NAME,
-                &lock.load(),
-                &context.guard()?,
-            )?,
-            Layout::Docker => {
-                docker::read(&source)?.draft(docker::NAME, &lock.load(), &context.guard()?)?
+            Layout::Registry => {
+                registry::read(&self.path)?.draft(&lock.open(), &context.guard()?)?
             }
+            Layout::Docker => docker::read(&source)?.draft(&lock.open(), &context.guard()?)?,
         };
 
         // Files that are already just as they would be written are what a killed import leaves.

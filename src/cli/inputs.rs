@@ -56,7 +56,7 @@ pub fn chosen(servers: &[Server], wanted: &str) -> Result<usize> {
 
 pub fn choices(servers: &[Server]) -> String {
     let choice = |(server, number): (&Server, usize)| {
-        let key = if server.credential.is_some() { ", with a key" } else { "" };
+        let key = if server.credentials.is_empty() { "" } else { ", with a key" };
         format!("`{number}` ({}{key})", text::shorten(&server.title(), 160))
     };
     format!("pass `--server` with one of {}", text::listed(servers.iter().zip(1..).map(choice), 50))

@@ -66,7 +66,7 @@ impl Args {
         } else {
             let documents = Documents::new(context.client()?);
             let ask = async |server: &Server| match &server.endpoint {
-                Endpoint::Url(url) => Some(observe::probe(&documents, url).await),
+                Endpoint::Url(url) => Some(observe::probe(&documents, url, None).await),
                 _ => None,
             };
             context.block_on(stream::iter(&servers).map(ask).buffered(16).collect())?
@@ -110,7 +110,7 @@ impl Args {
                 Endpoint::Template(template) => Some(template),
                 Endpoint::Stdio(_) => None,
             },
-            credential: server.credential.as_ref(),
+            credential: server.credentials.first(),
             auth: (!self.offline).then_some(auth),
             registration: issuer.map(|issuer| issuer.registration()).unwrap_or_default(),
             issuer: issuer.map(|issuer| &*issuer.id),
@@ -133,12 +133,9 @@ fn field(out: &Console, name: &str, value: &str) {
     out.spans(&[(BOLD, &format!("{name:<13}")), (PLAIN, value)]);
 }
 
-/// The server as one line, for a heading or a menu.
 fn show_source(out: &Console, server: &Server) {
     out.styled(BOLD, server.title());
-    for Credential { location, name, prefix, .. } in
-        server.credential.iter().chain(&server.further_credentials)
-    {
+    for Credential { location, name, prefix, .. } in &server.credentials {
         let (name, prefix) =
             (name.as_deref().unwrap_or_default(), prefix.as_deref().unwrap_or_default());
         let place = match location {

@@ -10,9 +10,9 @@ use super::watching::{self, Selection};
 use super::{Context, Exit, inputs};
 use crate::change::Outline;
 use crate::finding::{self, Finding};
-use crate::model::{MethodKey, Slug, ToolList};
+use crate::model::{MethodKey, Slug, ToolList, ToolSource};
 use crate::store::{Batch, Entry, MethodEntry};
-use crate::watch::{self, Coverage, Look, Watch};
+use crate::watch::{self, Coverage, Look, Round, Watch};
 use crate::{diff, text};
 
 /// Observe the servers again, and record what changed
@@ -48,7 +48,7 @@ impl Args {
                 Some(file) => {
                     let method = selection.only("`--tools`")?;
                     let list = ToolList { instructions: None, tools: inputs::saved_tools(file)? };
-                    watch::from_saved_list(method, list, &watch.today)
+                    Round::of(method, list, ToolSource::SavedList, &watch.today)
                 }
                 None => selection.round(watch, &self.connecting).await?,
             };

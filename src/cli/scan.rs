@@ -6,7 +6,7 @@ use clap::ValueEnum;
 use super::console::{BOLD, GREEN, PLAIN, RED, YELLOW};
 use super::{Console, Context, Exit, Format};
 use crate::finding::{Code, Finding, github, sarif};
-use crate::scan::{self, Scan, Status};
+use crate::scan::{Configs, Scan, Status};
 use crate::{git, json, text};
 
 /// Find the configs of agent clients, and compare each server in them with the catalog
@@ -23,11 +23,16 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        let (catalog, out) = (context.intact(context.store()?.load())?, &context.out);
+        let (catalog, out) = (context.store()?.open(), &context.out);
         for path in &self.paths {
             path.metadata().with_context(|| format!("cannot scan {}", path.display()))?;
         }
-        let mut scan = scan::scan(&catalog, &self.paths);
+        let configs = Configs::read(&self.paths);
+        context.intact(catalog.load_where(|entry| {
+            configs.compare(&catalog, entry);
+            entry.is_masked
+        }))?;
+        let mut scan = configs.finish();
         // A team that wants the gate everywhere can raise this level.
         for finding in scan.findings.iter_mut().filter(|f| f.code == Code::ServerUngated) {
             finding.level = catalog.config.level(finding.code).unwrap_or(finding.level);
@@ -69,26 +74,16 @@ fn show(out: &Console, scan: &Scan) {
             let status = format!("  {:<9}", server.status);
             out.spans(&[(colour, &status), (PLAIN, &server.name), (PLAIN, &method)]);
             let fix = server.fix.iter().map(|fix| format!("help: {fix}"));
-            server
-                .reasons
-                .iter()
-                .cloned()
-                .chain(fix)
-                .for_each(|line| out.line(format!("{:11}{line}", "")));
+            for line in server.reasons.iter().cloned().chain(fix) {
+                out.line(format!("{:11}{line}", ""));
+            }
         }
         out.line("");
     }
     let unread = scan.findings.iter().filter(|finding| finding.code == Code::ConfigUnreadable);
     out.findings(&unread.cloned().collect::<Vec<_>>(), true);
-    let counts = Status::value_variants().iter().map(|status| {
-        format!(
-            "{} {status}",
-            scan.servers.iter().filter(|server| server.status == *status).count()
-        )
-    });
-    out.line(format!(
-        "Read {}: {}.",
-        text::count(scan.files.len(), "config"),
-        text::listed(counts, 4)
-    ));
+    let count = |status| scan.servers.iter().filter(|server| server.status == status).count();
+    let counts = Status::value_variants().iter().map(|&it| format!("{} {it}", count(it)));
+    let configs = text::count(scan.files.len(), "config");
+    out.line(format!("Read {configs}: {}.", text::listed(counts, 4)));
 }

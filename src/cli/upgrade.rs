@@ -1,4 +1,4 @@
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Result, ensure};
 use serde::Serialize;
 
 use super::context::environment;
@@ -6,11 +6,11 @@ use super::inputs::Connecting;
 use super::watching::Selection;
 use super::{Console, Context, Exit, generate};
 use crate::access::Given;
-use crate::model::{MethodKey, Slug};
-use crate::packages::{Asker, Launcher, Package, Unanswered, Version};
+use crate::model::{MethodKey, Slug, ToolSource};
+use crate::packages::{Asker, Launcher, Package, Pinning, Unanswered, Wanted};
 use crate::review::tools_listed_elsewhere;
-use crate::store::{Batch, Catalog, Lock, MethodEntry, toml_style};
-use crate::watch::{self, Pinning, Wanted};
+use crate::store::{Batch, Lock, MethodEntry, toml_style};
+use crate::watch::{self, Round};
 use crate::{json, text};
 
 /// Pin a newer release of a local server, and list its tools for one review
@@ -62,17 +62,19 @@ struct Moved {
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (lock, out) = (context.lock()?, &context.out);
-        let has_packages = |method: MethodEntry| !Package::all_of(&method).is_empty();
-        let catalog = (context.open(&lock, &self.slugs)?)
-            .load_where(|entry| !self.all || entry.methods().any(has_packages));
-        let selection =
-            Selection::of(context, &catalog.entries, &self.slugs, self.method.as_ref())?;
-        let mut methods = selection.methods;
-        methods.retain(|method| {
-            let packages = Package::all_of(method);
-            // A package may float on purpose, so it is pinned only when its provider is named.
-            !packages.is_empty() && (!self.all || packages.iter().all(Package::is_exact))
-        });
+        let (catalog, mut methods) = (context.open(&lock, &self.slugs)?, Vec::new());
+        for entry in catalog.entries.iter().filter_map(|slug| catalog.load_entry(slug).0.ok()) {
+            let entries = [entry];
+            for method in
+                Selection::of(context, &entries, &self.slugs, self.method.as_ref())?.methods
+            {
+                let packages = Package::all_of(&method);
+                // A package may float on purpose, so it is pinned only when its provider is named.
+                if !packages.is_empty() && (!self.all || packages.iter().all(Package::is_exact)) {
+                    methods.push((method.slug().clone(), method.key.clone()));
+                }
+            }
+        }
         ensure!(
             self.all || !methods.is_empty(),
             "{} runs no package through npx, pnpm dlx, bunx, uvx, pipx run or docker run",
@@ -88,28 +90,31 @@ impl Args {
         };
 
         let (mut upgrades, mut problems) = (Vec::new(), Vec::new());
-        for method in methods {
-            let Some(mut upgraded) = self.pin(context, &lock, method, &mut problems)? else {
-                continue;
-            };
+        for (slug, key) in methods {
+            let before = context.load_one(&lock, &slug)?;
+            let method = context.method(&before.entries[0], Some(&key))?;
+            let Some(packages) = self.pin(context, &lock, method, &mut problems)? else { continue };
+            let mut tools = None;
             if self.connecting.allow_command {
+                let after = context.load_one(&lock, &slug)?;
+                let method = context.method(&after.entries[0], Some(&key))?;
                 match list_tools(context, &lock, method, &given)? {
-                    Ok(count) => upgraded.tools = Some(count),
+                    Ok(count) => tools = Some(count),
                     Err(why) => {
                         out.warn(format!("{method}: {why}"));
                         problems.push(Exit::Findings);
                     }
                 }
             }
-            generate::after_change(context, &lock, [method.slug()])?;
+            generate::after_change(context, &lock, [&slug])?;
             let (review, refresh) = (method.command("review"), method.command("refresh"));
-            out.line(match upgraded.tools {
+            out.line(match tools {
                 Some(count) => format!("Listed {}. Next: `{review}`.", text::count(count, "tool")),
                 None => format!(
                     "The tools were not listed. Next: `{review}`, then `{refresh} --allow-command`."
                 ),
             });
-            upgrades.push(upgraded);
+            upgrades.push(Upgraded { provider: slug, method: key, packages, tools });
         }
         if upgrades.is_empty() && problems.is_empty() {
             out.line("Nothing newer was found.");
@@ -125,17 +130,10 @@ impl Args {
         lock: &Lock,
         method: MethodEntry,
         problems: &mut Vec<Exit>,
-    ) -> Result<Option<Upgraded>> {
-        // An earlier method's upgrade may have changed the same file.
-        let catalog = context.load_one(lock, method.slug())?;
-        let method = reloaded(&catalog, method)?;
-        ensure!(
-            !method.entry.is_masked,
-            "{method} holds a credential; `catalog check` shows where"
-        );
+    ) -> Result<Option<Vec<Moved>>> {
         let wanted = self.to.as_deref().map_or(Wanted::Newest, Wanted::Version);
         let mut pinned = method.declared.clone();
-        let pinnings = context.block_on(watch::pin(&asker(context)?, &mut pinned, wanted))?;
+        let pinnings = context.block_on(asker(context)?.pin(&mut pinned, wanted))?;
         show(&context.out, &pinnings);
         problems.extend(pinnings.iter().filter_map(|pinning| match &pinning.outcome {
             Ok(_) => None,
@@ -157,19 +155,11 @@ impl Args {
         lock.commit(batch)?;
 
         let moved = pinnings.into_iter().filter_map(|Pinning { package, outcome }| {
-            let (Version::Exact(from) | Version::Floating(from)) = package.version else {
-                return None;
-            };
-            Some(Moved { name: package.name, from, to: outcome.ok()??.version })
+            let from = package.version.written().to_owned();
+            Some(Moved { name: package.name, from, to: outcome.ok()?.version })
         });
-        let (provider, method) = (method.slug().clone(), method.key.clone());
-        Ok(Some(Upgraded { provider, method, packages: moved.collect(), tools: None }))
+        Ok(Some(moved.collect()))
     }
-}
-
-fn reloaded<'a>(catalog: &'a Catalog, method: MethodEntry) -> Result<MethodEntry<'a>> {
-    let mut methods = catalog.entries.iter().flat_map(|entry| entry.methods());
-    methods.find(|found| found.key == method.key).with_context(|| format!("{method} is gone"))
 }
 
 /// Records the tools of the new code, and says how many they are, or why they were not listed.
@@ -179,18 +169,17 @@ fn list_tools(
     method: MethodEntry,
     given: &Given,
 ) -> Result<Result<usize, String>> {
-    let catalog = context.load_one(lock, method.slug())?;
-    let (method, client) = (reloaded(&catalog, method)?, context.client()?);
-    let (environment, today) = (environment(), context.today());
-    let listing = watch::with_placeholders(&client, method, &environment, given, &today);
-    let (mut round, mut batch) = (context.block_on(listing)?, Batch::default());
+    let (client, environment) = (context.client()?, environment());
+    let list =
+        match context.block_on(watch::with_placeholders(&client, method, &environment, given))? {
+            Ok(list) => list,
+            Err(why) => return Ok(Err(why.to_string())),
+        };
+    let (count, mut batch) = (list.tools.len(), Batch::default());
+    let mut round = Round::of(method, list, ToolSource::Command, &context.today());
     round.record(&mut batch);
     lock.commit(batch)?;
-    if let Some((.., why)) = round.gaps().next() {
-        return Ok(Err(why.to_owned()));
-    }
-    let seen = round.looks.iter().find_map(|(_, look)| look.inventory.as_ref());
-    Ok(Ok(seen.or(method.records.inventory.as_deref()).map_or(0, |seen| seen.tools.len())))
+    Ok(round.gaps().next().map_or(Ok(count), |(.., why)| Err(why.to_owned())))
 }
 
 pub fn asker(context: &Context) -> Result<Asker> {
@@ -201,12 +190,11 @@ pub fn asker(context: &Context) -> Result<Asker> {
 pub fn show(out: &Console, pinnings: &[Pinning]) {
     for Pinning { package, outcome } in pinnings {
         match outcome {
-            Ok(None) => {}
-            Ok(Some(release)) => {
+            Ok(release) => {
                 let dependencies = match package.launcher {
                     Launcher::Docker => "",
                     _ if release.can_freeze => ", with its dependencies as they are now",
-                    _ => "; its launcher or registry cannot freeze its dependencies",
+                    _ => "; its package manager or index cannot freeze its dependencies",
                 };
                 out.line(format!("Pinned {}{dependencies}.", package.at(&release.version)));
             }

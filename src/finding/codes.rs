@@ -256,8 +256,8 @@ codes! {
             "The gate would run whatever is published next, under the old review."
             "run `catalog upgrade SLUG --allow-command`, or exempt it with a reason";
         PackageUnverified "package-unverified" Warning
-            "A command names an exact version, and no integrity hash is recorded for it."
-            "Nobody would notice if that version were replaced, and its dependencies can change."
+            "A command names an exact version, but its hash, the date of its dependencies or its package registry is left open."
+            "The code that runs could change without a review."
             "run `catalog upgrade SLUG --to VERSION`";
         TargetWithheld "target-withheld" Warning
             "A method needs something that a target's format cannot express, such as a second API key."

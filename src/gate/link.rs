@@ -10,7 +10,7 @@ use super::state::Decision;
 use super::upstream::{Unavailable, Upstream};
 use super::{Route, locked};
 use crate::json;
-use crate::mcp::{Failure, Session, Trace};
+use crate::mcp::{Failure, Session};
 use crate::oauth::challenge;
 use crate::signin::{Binding, Grant};
 
@@ -168,8 +168,10 @@ impl Route {
             self.gate.warn(format!("{}: {excess}", policy.method()));
         }
         let endpoint = policy.endpoint(stored.as_ref().map(|stored| &stored.grant))?;
-        let client = self.gate.client.with_own_queues();
-        let mut session = Session::new(&client, endpoint, Trace::default())?;
+        let mut session = Session::new(&self.gate.client.with_own_queues(), endpoint).await?;
+        if let Some(why) = &session.unconfirmed {
+            self.gate.warn(format!("{}: its pinned hash was not compared: {why}", policy.method()));
+        }
         upstream.roots.iter().for_each(|roots| session.offer_roots(roots.source()));
         session.negotiate().await?;
         session.subscribe();

@@ -6,29 +6,29 @@ mod suggest;
 
 use anyhow::Result;
 use futures::{StreamExt, stream};
+use rayon::prelude::*;
 
 use crate::access::{Address, Environment, Given};
 use crate::model::{
-    Auth, Category, Config, Date, Inventory, Method, Observation, Provider, Slug, Tier, ToolSource,
-    fill_slots, is_reserved_name,
+    Auth, Category, Config, Date, Inventory, Method, Observation, Provider, Slug, Tier, ToolList,
+    ToolSource, fill_slots, is_reserved_name,
 };
-use crate::net::Client;
+use crate::net::{Client, Refusal};
 use crate::oauth::Documents;
-use crate::observe::{self, Probe, Tools, merge};
-use crate::packages::{Asker, Package};
+use crate::observe::{self, Probe, merge};
+use crate::packages::{Asker, Package, Pinning, Wanted};
 use crate::render::stored;
 use crate::scan::Gate;
 use crate::sources::draft::{self, Draft};
-use crate::sources::entry;
 use crate::sources::pasted::{Configured, Endpoint, Server};
-use crate::store::{Batch, Catalog, Entry, Source, Store};
-use crate::watch::{self, Pinning, Wanted};
+use crate::store::{Batch, Entry, Source, Store};
+use crate::watch;
 
 /// Some of them start a package manager.
 const AT_ONCE: usize = 4;
 
 pub struct Intake<'a> {
-    pub catalog: &'a Catalog,
+    pub config: &'a Config,
     pub client: Client,
     pub asker: Asker,
     pub environment: Environment,
@@ -61,134 +61,151 @@ pub enum Outcome {
 pub struct Drafted {
     pub slug: Slug,
     pub server: Server,
+    pub provider: Provider,
     pub pinnings: Vec<Pinning>,
+    pub observation: Option<Observation>,
     /// Its tools, or why they were not listed.
     pub inventory: Result<Inventory, String>,
-    provider: Provider,
-    observation: Option<Observation>,
 }
+
+/// The methods that give tools, with their providers. No ledger is read for them.
+type Known = [(Slug, Method)];
 
 impl Intake<'_> {
     /// What becomes of each entry, with its name. Nothing is written.
-    pub async fn run(&self, entries: Vec<Configured>) -> Vec<(String, Outcome)> {
+    pub async fn run(&self, store: &Store, entries: Vec<Configured>) -> Vec<(String, Outcome)> {
+        let methods_of = |slug: Slug| {
+            let methods = store.provider(&slug).into_iter().flat_map(|file| file.value.methods);
+            methods.filter(Method::gives_tools).map(move |method| (slug.clone(), method))
+        };
+        let known: Vec<_> = store.slugs().0.into_par_iter().flat_map_iter(methods_of).collect();
         let looking = stream::iter(entries).map(async |entry| {
             let name = suggest::name(&entry);
-            let drafted = self.draft(&name, entry).await;
+            let drafted = self.draft(&known, &name, entry).await;
             (name, drafted.map_or_else(|other| other, |new| Outcome::Drafted(Box::new(new))))
         });
         let mut outcomes: Vec<_> = looking.buffered(AT_ONCE).collect().await;
 
-        let methods = self.catalog.entries.iter().flat_map(|entry| entry.tool_methods());
-        let mut known: Vec<_> = methods.map(|m| (identity(&m), m.slug().clone())).collect();
+        let mut known: Vec<_> = known.into_iter().map(|(slug, m)| (identity(&m), slug)).collect();
         for (_, outcome) in &mut outcomes {
             let Outcome::Drafted(new) = outcome else { continue };
-            let own = identity(new.method());
+            let (own, slug) = (identity(new.method()), new.slug.clone());
             if let Some((_, first)) = known.iter().find(|(other, _)| own.is_some() && *other == own)
             {
                 *outcome = Outcome::Known(first.clone());
-            } else if known.iter().any(|(_, slug)| *slug == new.slug) {
-                *outcome = taken(&new.slug);
+            } else if known.iter().any(|(_, taken)| *taken == slug) {
+                let why =
+                    format!("`{slug}` is another server; ingest this one alone, with a `--slug`");
+                *outcome = Outcome::Failed(why);
             } else {
-                known.push((own, new.slug.clone()));
+                known.push((own, slug));
             }
         }
         outcomes
     }
 
-    async fn draft(&self, name: &str, entry: Configured) -> Result<Drafted, Outcome> {
+    async fn draft(
+        &self,
+        known: &Known,
+        name: &str,
+        entry: Configured,
+    ) -> Result<Drafted, Outcome> {
         let failed = |why: &str| Outcome::Failed(why.to_owned());
         if let Some(gate) = Gate::started_by(&entry.command) {
-            let known = gate.slug.filter(|slug| self.catalog.entry(slug).is_some());
-            return Err(
-                known.map_or_else(|| failed("it is another catalog's gate"), Outcome::Known)
-            );
+            let slug = gate.slug.filter(|slug| known.iter().any(|(other, _)| other == slug));
+            return Err(slug.map_or_else(|| failed("it is another catalog's gate"), Outcome::Known));
         }
         let mut server =
             entry.server.ok_or_else(|| failed("its URL or command cannot be understood"))?;
         let slug = Slug::from_name(name).ok().filter(|slug| !is_reserved_name(slug));
         let slug =
             slug.ok_or_else(|| failed("its name makes no slug; ingest it alone, with `--slug`"))?;
-        let product = self.catalog.config.product();
-        let mut draft = Draft { product, name, tier: Tier::S4, docs: None };
-        if let Some(existing) = self.catalog.entry(&slug).filter(|entry| entry.provider.is_some()) {
-            let new = draft.method(&server, Auth::None, None);
-            if existing.methods().any(|old| is_same_but_for_version(&old, &new)) {
-                return Err(Outcome::Known(slug));
-            }
+        let mut draft = Draft {
+            product: self.config.product(),
+            name: name.to_owned(),
+            description: String::new(),
+            categories: match self.categories {
+                [] if self.config.has_store() => vec![Category::Other],
+                given => given.to_vec(),
+            },
+            tier: Tier::S4,
+            docs: None,
+        };
+        let unprobed = draft.method(&server, Auth::None, None);
+        if known.iter().any(|(own, old)| *own == slug && is_same_but_for_version(old, &unprobed)) {
+            return Err(Outcome::Known(slug));
         }
 
-        let probed = self.probe(&mut server).await?;
-        let sign_in = probed.as_ref().and_then(|probed| probed.sign_in.as_ref().ok());
+        let probed = self.probe(&mut server).await;
+        let probed = probed.map_err(|why| failed(&format!("refused to contact it: {why}")))?;
+        let sign_in = probed.as_ref().map(|probed| probed.sign_in.as_ref()).transpose();
+        let sign_in = sign_in.map_err(|why| Outcome::Unreachable(why.clone()))?;
         let auth = draft::implied_auth(&server).or(sign_in.map(|seen| seen.auth)).or(self.auth);
         let auth =
             auth.ok_or_else(|| failed("it was not probed, so its sign-in needs `--auth`"))?;
         let mut method = draft.method(&server, auth, sign_in);
-        let pinnings = match self.reach {
-            Reach::Offline => Vec::new(),
-            _ => watch::pin(&self.asker, &mut method, Wanted::AsWritten).await,
-        };
+        let pinnings = self.pin(&mut method).await;
         let observation = probed.as_ref().and_then(|it| it.first_observation(&method, &self.today));
-        let inventory = match (&server.endpoint, probed) {
-            (Endpoint::Stdio(_), _) if self.reach == Reach::Commands => {
-                self.start(&slug, &method).await
-            }
-            (Endpoint::Stdio(_), _) => {
-                Err("its command runs only with `--allow-command`".to_owned())
-            }
-            (_, None) => Err("it was not probed".to_owned()),
-            (_, Some(probed)) => self.listed(&method, probed.tools),
-        };
+        let inventory = self.inventory(
+            &method,
+            match (&server.endpoint, probed) {
+                (Endpoint::Stdio(_), _) => self.start(&slug, &method).await,
+                (_, probed) => open_list(probed.as_ref()),
+            },
+        );
 
         let seen = inventory.as_ref().ok();
-        draft.tier = self.tier.unwrap_or_else(|| suggest::tier(&method, seen));
-        method.risk_tier = draft.tier;
-        let description = suggest::description(name, entry.description.as_deref(), seen);
-        let categories = match self.categories {
-            [] if self.catalog.config.has_store() => vec![Category::Other],
-            given => given.to_vec(),
-        };
-        let provider = draft.provider(&description, categories, &server, method);
-        Ok(Drafted { slug, server, pinnings, inventory, provider, observation })
+        method.risk_tier = self.tier.unwrap_or_else(|| suggest::tier(&method, seen));
+        draft.description = suggest::description(name, entry.description.as_deref(), seen);
+        let provider = draft.provider(&server, vec![method]);
+        Ok(Drafted { slug, server, provider, pinnings, observation, inventory })
     }
 
-    /// Probes a server that has a URL, and pins the address that it redirects to.
-    async fn probe(&self, server: &mut Server) -> Result<Option<Probe>, Outcome> {
+    /// Probes a server that has a URL, and gives it the address that it redirects to.
+    pub async fn probe(&self, server: &mut Server) -> Result<Option<Probe>, Refusal> {
         let Endpoint::Url(url) = &mut server.endpoint else { return Ok(None) };
-        let refused = |why| Outcome::Failed(format!("refused to contact it: {why}"));
-        self.client.guard().check(url).map_err(refused)?;
+        self.client.guard().check(url)?;
         if self.reach == Reach::Offline {
             return Ok(None);
         }
-        let probed =
-            observe::probe(&Documents::new(self.client.clone()), url).await.map_err(refused)?;
-        probed.sign_in.clone().map_err(Outcome::Unreachable)?;
+        let probed = observe::probe(&Documents::new(self.client.clone()), url, None).await?;
         *url = probed.url.clone();
         Ok(Some(probed))
     }
 
-    fn listed(&self, method: &Method, tools: Tools) -> Result<Inventory, String> {
-        match tools {
-            Tools::Listed(list) => {
-                merge::inventory(None, method, list, ToolSource::Open, &self.today)
-                    .ok_or_else(|| "it lists none".to_owned())
-            }
-            Tools::Locked(_) => Err("it shows them only to an account".to_owned()),
-            Tools::Gone(why) | Tools::Crashed(why) | Tools::Incomplete(_, why) => Err(why),
+    pub async fn pin(&self, method: &mut Method) -> Vec<Pinning> {
+        match self.reach {
+            Reach::Offline => Vec::new(),
+            _ => self.asker.pin(method, Wanted::AsWritten).await,
         }
     }
 
+    pub fn inventory(&self, method: &Method, listed: Listed) -> Result<Inventory, String> {
+        let (list, source) = listed?;
+        Ok(merge::inventory(method, list, source, &self.today))
+    }
+
     /// The tools of a local server.
-    async fn start(&self, slug: &Slug, method: &Method) -> Result<Inventory, String> {
+    async fn start(&self, slug: &Slug, method: &Method) -> Listed {
+        if self.reach != Reach::Commands {
+            return Err("its command runs only with `--allow-command`".to_owned());
+        }
         let provider = Provider { methods: vec![method.clone()], ..Provider::default() };
         let provider = Some(Source::unparsed(String::new(), provider.with_defaults()));
         let entry = Entry { provider, ..Entry::new(slug.clone()) };
         let method = entry.methods().next().expect("it was given one");
-        let Self { client, environment, today, .. } = self;
-        let round =
-            watch::with_placeholders(client, method, environment, &Given::AmongOthers, today).await;
-        let why = round.gaps().next().map_or("it lists none", |(.., why)| why).to_owned();
-        round.looks.into_iter().find_map(|(_, look)| look.inventory).ok_or(why)
+        let Self { client, environment, .. } = self;
+        let list = watch::with_placeholders(client, method, environment, &Given::AmongOthers).await;
+        Ok((list.map_err(|why| why.to_string())?, ToolSource::Command))
     }
+}
+
+/// A server's tools and where they came from, or why they were not listed.
+pub type Listed = Result<(ToolList, ToolSource), String>;
+
+/// The tools that a server shows to anyone.
+pub fn open_list(probed: Option<&Probe>) -> Listed {
+    Ok((probed.ok_or("it was not probed")?.tools.clone().listed()?, ToolSource::Open))
 }
 
 impl Drafted {
@@ -196,22 +213,17 @@ impl Drafted {
         &self.provider.methods[0]
     }
 
-    pub fn files(&self, store: &Store, config: &Config) -> Result<Batch> {
-        let (Self { slug, provider, .. }, key, mut batch) =
-            (self, &self.method().key, Batch::default());
-        self.observation
-            .iter()
-            .try_for_each(|seen| stored::observation(&mut batch, slug, key, seen))?;
-        self.inventory
-            .iter()
-            .try_for_each(|seen| stored::inventory(&mut batch, slug, key, seen))?;
-        entry::new_entry(&mut batch, (store, config), slug, provider, None, None)?;
+    /// The files of its ledger.
+    pub fn records(&self) -> Result<Batch> {
+        let (slug, key, mut batch) = (&self.slug, &self.method().key, Batch::default());
+        if let Some(seen) = &self.observation {
+            stored::observation(&mut batch, slug, key, seen)?;
+        }
+        if let Ok(seen) = &self.inventory {
+            stored::inventory(&mut batch, slug, key, seen)?;
+        }
         Ok(batch)
     }
-}
-
-fn taken(slug: &Slug) -> Outcome {
-    Outcome::Failed(format!("`{slug}` is another server; ingest this one alone, with a `--slug`"))
 }
 
 /// Where a server is, and what limits it. `None` where each user has a URL of their own.

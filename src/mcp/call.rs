@@ -1,7 +1,7 @@
 //! Sends a call that may have an effect: once, in its turn, with progress and cancellation.
 
 use std::pin::pin;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::BoxFuture;
@@ -48,15 +48,6 @@ pub struct Continuation {
     responses: Option<Raw>,
 }
 
-/// Counts a call for as long as it lives.
-struct Running<'a>(&'a AtomicUsize);
-
-impl Drop for Running<'_> {
-    fn drop(&mut self) {
-        self.0.fetch_sub(1, Ordering::Relaxed);
-    }
-}
-
 impl Session {
     pub(super) fn mirrors_headers(&self) -> bool {
         self.era == Some(Era::Stateless) && matches!(self.wire, Wire::Streamable(_))
@@ -69,7 +60,7 @@ impl Session {
 
     /// Whether a call awaits its answer, so that the server may have no time for anything else.
     pub fn is_busy(&self) -> bool {
-        self.running_calls.load(Ordering::Relaxed) > 0
+        Arc::strong_count(&self.running_calls) > 1
     }
 
     /// Whether the server has asked something that is not settled yet.
@@ -98,8 +89,7 @@ impl Session {
     ) -> Result<Raw, Failure> {
         let (id, on_progress) = (self.next_id(), call.on_progress);
         let outgoing = self.outgoing_call(id, call)?;
-        self.running_calls.fetch_add(1, Ordering::Relaxed);
-        let _running = Running(&self.running_calls);
+        let _running = self.running_calls.clone();
 
         let mut answer = pin!(async {
             tokio::select! {
@@ -187,7 +177,7 @@ impl Session {
             const METHOD: &str = "notifications/cancelled";
             let params = json::raw(&serde_json::json!({"requestId": id}));
             let (wire, notice) = (self.wire.clone(), message::notification(METHOD, Some(params)));
-            tokio::spawn(async move { wire.deliver(notice, METHOD).await });
+            tokio::spawn(async move { wire.deliver(notice, METHOD, None).await });
         }
     }
 }

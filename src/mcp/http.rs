@@ -30,7 +30,6 @@ const RESUMING_ATTEMPTS: usize = 3;
 
 pub struct Http {
     client: Client,
-    anonymous: bool,
     trace: Trace,
     route: Mutex<Route>,
 }
@@ -45,15 +44,9 @@ struct Route {
 }
 
 impl Http {
-    pub fn new(
-        client: &Client,
-        url: Url,
-        headers: HeaderMap,
-        anonymous: bool,
-        trace: Trace,
-    ) -> Self {
+    pub fn new(client: &Client, url: Url, headers: HeaderMap, trace: Trace) -> Self {
         let route = Mutex::new(Route { url, mailbox: None, headers, cookies: Cookies::default() });
-        Self { client: client.clone(), anonymous, trace, route }
+        Self { client: client.clone(), trace, route }
     }
 
     fn route(&self) -> MutexGuard<'_, Route> {
@@ -79,7 +72,7 @@ impl Http {
         let mut request = Request {
             headers: route.headers.clone(),
             body: body.map(String::into_bytes),
-            follow_redirects: self.trace.is_recording() && self.anonymous,
+            follow_redirects: self.trace.is_recording(),
             repeatable: true,
             ..Request::once(method, route.mailbox.as_ref().unwrap_or(&route.url).clone())
         };

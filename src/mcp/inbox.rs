@@ -144,7 +144,7 @@ impl Inbox {
         let inbox = self.clone();
         self.hold_calls_for(async move {
             let answer = inbox.answer(&method).await;
-            let _ = wire.deliver(message::response(Some(&id), answer), "").await;
+            let _ = wire.deliver(message::response(Some(&id), answer), "", None).await;
             if method == "roots/list" {
                 tokio::time::sleep(SETTLING_TIME).await;
             }
@@ -154,7 +154,7 @@ impl Inbox {
     pub(super) fn announce_roots(self: &Arc<Self>, wire: Wire) {
         const METHOD: &str = "notifications/roots/list_changed";
         self.hold_calls_for(async move {
-            let _ = wire.deliver(message::notification(METHOD, None), METHOD).await;
+            let _ = wire.deliver(message::notification(METHOD, None), METHOD, None).await;
             tokio::time::sleep(SETTLING_TIME).await;
         });
     }

@@ -13,7 +13,7 @@ mod stdio;
 mod trace;
 
 use std::borrow::Cow;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, RwLock};
 use std::time::Duration;
 
@@ -33,6 +33,8 @@ pub use trace::Trace;
 use crate::access::{Endpoint, Transport};
 use crate::json::{self, Object, Raw};
 use crate::net::{self, Budget, Lane};
+use crate::packages::{Pinned, Unanswered};
+use crate::process::Launch;
 use crate::secrets::Redactor;
 use http::Http;
 use inbox::Inbox;
@@ -82,11 +84,7 @@ enum Wire {
 
 impl Wire {
     /// Sends a message and waits for no answer to it. A trace names it by its `method`.
-    async fn deliver(&self, text: String, method: &'static str) -> Result<(), Failure> {
-        self.deliver_in_turn(text, method, None).await
-    }
-
-    async fn deliver_in_turn(
+    async fn deliver(
         &self,
         text: String,
         method: &'static str,
@@ -126,7 +124,8 @@ pub struct Session {
     timeout: Duration,
     budget: Budget,
     turns: Arc<Semaphore>,
-    running_calls: AtomicUsize,
+    /// Each call holds a clone while it runs.
+    running_calls: Arc<()>,
     next_id: AtomicU64,
     /// The tasks that serve long streams, which end with the session.
     tasks: JoinSet<()>,
@@ -134,45 +133,71 @@ pub struct Session {
     pub era: Option<Era>,
     pub instructions: Option<String>,
     pub offers: Offers,
+    /// Why a pinned package was started without its hash having been compared.
+    pub unconfirmed: Option<Unanswered>,
 }
 
 impl Session {
-    /// A session that has said nothing yet. A stdio server is started here.
-    pub fn new(client: &net::Client, endpoint: Endpoint, trace: Trace) -> Result<Self, Failure> {
-        let (inbox, mut tasks) = (Arc::new(Inbox::default()), JoinSet::new());
-        let budget = client.budget().clone();
-        let (turns, wire) = match endpoint.transport {
-            Transport::Http { url, headers } => {
-                let (anonymous, turns) =
-                    (endpoint.secrets.is_empty(), client.turns(&url, Lane::Calls));
-                (
-                    turns,
-                    Wire::Streamable(Arc::new(Http::new(client, url, headers, anonymous, trace))),
-                )
-            }
-            Transport::Stdio(launch) => {
-                let pipe = stdio::start(&launch, &inbox, budget.claim(), &mut tasks)?;
-                (Arc::new(Semaphore::new(1)), Wire::Stdio(pipe))
-            }
+    /// A session that has said nothing yet. A local server is started here.
+    pub async fn new(client: &net::Client, endpoint: Endpoint) -> Result<Self, Failure> {
+        let session = match endpoint.transport {
+            Transport::Http { url, headers } => Self::http(client, url, headers, Trace::default()),
+            Transport::Stdio(launch, pinned) => Self::start(client, launch, pinned).await?,
         };
-        Ok(Self {
+        Ok(Self { redactor: Redactor::new(&endpoint.secrets).into(), ..session })
+    }
+
+    /// The only kind of session that keeps a `trace` and follows redirects. It sends no credential.
+    pub fn anonymous(client: &net::Client, url: Url, trace: Trace) -> Self {
+        Self::http(client, url, HeaderMap::new(), trace)
+    }
+
+    fn http(client: &net::Client, url: Url, headers: HeaderMap, trace: Trace) -> Self {
+        let turns = client.turns(&url, Lane::Calls);
+        let wire = Wire::Streamable(Arc::new(Http::new(client, url, headers, trace)));
+        Self { turns, ..Self::over(client, wire) }
+    }
+
+    /// A package whose registry is down still starts, since its launcher may have it in a cache.
+    async fn start(
+        client: &net::Client,
+        mut launch: Launch,
+        pinned: Option<Pinned>,
+    ) -> Result<Self, Failure> {
+        let mut unconfirmed = None;
+        if let Some(pinned) = pinned {
+            unconfirmed =
+                Box::pin(pinned.confirm(client.guard(), client.timeout() / 3)).await.err();
+            if let Some(Unanswered::Absent(why)) = unconfirmed {
+                return Err(Failure::Crashed(format!("it was not started, since {why}")));
+            }
+            pinned.prepare(&mut launch, jiff::Timestamp::now());
+        }
+        let (inbox, mut tasks) = (Arc::default(), JoinSet::new());
+        let pipe = stdio::start(&launch, &inbox, client.budget().claim(), &mut tasks)?;
+        Ok(Self { inbox, tasks, unconfirmed, ..Self::over(client, Wire::Stdio(pipe)) })
+    }
+
+    fn over(client: &net::Client, wire: Wire) -> Self {
+        Self {
             wire,
-            inbox,
-            redactor: Redactor::new(&endpoint.secrets).into(),
+            inbox: Arc::default(),
+            redactor: RwLock::default(),
             timeout: client.timeout(),
-            budget,
-            turns,
-            running_calls: AtomicUsize::new(0),
+            budget: client.budget().clone(),
+            turns: Arc::new(Semaphore::new(1)),
+            running_calls: Arc::default(),
             next_id: AtomicU64::new(1),
-            tasks,
+            tasks: JoinSet::new(),
             era: None,
             instructions: None,
             offers: Offers { tools: true, resources: true },
-        })
+            unconfirmed: None,
+        }
     }
 
     pub async fn open(client: &net::Client, endpoint: Endpoint) -> Result<Self, Failure> {
-        let mut session = Self::new(client, endpoint, Trace::default())?;
+        let mut session = Self::new(client, endpoint).await?;
         session.negotiate().await?;
         Ok(session)
     }
@@ -251,7 +276,7 @@ impl Session {
             // The futures of HTTP are large, and unboxed would slow a stdio server's calls.
             Wire::Streamable(http) => Box::pin(http.round_trip(outgoing, &self.inbox)).await,
             wire => {
-                let sending = wire.deliver_in_turn(outgoing.text, outgoing.method, outgoing.turn);
+                let sending = wire.deliver(outgoing.text, outgoing.method, outgoing.turn);
                 self.inbox.round_trip(id, sending, outgoing.timeout).await
             }
         };

@@ -103,7 +103,7 @@ impl Session {
             http.agree_on(version);
         }
         self.greeted(self.era.clone().unwrap_or(Era::Handshake(version.to_owned())), greeting);
-        match self.wire.deliver(message::notification(DONE, None), DONE).await {
+        match self.wire.deliver(message::notification(DONE, None), DONE, None).await {
             // Whatever else is wrong shows in the next request.
             Err(failure) if failure.wants_credentials() => Err(self.scrubbed(failure)),
             _ => Ok(()),

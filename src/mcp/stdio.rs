@@ -8,9 +8,8 @@ use tokio::sync::{Mutex, mpsc};
 use tokio::task::JoinSet;
 
 use super::{Failure, Inbox, MAX_MESSAGE_BYTES, Turn, Wire};
-use crate::access::Launch;
 use crate::net::{self, Claim};
-use crate::process::{self, Process};
+use crate::process::{self, Launch, Process};
 use crate::secrets::Redactor;
 
 /// What the task that owns the command's input is told. It writes each line whole, even if the

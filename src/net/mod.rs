@@ -314,15 +314,12 @@ impl Client {
         *outgoing.headers_mut() = request.headers.clone();
         *outgoing.body_mut() = request.body.clone().map(Into::into);
         let sent = timeout_at(deadline, http.execute(outgoing)).await;
+        let is_proxied = settings.proxy.is_some() && !settings.guard.allows(&request.url);
         match sent.map_err(|_| Error::Timeout)?.map_err(Error::from) {
-            Err(Error::NoSuchName)
-                if settings.proxy.is_some() && !settings.guard.allows(&request.url) =>
-            {
+            Err(Error::NoSuchName) if is_proxied => {
                 Err(Error::Connect("the host name of `--proxy` does not exist".to_owned()))
             }
-            Err(Error::Connect(why))
-                if settings.proxy.is_some() && !settings.guard.allows(&request.url) =>
-            {
+            Err(Error::Connect(why)) if is_proxied => {
                 Err(Error::Connect(format!("through `--proxy`, {why}")))
             }
             Err(error) => Err(error),

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures::{StreamExt, stream};
 
-use super::CONCURRENCY;
 use crate::net::{self, Client, Request};
+
+const AT_ONCE: usize = 128;
 
 /// Each dead link, with what happened. A sign-in page or a bot wall still counts as alive.
 pub async fn dead_links<'a>(
@@ -23,6 +24,6 @@ pub async fn dead_links<'a>(
         };
         Some((link, why))
     };
-    let visits = stream::iter(links).map(visit).buffer_unordered(CONCURRENCY);
+    let visits = stream::iter(links).map(visit).buffer_unordered(AT_ONCE);
     visits.filter_map(std::future::ready).collect().await
 }

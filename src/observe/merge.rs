@@ -1,41 +1,59 @@
 //! Turns what was just seen into what is recorded, which changes only when its content does.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
+use std::iter::zip;
 
-use super::Probe;
+use super::{Probe, Tools};
 use crate::access::Address;
-use crate::model::{Date, Inventory, Method, Observation, SignIn, ToolList, ToolSource};
+use crate::model::{Auth, Date, Inventory, Method, Observation, SignIn, ToolList, ToolSource};
+use crate::store::MethodEntry;
 use crate::tools;
 use crate::tools::risk::Classifier;
 
-/// The observation to record of `server_url`, or `None` if `recorded` already says the same.
-///
-/// With `keep_first`, the earliest sign-in stays on record, since no review holds one.
+/// The observation to record, or `None` if the ledger already says the same. It fails if the probe
+/// saw too little to tell.
 pub fn observation(
-    recorded: Option<&Observation>,
-    keep_first: bool,
-    server_url: &str,
-    (probe, sign_in): (&Probe, &SignIn),
+    method: MethodEntry,
+    probe: &Probe,
     today: &Date,
-) -> Option<Observation> {
-    let redirects_to = probe.redirect();
-    let same = |other: &SignIn| other.clone().sorted() == sign_in.clone().sorted();
-    let recorded = recorded.filter(|old| old.server_url == server_url);
-    if recorded.is_some_and(|old| {
-        same(&old.sign_in) && old.redirects_to == redirects_to && old.deviations == probe.deviations
-    }) {
-        return None;
+) -> Result<Option<Observation>, String> {
+    let (mut sign_in, redirects_to) = (probe.sign_in.clone()?, probe.redirect());
+    let is_same = |a: &SignIn, b: &SignIn| a.clone().sorted() == b.clone().sorted();
+    let server_url = method.server_url.clone().unwrap_or_else(|| probe.asked.to_string());
+    if let Some(old) = method.observation() {
+        if matches!(probe.tools, Tools::Incomplete(..) | Tools::Gone(_)) {
+            sign_in.open = old.sign_in.open;
+        }
+        let is_rest_same = match &probe.uncertainty {
+            Some(why) if may_be_obstruction(&old.sign_in, &sign_in) => return Err(why.clone()),
+            Some(_) => true,
+            None => old.server_url == server_url && old.deviations == probe.deviations,
+        };
+        if is_rest_same && is_same(&old.sign_in, &sign_in) && old.redirects_to == redirects_to {
+            return Ok(None);
+        }
     }
-    let first = recorded.map(|old| old.first_sign_in.as_ref().unwrap_or(&old.sign_in));
-    Some(Observation {
+    // While the review holds no sign-in, the earliest one stays on record.
+    let lacks_baseline = method.records.review.as_ref().is_some_and(|it| it.baseline.is_none());
+    let old = method.observation().filter(|old| lacks_baseline && old.server_url == server_url);
+    let first = old.map(|old| old.first_sign_in.as_ref().unwrap_or(&old.sign_in));
+    Ok(Some(Observation {
         observed_on: today.clone(),
-        server_url: server_url.to_owned(),
+        server_url,
         redirects_to,
-        sign_in: sign_in.clone(),
-        first_sign_in: first.filter(|first| keep_first && !same(first)).cloned(),
+        first_sign_in: first.filter(|first| !is_same(first, &sign_in)).cloned(),
+        sign_in,
         deviations: probe.deviations.clone(),
         trace: probe.trace.clone(),
-    })
+    }))
+}
+
+/// Whether the difference is one that a blocked request would also make. What a document that
+/// was read says is a real change, whatever else failed.
+fn may_be_obstruction(known: &SignIn, seen: &SignIn) -> bool {
+    (known.issuer.is_some() && seen.issuer.is_none())
+        || (known.resource.is_some() && seen.resource.is_none())
+        || (known.auth != seen.auth && seen.auth != Auth::Oauth)
 }
 
 /// Adds the recorded tools that `list` lacks to it, and says how many those are.
@@ -46,38 +64,32 @@ pub fn keep_unshown(list: &mut ToolList, recorded: &Inventory) -> usize {
     list.tools.len() - before
 }
 
-/// The inventory to record for `method`, or `None` if `recorded` has the same fingerprints.
-pub fn inventory(
-    recorded: Option<&Inventory>,
-    method: &Method,
-    mut list: ToolList,
-    source: ToolSource,
-    today: &Date,
-) -> Option<Inventory> {
-    if let Some(old) = recorded {
-        if source == ToolSource::SavedList {
-            // A saved list has no instructions, which is not to say that the server has none.
-            list.instructions = old.instructions.clone();
-        }
-        let fingerprints = |tools| -> Vec<_> {
-            tools::index(tools).into_values().map(|tool| tool.fingerprint).collect()
-        };
-        let classifier = Classifier::new(&list.tools);
-        let hints: HashMap<_, _> =
-            old.tools.iter().map(|tool| (tools::name(tool), &tool["annotations"])).collect();
-        let is_raised = |tool| {
-            let earlier = hints.get(tools::name(tool));
-            earlier.is_some_and(|earlier| tools::hints_raise_class(&classifier, earlier, tool))
-        };
-        if old.instructions == list.instructions
-            && !list.tools.iter().any(is_raised)
-            && fingerprints(&old.tools) == fingerprints(&list.tools)
-        {
-            return None;
-        }
+/// Whether `list` says nothing that is not `recorded`.
+pub fn is_recorded(list: &ToolList, recorded: &Inventory) -> bool {
+    let [old, new] = [&recorded.tools, &list.tools].map(|all| {
+        let mut all = Vec::from_iter(all);
+        all.sort_by_key(|tool| tools::name(tool));
+        all
+    });
+    if old.len() != new.len() || recorded.instructions != list.instructions {
+        return false;
     }
-    list.tools.sort_by(|a, b| tools::name(a).cmp(tools::name(b)));
-    let ToolList { instructions, tools } = list;
+    // Fingerprints take long, and most definitions are spelled as they were.
+    let (old, new): (Vec<_>, Vec<_>) = zip(old, new).filter(|(old, new)| old != new).unzip();
+    let [before, after] = [&old, &new].map(|all| {
+        let mut fingerprints: Vec<_> = all.iter().map(|tool| tools::fingerprint(tool)).collect();
+        fingerprints.sort();
+        fingerprints
+    });
+    let classifier = Classifier::new(&list.tools);
+    let mut pairs = zip(old, new);
+    before == after
+        && !pairs.any(|(old, new)| tools::hints_raise_class(&classifier, &old["annotations"], new))
+}
+
+pub fn inventory(method: &Method, list: ToolList, source: ToolSource, today: &Date) -> Inventory {
+    let ToolList { instructions, mut tools } = list;
+    tools.sort_by(|a, b| tools::name(a).cmp(tools::name(b)));
     let listed_at = Address::of(method).map(|address| address.to_string());
-    Some(Inventory { observed_on: today.clone(), listed_at, source, instructions, tools })
+    Inventory { observed_on: today.clone(), listed_at, source, instructions, tools }
 }

@@ -5,7 +5,4 @@ pub mod merge;
 mod probe;
 
 pub use links::dead_links;
-pub use probe::{Probe, Tools, list_tools, probe, probe_again};
-
-/// How many servers are being asked at any one time.
-pub const CONCURRENCY: usize = 128;
+pub use probe::{Probe, Tools, list_tools, probe};

@@ -42,21 +42,15 @@ pub enum Tools {
     Incomplete(Vec<Value>, String),
 }
 
-/// Fails only when the guard refuses the server's own address.
-pub async fn probe(documents: &Documents, asked: &Url) -> Result<Probe, Refusal> {
-    probe_again(documents, asked, None).await
-}
-
-/// A probe that keeps to the `known_issuer`, wherever the server now lists it.
-pub async fn probe_again(
+/// Fails only when the guard refuses the server's own address. It keeps to any `known_issuer`,
+/// wherever the server now lists that.
+pub async fn probe(
     documents: &Documents,
     asked: &Url,
     known_issuer: Option<&str>,
 ) -> Result<Probe, Refusal> {
     let trace = Trace::recording();
-    let endpoint = Endpoint::anonymous(asked.clone());
-    let mut session = Session::new(&documents.client, endpoint, trace.clone())
-        .expect("only a command can fail to start");
+    let mut session = Session::anonymous(&documents.client, asked.clone(), trace.clone());
     let listing = read_offer(&mut session).await;
     let failure = listing.as_ref().err().map(|incomplete| &incomplete.failure);
     if let Some(Failure::Net(net::Error::Refused(refusal))) = failure {
@@ -113,7 +107,7 @@ pub async fn probe_again(
 
 /// The tools behind `endpoint`, which may carry credentials.
 pub async fn list_tools(client: &Client, endpoint: Endpoint) -> Tools {
-    match Session::new(client, endpoint, Trace::default()) {
+    match Session::new(client, endpoint).await {
         Ok(mut session) => tools_of(read_offer(&mut session).await, &session),
         Err(Failure::Crashed(why)) => Tools::Crashed(why),
         Err(failure) => Tools::Incomplete(Vec::new(), failure.to_string()),
@@ -130,10 +124,9 @@ async fn read_offer(session: &mut Session) -> Result<ToolList, Incomplete> {
 }
 
 fn is_gone(failure: &Failure, session: &Session) -> bool {
-    let status = failure.rejection().and_then(|rejection| rejection.status);
     // Once a session has begun, a 404 says only that the session has ended.
-    status == Some(410)
-        || (status == Some(404) && session.era.is_none())
+    failure.status() == Some(410)
+        || (failure.status() == Some(404) && session.era.is_none())
         || matches!(failure, Failure::Net(net::Error::NoSuchName))
 }
 
@@ -153,6 +146,17 @@ fn tools_of(listing: Result<ToolList, Incomplete>, session: &Session) -> Tools {
             Tools::Gone(failure.to_string())
         }
         Err(Incomplete { seen, failure }) => Tools::Incomplete(seen, failure.to_string()),
+    }
+}
+
+impl Tools {
+    /// The whole list, or why there is none.
+    pub fn listed(self) -> Result<ToolList, String> {
+        match self {
+            Self::Listed(list) => Ok(list),
+            Self::Locked(_) => Err("the server shows them only to an account".to_owned()),
+            Self::Gone(why) | Self::Crashed(why) | Self::Incomplete(_, why) => Err(why),
+        }
     }
 }
 

@@ -9,6 +9,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 
 use super::{Launcher, Package, Release, Version, docker, launcher, npm, pypi};
+use crate::model::Method;
 use crate::net::Guard;
 use crate::process::{self, Process};
 use crate::secrets::Redactor;
@@ -33,6 +34,22 @@ pub struct Asker {
     pub now: jiff::Timestamp,
 }
 
+/// Which releases to pin.
+#[derive(Clone, Copy)]
+pub enum Wanted<'a> {
+    /// Those that the command would run now.
+    AsWritten,
+    Newest,
+    /// This version of the package that runs, and the others as they are written.
+    Version(&'a str),
+}
+
+/// What became of one package when its method was pinned.
+pub struct Pinning {
+    pub package: Package,
+    pub outcome: Result<Release, Unanswered>,
+}
+
 /// What a package manager printed.
 pub(super) struct Printed {
     program: &'static str,
@@ -42,6 +59,32 @@ pub(super) struct Printed {
 }
 
 impl Asker {
+    /// Pins each of the method's packages for which there is an answer. One whose pin stays as it
+    /// was has no [`Pinning`].
+    pub async fn pin(&self, method: &mut Method, wanted: Wanted<'_>) -> Vec<Pinning> {
+        let mut pinnings = Vec::new();
+        for (package, nth) in Package::all_of(method).into_iter().zip(0..) {
+            let newer = match wanted {
+                Wanted::Version(version) if nth == 0 => Some(self.release(&package, version).await),
+                Wanted::Newest if package.is_exact() => {
+                    Some(self.release(&package, package.newest()).await)
+                        .filter(|answer| answer.as_ref().map_or(true, |it| package.is_behind(it)))
+                }
+                _ => None,
+            };
+            let is_recorded = package.launcher == Launcher::Docker || package.pin(method).is_some();
+            let outcome = match newer {
+                Some(outcome) => outcome,
+                // Other bytes under a pinned version are never taken unasked.
+                None if package.is_exact() && is_recorded => continue,
+                None => self.release(&package, package.version.written()).await,
+            };
+            outcome.iter().for_each(|release| package.pin_to(method, release, self.now));
+            pinnings.push(Pinning { package, outcome });
+        }
+        pinnings
+    }
+
     /// The release that `version` means now. It may be a range or a tag, or empty for the latest.
     pub async fn release(&self, package: &Package, version: &str) -> Result<Release, Unanswered> {
         let spec = package.at(version);
@@ -54,10 +97,10 @@ impl Asker {
             (_, Some(wanted)) => wanted,
         };
         let release = match package.launcher {
-            Launcher::Npx | Launcher::Pnpm | Launcher::Bunx => npm::release(package, version).await,
             Launcher::Uvx => pypi::through_uv(&package.name, &wanted, self.now).await,
-            Launcher::Pipx => pypi::through_pip(&package.name, &wanted).await,
+            Launcher::Pipx => pypi::through_pip(&package.name, &wanted, self.now).await,
             Launcher::Docker => docker::release(package, version, &self.guard).await,
+            _ => npm::release(package, version).await,
         }?;
         // The version becomes part of a command.
         match launcher::read(package.launcher, &package.at(&release.version)) {
@@ -116,12 +159,8 @@ impl Printed {
         // A package manager names the cause first, and goes on with advice.
         let start: String = self.stderr.split_inclusive('\n').take(3).collect();
         let words = process::last_words(&start, &Redactor::default());
-        let words: Vec<_> = words.lines().map(str::trim).collect();
-        Unanswered::Outage(format!(
-            "`{}` gave no usable answer: {}",
-            self.program,
-            words.join("; ")
-        ))
+        let words = words.lines().map(str::trim).collect::<Vec<_>>().join("; ");
+        Unanswered::Outage(format!("`{}` gave no usable answer: {words}", self.program))
     }
 }
 

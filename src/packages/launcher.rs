@@ -13,6 +13,7 @@ pub enum Launcher {
     Npx,
     Pnpm,
     Bunx,
+    Yarn,
     Uvx,
     Pipx,
     Docker,
@@ -27,7 +28,7 @@ const STARTS: [(&str, Launcher); 15] = [
     ("pnpx", Launcher::Pnpm),
     ("bunx", Launcher::Bunx),
     ("bun x", Launcher::Bunx),
-    ("yarn dlx", Launcher::Bunx),
+    ("yarn dlx", Launcher::Yarn),
     ("uvx", Launcher::Uvx),
     ("uv tool run", Launcher::Uvx),
     ("uv run", Launcher::Uvx),
@@ -73,28 +74,14 @@ enum Flag {
 
 impl Launcher {
     pub fn is_npm(self) -> bool {
-        matches!(self, Self::Npx | Self::Pnpm | Self::Bunx)
-    }
-
-    /// The variable that makes it ignore whatever was published after a date.
-    pub(super) fn freezing_variable(self) -> Option<&'static str> {
-        match self {
-            Self::Npx => Some("npm_config_before"),
-            Self::Uvx => Some("UV_EXCLUDE_NEWER"),
-            Self::Pnpm | Self::Bunx | Self::Pipx | Self::Docker => None,
-        }
+        matches!(self, Self::Npx | Self::Pnpm | Self::Bunx | Self::Yarn)
     }
 
     fn flag(self, name: &str) -> Flag {
         let is_in = |list: &str| list.split_whitespace().any(|flag| flag == name);
         match self {
-            Self::Docker if name.starts_with("--") => {
-                if is_in(DOCKER_SWITCHES) {
-                    Flag::Switch
-                } else {
-                    Flag::Value
-                }
-            }
+            Self::Docker if is_in(DOCKER_SWITCHES) => Flag::Switch,
+            Self::Docker if name.starts_with("--") => Flag::Value,
             // Short flags combine, as in `-it`, and a value may follow at once, as in `-p80`.
             Self::Docker if name[1..].trim_start_matches(['d', 'i', 'P', 'q', 't']).len() == 1 => {
                 Flag::Value
@@ -102,13 +89,8 @@ impl Launcher {
             Self::Docker => Flag::Switch,
             _ if is_in(SOURCE_FLAGS) || name.ends_with(":registry") => Flag::Source,
             _ if self.is_npm() && is_in("-p --package") => Flag::Package,
-            _ if self.is_npm() => {
-                if is_in(NPM_VALUE_FLAGS) {
-                    Flag::Value
-                } else {
-                    Flag::Switch
-                }
-            }
+            _ if self.is_npm() && is_in(NPM_VALUE_FLAGS) => Flag::Value,
+            _ if self.is_npm() => Flag::Switch,
             _ if is_in("--from --spec") => Flag::Package,
             _ if is_in("-w --with") => Flag::Companion,
             _ if is_in(PYTHON_VALUE_FLAGS) => Flag::Value,
@@ -195,7 +177,15 @@ pub fn packages_in(command: &[String]) -> Vec<Package> {
             version = Version::Unpinnable("the command chooses its own registry");
         }
         let stem = format!("{lead}{name}{extras}{joint}");
-        Some(Package { launcher, name: name.to_owned(), version, word, stem })
+        Some(Package {
+            launcher,
+            spelled,
+            name: name.to_owned(),
+            version,
+            word,
+            stem,
+            start: start..start + subcommand.end,
+        })
     });
     packages.collect()
 }
@@ -242,7 +232,7 @@ pub(super) fn read(launcher: Launcher, spec: &str) -> Option<(&str, &str, Versio
         return None;
     }
     let [whole, exact] = &PATTERNS[match launcher {
-        Launcher::Npx | Launcher::Pnpm | Launcher::Bunx => 0,
+        Launcher::Npx | Launcher::Pnpm | Launcher::Bunx | Launcher::Yarn => 0,
         Launcher::Uvx | Launcher::Pipx => 1,
         Launcher::Docker => 2,
     }];

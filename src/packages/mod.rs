@@ -4,31 +4,36 @@ mod ask;
 mod docker;
 mod launcher;
 mod npm;
+mod pinned;
 mod pypi;
 #[cfg(test)]
 mod tests;
 
-use std::path::Path;
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-pub use ask::{Asker, Unanswered};
+pub use ask::{Asker, Pinning, Unanswered, Wanted};
 pub use launcher::{Launcher, packages_in};
+pub use pinned::Pinned;
 
 use crate::model::{Method, Pin};
-use crate::process;
 
 /// A package, as a command names it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Package {
     pub launcher: Launcher,
+    /// How the launcher is called, such as `uv run`.
+    pub spelled: &'static str,
     pub name: String,
     pub version: Version,
     /// Which word of the command names it.
     pub word: usize,
     /// That word up to the version, such as `--from=notes[all]==`.
     stem: String,
+    /// The words from the launcher to its subcommand, which its flags may follow.
+    start: Range<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -41,13 +46,23 @@ pub enum Version {
     Unpinnable(&'static str),
 }
 
+impl Version {
+    /// As the command has it; empty for the latest, and where it cannot be pinned.
+    pub fn written(&self) -> &str {
+        match self {
+            Self::Exact(version) | Self::Floating(version) => version,
+            Self::Unpinnable(_) => "",
+        }
+    }
+}
+
 /// What a registry has under one version.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Release {
     pub version: String,
     /// The hash of each of its files. An image's digest needs none beside it.
     pub integrity: Vec<String>,
-    /// Whether its launcher and its registry can leave out what is published after a date.
+    /// Whether its registry can leave out what is published after a date.
     pub can_freeze: bool,
 }
 
@@ -84,12 +99,8 @@ impl Package {
 
     /// What to ask for in order to learn of a newer release. An image stays with its tag.
     pub fn newest(&self) -> &str {
-        match (&self.version, self.launcher) {
-            (Version::Exact(version) | Version::Floating(version), Launcher::Docker) => {
-                version.split('@').next().unwrap_or_default()
-            }
-            _ => "",
-        }
+        let tag = self.version.written().split('@').next();
+        tag.filter(|_| self.launcher == Launcher::Docker).unwrap_or_default()
     }
 
     /// Whether `release` is one to move to. A pinned prerelease may be ahead of the latest.
@@ -101,8 +112,30 @@ impl Package {
         }
     }
 
+    /// Whether the registry has `served` what `pin` records. If not, that release is absent.
+    pub fn confirm(
+        &self,
+        pin: Option<&Pin>,
+        served: Result<Release, Unanswered>,
+    ) -> Result<(), Unanswered> {
+        let recorded = pin.map_or(&[][..], |pin| &pin.integrity);
+        let problem = match served.map(|release| release.integrity) {
+            Err(Unanswered::Absent(why)) => format!("was withdrawn: {why}"),
+            Err(other) => return Err(other),
+            Ok(_) if recorded.is_empty() => return Ok(()),
+            Ok(hashes) if hashes.is_empty() => {
+                return Err(Unanswered::Outage("the registry gives no hash for it".to_owned()));
+            }
+            Ok(hashes) => match hashes.iter().find(|hash| !recorded.contains(hash)) {
+                Some(hash) => format!("has other bytes than were pinned: {hash}"),
+                None => return Ok(()),
+            },
+        };
+        Err(Unanswered::Absent(format!("`{}` {problem}", self.at(self.version.written()))))
+    }
+
     /// Makes `method` run `release`, with its dependencies as they are `now`.
-    pub fn pin_to(&self, method: &mut Method, release: &Release, now: jiff::Timestamp) {
+    fn pin_to(&self, method: &mut Method, release: &Release, now: jiff::Timestamp) {
         let Release { version, integrity, can_freeze } = release;
         if let Some(command) = &mut method.command {
             let stem =
@@ -140,55 +173,11 @@ pub fn rank(version: &str) -> Rank {
     let Some((_, [release, rest])) = PARTS.captures(version).map(|parts| parts.extract()) else {
         return Rank::default();
     };
+    let stage = rest.split(|c: char| !c.is_alphabetic()).find(|word| !word.is_empty());
     Rank {
         release: numbers(release),
         is_final: rest.is_empty() || rest.starts_with(".post"),
-        stage: rest
-            .split(|c: char| !c.is_alphabetic())
-            .find(|word| !word.is_empty())
-            .unwrap_or_default()
-            .to_owned(),
+        stage: stage.unwrap_or_default().to_owned(),
         build: numbers(rest),
     }
-}
-
-/// A command whose packages all have a pin.
-pub struct Pinned<'a> {
-    launcher: Launcher,
-    pins: Vec<&'a Pin>,
-}
-
-impl<'a> Pinned<'a> {
-    pub fn of(command: &[String], pins: &'a [Pin]) -> Option<Self> {
-        let packages = packages_in(command);
-        let pins = packages.iter().map(|package| package.pin_among(pins)).collect::<Option<_>>()?;
-        Some(Self { launcher: packages.first()?.launcher, pins })
-    }
-
-    /// The variable, with its value, that keeps later dependencies out.
-    pub fn freezing(&self) -> Option<(&'static str, &'a str)> {
-        let dates = self.pins.iter().map(|pin| pin.dependencies_as_of.as_deref());
-        let latest = dates.collect::<Option<Vec<_>>>()?.into_iter().max();
-        self.launcher.freezing_variable().zip(latest)
-    }
-}
-
-/// npm and pnpm read the `.npmrc` of the project that they start in, and npm prefers its
-/// `node_modules`, though no review covers either. With the launcher's own folder for a project, the
-/// machine's and the user's settings still apply, and the server keeps its working directory.
-///
-/// It gives the variable to set, where the launcher has no flag for this.
-pub fn ignore_project(
-    command: &mut Vec<String>,
-    path: Option<&str>,
-) -> Option<(&'static str, String)> {
-    let launcher = process::find(&command[0], path)?;
-    let folder =
-        launcher.ancestors().nth(if cfg!(windows) { 1 } else { 2 }).and_then(Path::to_str)?;
-    match &*process::name(&command[0]) {
-        "npx" | "npm" => command.insert(1, format!("--prefix={folder}")),
-        "pnpm" | "pnpx" => return Some(("NPM_CONFIG_WORKSPACE_DIR", folder.to_owned())),
-        _ => {}
-    }
-    None
 }

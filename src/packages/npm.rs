@@ -52,6 +52,5 @@ pub async fn release(package: &Package, version: &str) -> Result<Release, Unansw
     let Manifest { version, dist, .. } =
         manifests.into_iter().max_by_key(preference).ok_or_else(ask::absent)?;
     let integrity = dist.integrity.or(dist.shasum.map(|sum| format!("sha1:{sum}")));
-    let can_freeze = package.launcher.freezing_variable().is_some();
-    Ok(Release { version, integrity: integrity.into_iter().collect(), can_freeze })
+    Ok(Release { version, integrity: integrity.into_iter().collect(), can_freeze: true })
 }

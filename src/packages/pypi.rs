@@ -90,12 +90,22 @@ struct Archive {
     hash: Option<String>,
 }
 
-pub async fn through_pip(name: &str, version: &Version) -> Result<Release, Unanswered> {
+pub async fn through_pip(
+    name: &str,
+    version: &Version,
+    now: jiff::Timestamp,
+) -> Result<Release, Unanswered> {
     let flags = "install --dry-run --no-deps --only-binary=:all: --ignore-installed --quiet \
         --no-cache-dir --no-input --disable-pip-version-check --retries=1 --report=-";
-    let requirement = requirement(name, version);
-    let arguments: Vec<_> = flags.split_whitespace().chain([&*requirement]).collect();
-    let printed = ask::run(&["pip3", "pip"], &arguments, "").await?;
+    let (requirement, frozen) =
+        (requirement(name, version), format!("--uploaded-prior-to={now:.0}"));
+    let arguments: Vec<_> = flags.split_whitespace().chain([&*requirement, &frozen]).collect();
+    let mut printed = ask::run(&["pip3", "pip"], &arguments, "").await?;
+    // An older pip, and an index that gives no dates, refuse the last flag.
+    let can_freeze = printed.succeeded;
+    if !can_freeze {
+        printed = ask::run(&["pip3", "pip"], &arguments[..arguments.len() - 1], "").await?;
+    }
     if printed.says("is a yanked version") {
         return Err(yanked());
     }
@@ -109,5 +119,5 @@ pub async fn through_pip(name: &str, version: &Version) -> Result<Release, Unans
     let Download { url, archive_info } = candidate.download_info;
     let hash = archive_info.hash.filter(|_| url.ends_with("-none-any.whl"));
     let integrity = hash.into_iter().map(|hash| hash.replacen('=', ":", 1)).collect();
-    Ok(Release { version: candidate.metadata.version, integrity, can_freeze: false })
+    Ok(Release { version: candidate.metadata.version, integrity, can_freeze })
 }

@@ -99,20 +99,3 @@ fn an_older_latest_is_no_upgrade() {
     ];
     assert!(ascending.is_sorted_by(|a, b| rank(a) < rank(b)));
 }
-
-#[cfg(unix)]
-#[test]
-fn npm_and_pnpm_ignore_the_project_that_they_start_in() {
-    let node = tempfile::tempdir().unwrap();
-    let bin = node.path().join("bin");
-    std::fs::create_dir(&bin).unwrap();
-    for line in ["npx notes@1.0.0", "npm exec notes@1.0.0", "pnpm dlx notes@1.0.0"] {
-        let mut command = shell_words::split(line).unwrap();
-        std::os::unix::fs::symlink("/bin/sh", bin.join(&command[0])).unwrap();
-        let variable = ignore_project(&mut command, bin.to_str()).map(|(_, folder)| folder);
-        assert_eq!(
-            variable.as_deref().or(command[1].strip_prefix("--prefix=")),
-            node.path().to_str()
-        );
-    }
-}

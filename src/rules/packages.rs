@@ -20,14 +20,25 @@ pub fn pins(method: MethodEntry, found: &mut Found) {
                 "start it with the launcher itself, from the registry in your own settings or from a git commit".to_owned(),
             ),
             Version::Exact(_) if package.launcher == Launcher::Docker => continue,
-            Version::Exact(version) => match package.pin(&method) {
-                Some(pin) if !pin.integrity.is_empty() => continue,
-                _ => (
-                    Code::PackageUnverified,
-                    format!("no integrity hash is recorded for `{}`", package.at(version)),
-                    if nth == 0 { format!("{upgrade} --to {version}") } else { upgrade },
-                ),
-            },
+            Version::Exact(version) => {
+                let (pinned, again) = (package.at(version), format!("{upgrade} --to {version}"));
+                let again = if nth == 0 { again } else { upgrade };
+                let (message, help) = match package.pin(&method) {
+                    pin if pin.is_none_or(|pin| pin.integrity.is_empty()) => {
+                        (format!("no integrity hash is recorded for `{pinned}`"), again)
+                    }
+                    Some(pin) if pin.dependencies_as_of.is_none() => (
+                        format!("the dependencies of `{pinned}` are not limited to a date"),
+                        format!("with a package manager and an index that know dates, run `{again}`"),
+                    ),
+                    _ if matches!(package.spelled, "yarn dlx" | "uv run") => (
+                        format!("`{}` takes `{pinned}` from the registry that a project's settings name", package.spelled),
+                        "start it with `npx` or `uvx`, which ignore those".to_owned(),
+                    ),
+                    _ => continue,
+                };
+                (Code::PackageUnverified, message, help)
+            }
         };
         found.push(method.flag(code, "command", message).about(name).help(help));
     }

@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
-use super::{Status, Verdict};
+use super::files;
+use super::likeness::Likeness;
 use crate::model::Slug;
-use crate::store::{Catalog, MethodEntry, Store, paths};
+use crate::store::{Entry, MethodEntry, Store, paths};
 use crate::{git, process};
 
 /// The gate's flags that take no value.
@@ -19,15 +20,15 @@ const SWITCHES: [&str; 7] = [
 ];
 
 #[derive(Default)]
-pub struct Gate<'w> {
+pub struct Gate {
     pub slug: Option<Slug>,
-    method: Option<&'w str>,
-    catalog: Option<&'w str>,
-    features: Vec<String>,
+    method: Option<String>,
+    catalog: Option<String>,
+    pub(super) features: Vec<String>,
 }
 
-impl<'w> Gate<'w> {
-    pub fn started_by(command: &'w [String]) -> Option<Self> {
+impl Gate {
+    pub fn started_by(command: &[String]) -> Option<Self> {
         let mut words = command.iter().map(String::as_str);
         let program = process::name(words.next()?);
         let (mut gate, mut plain) = (Self::default(), Vec::new());
@@ -40,8 +41,8 @@ impl<'w> Gate<'w> {
             };
             match flag {
                 "" => plain.extend(value),
-                "-C" => gate.catalog = value,
-                "--method" => gate.method = value,
+                "-C" => gate.catalog = value.map(str::to_owned),
+                "--method" => gate.method = value.map(str::to_owned),
                 "--feature" => gate.features.extend(value.map(str::to_owned)),
                 _ => {}
             }
@@ -52,38 +53,35 @@ impl<'w> Gate<'w> {
         Some(Self { slug: slug.parse().ok(), ..gate })
     }
 
-    /// `project` is the folder in which the gate starts.
-    pub(super) fn judge<'a>(&self, catalog: &'a Catalog, project: &Path) -> Verdict<'a> {
-        let Some(method) = self.method_in(catalog) else {
-            let fix =
-                Some("remove the entry, or name a provider and a method that exist".to_owned());
-            let why = "it starts a gate for something that is not in the catalog".to_owned();
-            return Verdict { fix, ..Verdict::unknown(why) };
-        };
+    /// `None` unless this gate, which the config `file` starts, serves `method` of `catalog`.
+    pub(super) fn likeness(
+        &self,
+        method: MethodEntry,
+        catalog: &Store,
+        file: &Path,
+    ) -> Option<Likeness> {
+        self.slug.as_ref().filter(|slug| *slug == method.slug())?;
+        self.method_in(method.entry).filter(|served| served.key == method.key)?;
         // A config from another machine names a catalog that is not here, and cannot be compared.
-        let own = match self.catalog {
+        let project = files::project_of(file);
+        let own = match &self.catalog {
             Some(path) => Some(Store::at(project.join(path))).filter(|s| s.has(paths::CONFIG)),
             None => Store::find(&git::resolved(project)),
         };
+        let other = own.filter(|own| git::resolved(own.root()) != git::resolved(catalog.root()));
         let review = |method: MethodEntry| Some(method.records.review.as_ref()?.digest.clone());
-        let is_other = own.is_some_and(|store| {
-            let own = store.load_only([method.slug().clone()].into());
-            self.method_in(&own).is_none_or(|theirs| review(theirs) != review(method))
+        let is_reviewed_otherwise = other.is_some_and(|store| {
+            let theirs = store.load_only([method.slug().clone()].into()).entries.pop();
+            let theirs = theirs.as_ref().and_then(|entry| self.method_in(entry));
+            theirs.is_none_or(|theirs| review(theirs) != review(method))
         });
-        let differences =
-            is_other.then(|| "its gate reads a catalog with another review".to_owned());
-        let mut verdict =
-            Verdict::of(method, Status::Gated, Vec::from_iter(differences), &self.features);
-        if is_other {
-            verdict.fix =
-                Some("bring that catalog up to date, or point `-C` at this one".to_owned());
-        }
-        verdict
+        let why = is_reviewed_otherwise.then_some("its gate reads a catalog with another review");
+        Some(Likeness { differences: Vec::from_iter(why.map(str::to_owned)), ..Likeness::GATED })
     }
 
-    fn method_in<'a>(&self, catalog: &'a Catalog) -> Option<MethodEntry<'a>> {
-        let methods = catalog.entry(self.slug.as_ref()?)?.tool_methods();
-        let mut named = methods.filter(|method| self.method.is_none_or(|key| *method.key == *key));
+    fn method_in<'a>(&self, entry: &'a Entry) -> Option<MethodEntry<'a>> {
+        let is_named = |m: &MethodEntry| self.method.as_deref().is_none_or(|key| *m.key == *key);
+        let mut named = entry.tool_methods().filter(is_named);
         named.next().filter(|_| named.next().is_none())
     }
 }

@@ -6,10 +6,12 @@ use std::collections::BTreeSet;
 
 use url::Url;
 
-use crate::access::{Access, Address, Carrier, Command, Placement};
+use crate::access::{Access, Address, Carrier, Command, Credential, Placement};
 use crate::model::{KeyLocation, UrlPattern, fill_slots, slots};
-use crate::packages::{Pinned, Version, packages_in};
-use crate::sources::pasted::{Blank, Configured, Endpoint, Program, Server, SettingValue};
+use crate::packages::{Package, Pinned, Version, packages_in};
+use crate::sources::pasted::{
+    Blank, Configured, Endpoint, Location, Program, Server, SettingValue,
+};
 use crate::store::MethodEntry;
 use crate::{process, text};
 
@@ -25,12 +27,16 @@ pub struct Likeness {
 /// What a server and a method have in common, most first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Distance {
+    /// It reaches the method through the gate.
+    Gate,
     Address,
     HostOrCode,
     Name,
 }
 
 impl Likeness {
+    pub const GATED: Self = Self { distance: Distance::Gate, differences: Vec::new() };
+
     /// `None` if they have nothing in common.
     pub fn of(
         entry: &Configured,
@@ -62,11 +68,8 @@ impl Likeness {
 /// Whether `found` is `reviewed` with its slots filled. Nothing in a slot is one of `barred`.
 fn fits(reviewed: &str, found: &str, is_slot: impl Fn(&str) -> bool, barred: &str) -> bool {
     const SLOT: &str = "\0";
-    let marked =
-        fill_slots(
-            reviewed,
-            |name| if is_slot(name) { SLOT.to_owned() } else { format!("{{{name}}}") },
-        );
+    let mark = |name: &str| if is_slot(name) { SLOT.to_owned() } else { format!("{{{name}}}") };
+    let marked = fill_slots(reviewed, mark);
     if !marked.contains(SLOT) {
         return reviewed == found;
     }
@@ -116,7 +119,9 @@ fn remote(
         values.next().map(|value| value.filter(|_| values.next().is_none()))
     };
     let mut differences = Vec::new();
-    let mut declared: Vec<_> = access.key_placements().collect();
+    // A token that the config brings to an OAuth method may have any scopes.
+    let own_token = usize::from(access.credential == Credential::Oauth);
+    let mut declared: Vec<_> = access.key_placements().skip(own_token).collect();
     for (name, value) in &reviewed_query {
         let at = Placement { carrier: Carrier::Query, name, prefix: "" };
         if !value_at(at).flatten().is_some_and(|found| fits(value, found, |_| true, "")) {
@@ -140,10 +145,18 @@ fn remote(
         }
         declared.push(at);
     }
-    let added = sent
-        .iter()
-        .filter(|(carrier, name, _)| !declared.iter().any(|at| is_at(*at, *carrier, name)));
-    differences.extend(listed("it also sends", added.map(|(_, name, _)| name.as_str())));
+    let keys = server.credentials.iter().filter_map(|key| {
+        let name = key.name.as_deref().unwrap_or("?");
+        match key.location {
+            Location::Header => Some((Carrier::Header, name)),
+            // A user's own URL may hold any secret, and one in the path has fitted a slot.
+            Location::Query if access.address != Address::PerUser => Some((Carrier::Query, name)),
+            Location::Query | Location::Path => None,
+        }
+    });
+    let all = sent.iter().map(|(carrier, name, _)| (*carrier, name.as_str())).chain(keys);
+    let added = all.filter(|(carrier, name)| !declared.iter().any(|at| is_at(*at, *carrier, name)));
+    differences.extend(listed("it also sends", added.map(|(_, name)| name)));
     let wider = entry.scopes.iter().filter(|scope| !method.scopes().contains(scope));
     differences.extend(listed("it also asks for", wider.map(String::as_str)));
     Some(Likeness { distance: Distance::Address, differences })
@@ -157,10 +170,8 @@ fn is_at(at: Placement, carrier: Carrier, name: &str) -> bool {
 /// A URL without its query and a final slash, and the pairs of that query.
 fn split(url: &str) -> (&str, Vec<(String, String)>) {
     let (path, query) = url.split_once('?').unwrap_or((url, ""));
-    (
-        path.trim_end_matches('/'),
-        url::form_urlencoded::parse(query.as_bytes()).into_owned().collect(),
-    )
+    let pairs = url::form_urlencoded::parse(query.as_bytes()).into_owned();
+    (path.trim_end_matches('/'), pairs.collect())
 }
 
 fn listed<'n>(lead: &str, names: impl Iterator<Item = &'n str>) -> Option<String> {
@@ -219,18 +230,11 @@ fn local(program: &Program, command: Command, access: &Access) -> Option<Likenes
 
     let mut differences = Vec::new();
     for (pinned, run) in packages_in(command.words).iter().zip(packages_in(&program.command)) {
-        if let (
-            Version::Exact(own) | Version::Floating(own),
-            Version::Exact(other) | Version::Floating(other),
-        ) = (&pinned.version, &run.version)
-            && (own, &pinned.name) != (other, &run.name)
-        {
-            let other = if other.is_empty() { "latest" } else { other };
-            differences.push(format!(
-                "it runs `{}`, and `{}` was reviewed",
-                run.at(other),
-                pinned.at(own)
-            ));
+        let (own, other) = (pinned.version.written(), run.version.written());
+        let is_named = |package: &Package| !matches!(package.version, Version::Unpinnable(_));
+        if is_named(pinned) && is_named(&run) && (own, &pinned.name) != (other, &run.name) {
+            let run = run.at(if other.is_empty() { "latest" } else { other });
+            differences.push(format!("it runs `{run}`, and `{}` was reviewed", pinned.at(own)));
         }
     }
     if mismatches > differences.len() {
@@ -248,11 +252,12 @@ fn local(program: &Program, command: Command, access: &Access) -> Option<Likenes
         };
         differences.extend((!is_kept).then(|| format!("it lacks `{name}={value}`")));
     }
-    let freezing = Pinned::of(command.words, command.pins).and_then(|pinned| pinned.freezing());
+    let pinned = Pinned::of(command.words, command.pins);
+    let dates: Vec<_> = pinned.iter().flat_map(Pinned::date_variables).collect();
     // A variable that is only passed on has a slot of its own name, and no value in the config.
     let is_set = |(name, value): &(&String, &String)| {
         let has_example = |blank: &Blank| blank.key == **name && blank.example.is_some();
-        freezing != Some((name, value))
+        !dates.contains(&(name, value))
             && (**value != format!("{{{name}}}") || program.blanks.iter().any(has_example))
     };
     // Any value that looks like a secret was read as a key, whatever it makes the server do.

@@ -4,7 +4,9 @@ mod files;
 mod gated;
 mod likeness;
 
+use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use rayon::prelude::*;
 use serde::Serialize;
@@ -13,17 +15,18 @@ use crate::access::Access;
 use crate::finding::{self, Code, Finding, Level};
 use crate::model::{MethodKey, Slug, words};
 use crate::review::{MethodStatus, Use};
+use crate::secrets;
 use crate::sources::pasted::{self, Configured, Endpoint};
-use crate::store::{self, Catalog, MethodEntry};
+use crate::store::{self, Catalog, Entry};
 pub use gated::Gate;
-use likeness::Likeness;
+use likeness::{Distance, Likeness};
 
 /// Claude Code keeps a history in the same file as a user's servers.
 const MAX_BYTES: usize = 64 << 20;
 
 words!(Status { Gated = "gated", Direct = "direct", Differs = "differs", Unknown = "unknown" });
 
-#[derive(Default, Serialize)]
+#[derive(Serialize)]
 pub struct Scan {
     /// The configs that were read.
     pub files: Vec<String>,
@@ -45,65 +48,114 @@ pub struct Server {
     pub fix: Option<String>,
 }
 
-/// What the catalog says of one entry.
-struct Verdict<'a> {
-    status: Status,
-    method: Option<MethodEntry<'a>>,
+/// The configs that were found. They are read first, so that the catalog's providers can be
+/// compared with them one at a time.
+#[derive(Default)]
+pub struct Configs {
+    files: Vec<String>,
+    entries: Vec<Found>,
+    findings: Vec<Finding>,
+}
+
+/// An entry of a config, with the nearest method so far.
+struct Found {
+    file: PathBuf,
+    line: Option<usize>,
+    entry: Configured,
+    gate: Option<Gate>,
+    nearest: Mutex<Option<Match>>,
+}
+
+/// A method that an entry resembles. The least is the nearest.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Match {
+    closeness: (Distance, usize),
+    provider: Slug,
+    position: usize,
+    method: MethodKey,
     reasons: Vec<String>,
-    /// The command that mends it, where that is not an export or an ingest.
+    /// What mends it, where that is not an export.
     fix: Option<String>,
 }
 
-impl<'a> Verdict<'a> {
-    fn unknown(why: String) -> Self {
-        Self { status: Status::Unknown, method: None, reasons: vec![why], fix: None }
+impl Configs {
+    /// Reads each config at or below `paths`. A file that is named is read whatever its name.
+    pub fn read(paths: &[PathBuf]) -> Self {
+        let (found, mut configs) = (files::find(paths), Self::default());
+        for (folder, error) in found.unreadable {
+            let finding = unreadable(&folder, &format!("the folder cannot be searched: {error}"));
+            configs.findings.push(Finding { level: Level::Warning, ..finding });
+        }
+        let read: Vec<_> = found.files.par_iter().map(|file| entries_in(file)).collect();
+        for (file, entries) in found.files.iter().zip(read) {
+            match entries {
+                Ok(entries) => {
+                    configs.files.push(shown(file));
+                    configs.entries.extend(entries);
+                }
+                Err(why) => {
+                    configs.findings.push(unreadable(file, &format!("it cannot be read: {why}")));
+                }
+            }
+        }
+        configs
     }
 
-    /// `status`, unless there are `differences`, or the catalog does not let the method be served.
-    fn of(
-        method: MethodEntry<'a>,
-        status: Status,
-        differences: Vec<String>,
-        features: &[String],
-    ) -> Self {
-        let mut verdict = Self { status, method: Some(method), reasons: differences, fix: None };
-        if let Err(refused) = MethodStatus::of(method).admit(Use::Serve { features }) {
-            verdict.reasons.push(format!("{method} is {}", refused.ground));
-            let review = method.command("review");
-            verdict.fix = Some(format!("remove the entry, or settle {method} with `{review}`"));
+    /// Compares every entry with the methods of one provider.
+    pub fn compare(&self, catalog: &Catalog<Slug>, provider: &Entry) {
+        for method in provider.tool_methods() {
+            let (access, status) = (Access::of(method), LazyCell::new(|| MethodStatus::of(method)));
+            let gate_url = catalog.config.gate_url.as_ref();
+            let gate_url = gate_url.map(|gate| gate.of(method.slug(), &method.key));
+            for found in &self.entries {
+                let compared = match (&found.gate, &found.entry.server, &access) {
+                    (Some(gate), ..) => (gate.likeness(method, &catalog.store, &found.file))
+                        .map(|likeness| (likeness, &gate.features[..])),
+                    // Which features are on is for that gate's operator to say.
+                    (_, Some(server), Ok(_))
+                        if gate_url.as_ref().is_some_and(|url| *url == server.address()) =>
+                    {
+                        Some((Likeness::GATED, &catalog.config.features[..]))
+                    }
+                    (_, Some(server), Ok(access)) => {
+                        Likeness::of(&found.entry, server, method, access).zip(Some(&[][..]))
+                    }
+                    _ => None,
+                };
+                let Some((likeness, features)) = compared else { continue };
+                let new = Match::of(&status, likeness, features);
+                let mut nearest = found.nearest.lock().expect("nothing panics under this lock");
+                *nearest = nearest.take().into_iter().chain([new]).min();
+            }
         }
-        if !verdict.reasons.is_empty() {
-            verdict.status = Status::Differs;
-        }
-        verdict
+    }
+
+    /// The result, once every provider has been compared.
+    pub fn finish(self) -> Scan {
+        let Self { files, entries, mut findings } = self;
+        let servers: Vec<_> = entries.into_iter().map(Found::verdict).collect();
+        findings.extend(servers.iter().filter_map(Server::finding));
+        finding::sort(&mut findings);
+        Scan { files, servers, findings }
     }
 }
 
-/// Reads each config that is at or below `paths`. A file that is named is read whatever its name.
-pub fn scan(catalog: &Catalog, paths: &[PathBuf]) -> Scan {
-    let methods = catalog.entries.iter().flat_map(|entry| entry.tool_methods());
-    let known = Known {
-        catalog,
-        methods: methods.filter_map(|m| Some((m, Access::of(m).ok()?))).collect(),
-    };
-    let (found, mut scan) = (files::find(paths), Scan::default());
-    for (folder, error) in found.unreadable {
-        let finding = unreadable(&folder, &format!("the folder cannot be searched: {error}"));
-        scan.findings.push(Finding { level: Level::Warning, ..finding });
-    }
-    let read: Vec<_> = found.files.par_iter().map(|file| known.servers_in(file)).collect();
-    for (file, servers) in found.files.iter().zip(read) {
-        match servers {
-            Ok(servers) => {
-                scan.files.push(shown(file));
-                scan.servers.extend(servers);
-            }
-            Err(why) => scan.findings.push(unreadable(file, &format!("it cannot be read: {why}"))),
+impl Match {
+    fn of(status: &MethodStatus, likeness: Likeness, features: &[String]) -> Self {
+        let (method, Likeness { distance, differences: mut reasons }) = (status.method, likeness);
+        let mut fix = None;
+        if distance == Distance::Gate && !reasons.is_empty() {
+            fix = Some("bring that catalog up to date, or point `-C` at this one".to_owned());
         }
+        if let Err(refused) = status.admit(Use::Serve { features }) {
+            reasons.push(format!("{method} is {}", refused.ground));
+            let review = method.command("review");
+            fix.get_or_insert(format!("remove the entry, or settle {method} with `{review}`"));
+        }
+        let (provider, position, method) =
+            (method.slug().clone(), method.index, method.key.clone());
+        Self { closeness: (distance, reasons.len()), provider, position, method, reasons, fix }
     }
-    scan.findings.extend(scan.servers.iter().filter_map(Server::finding));
-    finding::sort(&mut scan.findings);
-    scan
 }
 
 fn unreadable(path: &Path, why: &str) -> Finding {
@@ -115,72 +167,57 @@ fn shown(path: &Path) -> String {
     path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
 }
 
-struct Known<'a> {
-    catalog: &'a Catalog,
-    methods: Vec<(MethodEntry<'a>, Access<'a>)>,
+fn entries_in(file: &Path) -> anyhow::Result<Vec<Found>> {
+    anyhow::ensure!(file.metadata()?.is_file(), "it is not an ordinary file");
+    let text = store::decode(store::read_file(file, MAX_BYTES)?)?;
+    let document = pasted::parse_config(&text, file.extension().and_then(|end| end.to_str()))?;
+    let found = |entry: Configured| Found {
+        file: file.to_owned(),
+        line: line_of(&text, entry.name.as_deref().unwrap_or_default()),
+        gate: Gate::started_by(&entry.command),
+        entry,
+        nearest: Mutex::default(),
+    };
+    Ok(pasted::configured(&document).into_iter().map(found).collect())
 }
 
-impl<'a> Known<'a> {
-    fn servers_in(&self, file: &Path) -> anyhow::Result<Vec<Server>> {
-        anyhow::ensure!(file.metadata()?.is_file(), "it is not an ordinary file");
-        let text = store::decode(store::read_file(file, MAX_BYTES)?)?;
-        let extension = file.extension().and_then(|ending| ending.to_str());
-        let document = pasted::parse_config(&text, extension)?;
-        let server = |entry: Configured| {
-            let Verdict { status, method, reasons, fix } = self.judge(&entry, file);
-            let name = entry.name.clone().unwrap_or_default();
-            let fix = fix.or_else(|| usual_fix(status, file, &name));
-            Server {
-                file: shown(file),
-                line: line_of(&text, &name),
-                provider: method.map(|method| method.slug().clone()),
-                method: method.map(|method| method.key.clone()),
-                reasons: reasons
-                    .iter()
-                    .map(|why| crate::secrets::redact(why).into_owned())
-                    .collect(),
-                name,
-                status,
-                fix,
+impl Found {
+    fn verdict(self) -> Server {
+        let name = self.entry.name.clone().unwrap_or_default();
+        let nearest = self.nearest.lock().expect("nothing panics under this lock").take();
+        let status = match nearest.as_ref().map(|nearest| nearest.closeness) {
+            None => Status::Unknown,
+            Some((Distance::Gate, 0)) => Status::Gated,
+            Some((_, 0)) => Status::Direct,
+            Some(_) => Status::Differs,
+        };
+        let (provider, method, reasons, fix) = match nearest {
+            Some(it) => (Some(it.provider), Some(it.method), it.reasons, it.fix),
+            None => {
+                let fix = "remove the entry, or name a provider and a method that exist";
+                (None, None, vec![self.why_unknown()], self.gate.is_some().then(|| fix.to_owned()))
             }
         };
-        Ok(pasted::configured(&document).into_iter().map(server).collect())
+        let reasons = reasons.iter().map(|why| secrets::redact(why).into_owned()).collect();
+        let fix = fix.or_else(|| usual_fix(status, &self.file, &name));
+        let (file, line) = (shown(&self.file), self.line);
+        Server { file, line, name, provider, method, status, reasons, fix }
     }
 
-    fn judge(&self, entry: &Configured, file: &Path) -> Verdict<'a> {
-        if let Some(gate) = Gate::started_by(&entry.command) {
-            return gate.judge(self.catalog, files::project_of(file));
-        }
-        let Some(server) = &entry.server else {
-            return Verdict::unknown("its URL or command cannot be understood".to_owned());
-        };
-        if let (Endpoint::Url(url), Some(gate)) = (&server.endpoint, &self.catalog.config.gate_url)
-        {
-            let is_served =
-                |method: &MethodEntry| gate.of(method.slug(), &method.key) == url.as_str();
-            if let Some(method) = self.methods.iter().map(|(method, _)| *method).find(is_served) {
-                // Which features are on is for that gate's operator to say.
-                return Verdict::of(
-                    method,
-                    Status::Gated,
-                    Vec::new(),
-                    &self.catalog.config.features,
-                );
+    fn why_unknown(&self) -> String {
+        match self.entry.server.as_ref().map(|server| &server.endpoint) {
+            _ if self.gate.is_some() => {
+                "it starts a gate for something that is not in the catalog".to_owned()
+            }
+            None => "its URL or command cannot be understood".to_owned(),
+            Some(Endpoint::Url(url)) => {
+                format!("no provider is at {}", url.origin().ascii_serialization())
+            }
+            Some(Endpoint::Template(_)) => "no provider has such a URL".to_owned(),
+            Some(Endpoint::Stdio(program)) => {
+                format!("no provider runs {}", likeness::code_of(&program.command))
             }
         }
-        let compared = self.methods.iter().filter_map(|(method, access)| {
-            let Likeness { distance, differences } = Likeness::of(entry, server, *method, access)?;
-            Some((distance, Verdict::of(*method, Status::Direct, differences, &[])))
-        });
-        let nearest = compared.min_by_key(|(distance, verdict)| (*distance, verdict.reasons.len()));
-        nearest.map(|(_, verdict)| verdict).unwrap_or_else(|| {
-            let what = match &server.endpoint {
-                Endpoint::Url(url) => format!("is at {}", url.origin().ascii_serialization()),
-                Endpoint::Template(_) => "has such a URL".to_owned(),
-                Endpoint::Stdio(program) => format!("runs {}", likeness::code_of(&program.command)),
-            };
-            Verdict::unknown(format!("no provider {what}"))
-        })
     }
 }
 
@@ -205,7 +242,7 @@ fn line_of(text: &str, name: &str) -> Option<usize> {
     let spellings =
         [format!("\"{name}\":"), format!("\"{name}\"]"), format!(".{name}]"), format!(" {name}:")];
     let at = spellings.iter().find_map(|spelling| text.find(spelling))?;
-    Some(text[..at].matches('\n').count() + 1)
+    Some(pasted::line_at(text, at))
 }
 
 impl Server {

@@ -84,7 +84,7 @@ impl<'a> Confirmed<'a> {
         server: &Url,
     ) -> Result<Self> {
         let reviewed = binding.authority()?.issuer.as_deref();
-        let probe = observe::probe_again(&Documents::new(http.clone()), server, reviewed).await?;
+        let probe = observe::probe(&Documents::new(http.clone()), server, reviewed).await?;
         confirm(status, &probe)?;
         let resource = resource(&status.method, probe.sign_in.as_ref().ok(), server);
         let issuer = probe.sign_in.ok().and_then(|sign_in| sign_in.issuer);

@@ -33,13 +33,17 @@ pub struct Clash {
 }
 
 impl Claims {
-    pub fn of(catalog: &Catalog) -> Self {
+    pub fn of(catalog: &Catalog<Slug>) -> Self {
+        // No ledger is kept, since tool lists are most of a catalog.
+        let catalog = catalog.visit(|entry| {
+            (!is_left_by_killed_import(&entry)).then(|| Entry { records: [].into(), ..entry })
+        });
         let mut claims = Self::default();
         let owner = |slug: &Slug| Owner { slug: slug.clone(), is_in_catalog: true };
         for slug in &catalog.broken {
             claims.insert([&**slug], [], &owner(slug));
         }
-        for entry in catalog.entries.iter().filter(|entry| !is_left_by_killed_import(entry)) {
+        for entry in catalog.entries.iter().flatten() {
             let of_brand = entry.brand.iter().flat_map(|brand| {
                 let files = brand.logos().filter_map(|(_, logo)| logo.file.strip_suffix(".svg"));
                 let names = brand.name.iter().chain(brand.aliases.iter().flatten());

@@ -9,7 +9,6 @@ use crate::links;
 use crate::model::Category;
 use crate::store::Store;
 
-pub const NAME: &str = "Docker's MCP registry";
 const SERVERS: &str = "servers";
 
 pub fn read(checkout: &Store) -> Result<Listing> {
@@ -20,7 +19,7 @@ pub fn read(checkout: &Store) -> Result<Listing> {
     );
     let folders =
         checkout.list(SERVERS).with_context(|| format!("cannot read {root}/{SERVERS}"))?;
-    let mut listing = Listing::default();
+    let mut listing = Listing::of("Docker's MCP registry");
     for folder in folders {
         let path = format!("{SERVERS}/{folder}/server.yaml");
         let text = checkout.read_text(&path, pasted::MAX_BYTES).map_err(anyhow::Error::from);
@@ -42,7 +41,7 @@ fn listed(id: String, document: &Value, readme: &str) -> Listed {
     let remote = &document["remote"];
     let alone = json!({"name": id, "remote": remote, "config": document["config"]});
     let has = |pointer| document.pointer(pointer).and_then(|list| list.get(0)).is_some();
-    let tags = document["meta"]["tags"].as_array().into_iter().flatten();
+    let tags = pasted::items(&document["meta"]["tags"]).iter();
     // Most readmes are the one line `Docs: URL`.
     let labelled = readme.lines().filter(|line| line.starts_with("Docs:"));
     let links = labelled.chain([readme]).flat_map(links::targets);

@@ -1,41 +1,37 @@
 //! A first version of a provider, from a server's address and what is known of its sign-in.
 
-use serde_json::{Value, json};
+use serde_json::json;
 use url::Url;
 
-use super::needs;
-use super::pasted::{Endpoint, Location, Server};
+use super::needs::{self, has_secret_url};
+use super::pasted::{Endpoint, Server};
 use crate::brand;
 use crate::model::{
-    Auth, AuthMode, Brand, Category, KeyPlacement, Logo, Method, MethodKey, Provider, Research,
-    SignIn, Slug, Status, Tier, UrlPattern, fill_slots, slots,
+    Auth, AuthMode, Brand, Category, Logo, Method, Provider, Research, SignIn, Slug, Status, Tier,
+    UrlPattern, fill_slots,
 };
 use crate::render::{markdown, stored};
 use crate::store::{Batch, paths};
 
 /// What a person, or another catalog, says of the provider.
 pub struct Draft<'a> {
+    /// The product whose catalog this is.
     pub product: &'a str,
-    pub name: &'a str,
+    pub name: String,
+    pub description: String,
+    pub categories: Vec<Category>,
     pub tier: Tier,
-    pub docs: Option<&'a str>,
+    pub docs: Option<String>,
 }
 
 /// The kind of sign-in that a config implies, if it shows one.
 pub fn implied_auth(server: &Server) -> Option<Auth> {
-    match (&server.endpoint, &server.credential) {
+    match &server.endpoint {
         _ if has_secret_url(server) => Some(Auth::None),
-        (Endpoint::Stdio(_), _) => Some(key_placement(server).map_or(Auth::None, |_| Auth::ApiKey)),
-        (_, credential) => credential.as_ref().map(|_| Auth::ApiKey),
+        Endpoint::Stdio(program) if program.keys.is_empty() => Some(Auth::None),
+        Endpoint::Stdio(_) => Some(Auth::ApiKey),
+        _ => server.credentials.first().map(|_| Auth::ApiKey),
     }
-}
-
-fn has_secret_url(server: &Server) -> bool {
-    server.credential.as_ref().is_some_and(|credential| credential.location == Location::Path)
-}
-
-fn key_placement(server: &Server) -> Option<KeyPlacement> {
-    needs::keys(server).into_iter().next().map(|key| key.placement)
 }
 
 /// The pattern by which the server's URLs are recognised, if they have a fixed domain.
@@ -81,7 +77,6 @@ impl Draft<'_> {
                 "label": "Use an API key",
                 "when_to_use": format!("Connect with an API key from {name}."),
                 "guidance": format!("Create a key in {vendor} that only {product} will use, and paste it here."),
-                "key_placement": key_placement(server).unwrap_or_else(KeyPlacement::bearer),
                 "credential_fields": [{
                     "key": "authorization",
                     "label": format!("{name} API key"),
@@ -104,27 +99,19 @@ impl Draft<'_> {
         };
         keys["auth"] = json!(auth);
         keys["risk_tier"] = json!(self.tier);
-        keys["sse"] = server.is_sse.into();
-        address(&mut keys, server);
         let mut method = serde_json::from_value(keys).expect("these are a method's keys");
         needs::add(&mut method, server);
         method
     }
 
-    pub fn provider(
-        &self,
-        description: &str,
-        categories: Vec<Category>,
-        server: &Server,
-        method: Method,
-    ) -> Provider {
+    pub fn provider(&self, server: &Server, methods: Vec<Method>) -> Provider {
         Provider {
-            name: self.name.to_owned(),
-            description: description.to_owned(),
-            categories,
+            name: self.name.clone(),
+            description: self.description.clone(),
+            categories: self.categories.clone(),
             url_patterns: url_pattern(server).into_iter().collect(),
-            docs_url: self.docs.map(str::to_owned),
-            methods: vec![method],
+            docs_url: self.docs.clone(),
+            methods,
             ..Provider::default()
         }
     }
@@ -134,16 +121,13 @@ impl Draft<'_> {
         let methods = provider.clone().with_defaults().methods;
         let auth_mode = AuthMode::of(&methods);
         let origin = || {
-            Url::parse(&url_pattern(server)?)
-                .ok()?
-                .join("/")
-                .ok()
-                .filter(|u| !u.as_str().contains('*'))
+            let origin = Url::parse(&url_pattern(server)?).ok()?.join("/").ok()?;
+            Some(origin.to_string()).filter(|origin| !origin.contains('*'))
         };
         let keys = json!({
             "status": Status::SelfServe,
-            "docs_url": self.docs?,
-            "server_url": methods.first()?.server_url.clone().or_else(|| Some(origin()?.into())),
+            "docs_url": self.docs.as_ref()?,
+            "server_url": methods.first()?.server_url.clone().or_else(origin),
             "auth_mode": auth_mode,
             "prerequisite": match auth_mode {
                 AuthMode::Public => "Nothing: the server takes no credentials.".to_owned(),
@@ -153,26 +137,6 @@ impl Draft<'_> {
         });
         Some(serde_json::from_value(keys).expect("these are a research row's keys"))
     }
-}
-
-fn address(keys: &mut Value, server: &Server) {
-    match &server.endpoint {
-        Endpoint::Url(url) => keys["server_url"] = json!(url),
-        Endpoint::Template(_) if has_secret_url(server) => keys["generated_url"] = true.into(),
-        Endpoint::Template(template) => {
-            let names: std::collections::BTreeSet<_> = slots(template).collect();
-            let field =
-                |name| json!({"key": name, "label": name, "required": true, "placeholder": name});
-            keys["server_url_template"] = json!(template);
-            keys["tenant_fields"] = names.into_iter().map(field).collect();
-        }
-        Endpoint::Stdio(_) => {}
-    }
-}
-
-/// The key under which a second method of the same kind is filed.
-pub fn numbered(key: &MethodKey, number: usize) -> MethodKey {
-    format!("{key}-{number}").parse().expect("drafted keys are short")
 }
 
 /// Adds a brand whose logo is a monogram of `name`.

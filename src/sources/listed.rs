@@ -6,14 +6,14 @@
 use anyhow::{Result, ensure};
 use url::{Position, Url};
 
-use super::Import;
 use super::claims::Claims;
 use super::draft::{self, Draft};
 use super::naming::{Identity, Rivals};
 use super::pasted::{Endpoint, Server};
+use super::{Import, entry};
 use crate::finding::{Code, Level};
 use crate::model::{
-    Auth, Category, Method, PageProse, Provider, Slug, Tier, is_reserved_name, sample_url,
+    Auth, Category, Config, Method, PageProse, Provider, Slug, Tier, is_reserved_name, sample_url,
 };
 use crate::net::Guard;
 use crate::review::ProviderStatus;
@@ -58,20 +58,25 @@ struct Usable {
 }
 
 /// What reading another catalog gave.
-#[derive(Default)]
 pub struct Listing {
+    /// What the drafts call the other catalog.
+    source: &'static str,
     pub entries: Vec<Listed>,
     pub skipped: Vec<String>,
 }
 
 impl Listing {
+    pub fn of(source: &'static str) -> Self {
+        Self { source, entries: Vec::new(), skipped: Vec::new() }
+    }
+
     pub fn skip(&mut self, what: &str, why: impl std::fmt::Display) {
         let line = format!("{}: {why}", text::shorten(&secrets::redact(what), 200));
         self.skipped.push(secrets::redact(&line).into_owned());
     }
 
-    /// Drafts each entry that fits into `catalog`. `source` names the other catalog in the drafts.
-    pub fn draft(mut self, source: &str, catalog: &Catalog, guard: &Guard) -> Result<Import> {
+    /// Drafts each entry that fits into `catalog`.
+    pub fn draft(mut self, catalog: &Catalog<Slug>, guard: &Guard) -> Result<Import> {
         let (mut import, mut claims) = (Import::default(), Claims::of(catalog));
         let mut entries = Vec::new();
         for listed in std::mem::take(&mut self.entries) {
@@ -91,22 +96,18 @@ impl Listing {
                 continue;
             }
             let drafted = entry.name(&rivals, &claims).and_then(|(slug, name)| {
-                let provider = entry.provider(source, &slug, &name, catalog, guard)?;
+                let provider = entry.provider(self.source, &slug, name, &catalog.config, guard)?;
                 require_sound(&slug, &provider, catalog, guard)?;
                 Ok((slug, provider))
             });
             match drafted {
                 Ok((slug, provider)) => {
                     claims.add(&slug, &provider);
-                    if catalog.config.has_store() {
-                        draft::placeholder_brand(&mut import.batch, &slug, &provider.name)?;
+                    let (batch, config) = (&mut import.batch, &catalog.config);
+                    if config.has_store() {
+                        draft::placeholder_brand(batch, &slug, &provider.name)?;
                     }
-                    super::entry::write_provider(
-                        &mut import.batch,
-                        &catalog.config,
-                        &slug,
-                        &provider,
-                    )?;
+                    entry::write_provider(batch, config, &slug, &provider)?;
                     import.providers.push(slug);
                 }
                 Err(why) => self.skip(&entry.listed.id, why),
@@ -152,7 +153,7 @@ impl Listing {
 fn require_sound(
     slug: &Slug,
     provider: &Provider,
-    catalog: &Catalog,
+    catalog: &Catalog<Slug>,
     guard: &Guard,
 ) -> Result<(), String> {
     let path = paths::provider(slug);
@@ -197,16 +198,17 @@ impl Usable {
         &self,
         source: &str,
         slug: &Slug,
-        name: &str,
-        catalog: &Catalog,
+        name: String,
+        config: &Config,
         guard: &Guard,
     ) -> Result<Provider, String> {
         let (listed, usable) = (&self.listed, &self.servers);
         let description = one_line(listed.description.as_deref(), 300)?
             .unwrap_or(format!("Connect to {name}'s MCP server."));
-        let is_public = |url: &&str| guard.parse(url).is_ok() && secrets::find(url).is_none();
-        let docs = listed.links.iter().map(String::as_str).find(is_public);
-        let draft = Draft { product: catalog.config.product(), name, tier: Tier::S4, docs };
+        let is_public = |url: &&String| guard.parse(url).is_ok() && secrets::find(url).is_none();
+        let docs = listed.links.iter().find(is_public).cloned();
+        let (product, categories) = (config.product(), vec![listed.category]);
+        let draft = Draft { product, name, description, categories, tier: Tier::S4, docs };
         let tags = listed.tags.iter().take(MAX_TAGS).map(|tag| one_line(Some(tag), 40));
         let tags: Vec<_> = tags.filter_map(Result::transpose).collect::<Result<_, _>>()?;
 
@@ -217,7 +219,7 @@ impl Usable {
             let mut method = draft.method(server, auth, None);
             let alike = methods.iter().filter(|known| known.key.starts_with(&*method.key)).count();
             if alike > 0 {
-                method.key = draft::numbered(&method.key, alike + 1);
+                method.key = format!("{}-{}", method.key, alike + 1).parse()?;
             }
             notes.push(format!("- `{}`: {basis}", method.key));
             methods.push(method);
@@ -236,11 +238,10 @@ impl Usable {
             notes.join("\n")
         );
         let page = PageProse { status: Some(status), auth: Some(auth), ..PageProse::default() };
-        let base =
-            draft.provider(&description, vec![listed.category], &usable[0], methods[0].clone());
+        let base = draft.provider(&usable[0], methods);
         let tags = (!tags.is_empty()).then_some(tags);
         let notice = listed.notice.clone();
-        Ok(Provider { url_patterns, methods, tags, notice, page: Some(page), ..base })
+        Ok(Provider { url_patterns, tags, notice, page: Some(page), ..base })
     }
 
     /// The likeliest sign-in, and what that rests on. Guessing "none" would understate the access.

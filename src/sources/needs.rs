@@ -1,66 +1,73 @@
-//! What a drafted method needs beside its address: keys, fixed values, and fields to fill in.
+//! What a drafted method takes from a config: its address, keys, fixed values and fields.
+
+use std::collections::BTreeSet;
 
 use super::pasted::{
-    Blank, Credential, Endpoint, Location, Program, Server, Setting, SettingValue, field_key,
+    Blank, Credential, Endpoint, Key, Location, Program, Server, Setting, SettingValue, field_key,
 };
 use crate::model::{
     Auth, Field, FieldLocation, FieldTransport, FieldValue, KeyLocation, KeyPlacement, Method,
-    Transport,
+    Transport, slots,
 };
 
-/// One of a server's keys.
-pub struct Key {
-    pub placement: KeyPlacement,
-    is_optional: bool,
+pub fn has_secret_url(server: &Server) -> bool {
+    server.credentials.iter().any(|credential| credential.location == Location::Path)
 }
 
 /// Every key that a config shows, but for a secret in the URL's path.
-pub fn keys(server: &Server) -> Vec<Key> {
+fn keys(server: &Server) -> Vec<Key> {
     if let Endpoint::Stdio(program) = &server.endpoint {
-        let keys = program.keys.iter().map(|key| Key {
-            placement: KeyPlacement {
-                location: key.location,
-                name: key.name.clone(),
-                prefix: None,
-            },
-            is_optional: key.is_optional,
-        });
-        return keys.collect();
+        return program.keys.clone();
     }
-    let credentials = server.credential.iter().chain(&server.further_credentials).cloned();
-    let keys = credentials.filter_map(|Credential { location, name, prefix, is_optional }| {
+    let key = |Credential { location, name, prefix, is_optional }| {
         let location = match location {
             Location::Header => KeyLocation::Header,
             Location::Query => KeyLocation::Query,
             Location::Path => return None,
         };
-        let placement = KeyPlacement { location, name: name?, prefix: Some(prefix.into()) };
-        Some(Key { placement, is_optional })
-    });
-    keys.collect()
+        Some(Key { name: name?, location, prefix, is_optional })
+    };
+    server.credentials.iter().cloned().filter_map(key).collect()
 }
 
-/// Adds all that `server` needs beside the method's own sign-in.
+fn placement(Key { name, location, prefix, .. }: Key) -> KeyPlacement {
+    let is_in_request = matches!(location, KeyLocation::Header | KeyLocation::Query);
+    KeyPlacement { location, name, prefix: is_in_request.then(|| prefix.into()) }
+}
+
 pub fn add(method: &mut Method, server: &Server) {
-    let mut fields: Vec<_> = server.settings.iter().map(setting).collect();
-    let mut keys = keys(server);
-    if let Endpoint::Stdio(Program { command, passed, fixed, blanks, .. }) = &server.endpoint {
-        method.transport = Transport::LocalStdio;
-        method.command = Some(command.clone());
-        method.env = (!passed.is_empty()).then(|| passed.clone());
-        method.fixed_env = (!fixed.is_empty()).then(|| fixed.clone());
-        fields.extend(blanks.iter().map(blank));
-        if keys.first().is_some_and(|key| key.is_optional) {
-            method.credential_fields.iter_mut().flatten().for_each(|f| f.required = Some(false));
+    let (mut keys, mut fields) = (keys(server), Vec::new());
+    method.sse = server.is_sse;
+    match &server.endpoint {
+        Endpoint::Url(url) => method.server_url = Some(url.to_string()),
+        Endpoint::Template(_) if has_secret_url(server) => method.generated_url = true,
+        Endpoint::Template(template) => {
+            method.server_url_template = Some(template.clone());
+            let slot = |key: &str| blank(&Blank { key: key.into(), default: None, example: None });
+            fields.extend(BTreeSet::from_iter(slots(template)).into_iter().map(slot));
+        }
+        Endpoint::Stdio(Program { command, passed, fixed, blanks, keys, .. }) => {
+            method.transport = Transport::LocalStdio;
+            method.command = Some(command.clone());
+            method.env = (!passed.is_empty()).then(|| passed.clone());
+            method.fixed_env = (!fixed.is_empty()).then(|| fixed.clone());
+            fields.extend(blanks.iter().map(blank));
+            if keys.first().is_some_and(|key| key.is_optional) {
+                let own = method.credential_fields.iter_mut().flatten();
+                own.for_each(|field| field.required = Some(false));
+            }
         }
     }
+    fields.extend(server.settings.iter().map(setting));
     match method.auth {
-        Auth::ApiKey => drop(keys.drain(..keys.len().min(1))),
+        Auth::ApiKey => {
+            let first = (!keys.is_empty()).then(|| keys.remove(0));
+            method.key_placement = Some(first.map_or_else(KeyPlacement::bearer, placement));
+        }
+        _ if method.generated_url => {}
         // Another sign-in was chosen in place of the config's one key.
-        _ if keys.len() == 1 && method.command.is_none() && !method.generated_url => keys.clear(),
-        _ => keys.retain(|key| {
-            !key.placement.name.eq_ignore_ascii_case("authorization") || method.generated_url
-        }),
+        _ if keys.len() == 1 && method.command.is_none() => keys.clear(),
+        _ => keys.retain(|key| !key.name.eq_ignore_ascii_case("authorization")),
     }
     for key in keys {
         method.credential_fields.get_or_insert_default().push(further_key(key));
@@ -74,14 +81,14 @@ pub fn add(method: &mut Method, server: &Server) {
     }
 }
 
-fn further_key(Key { placement, is_optional }: Key) -> Field {
+fn further_key(key: Key) -> Field {
     Field {
-        key: field_key(&placement.name),
-        label: placement.name.clone(),
-        required: is_optional.then_some(false),
+        key: field_key(&key.name),
+        label: key.name.clone(),
+        required: key.is_optional.then_some(false),
         placeholder: Some("Paste the key".to_owned()),
         help: Some("Give the key only the permissions that your agents need.".to_owned()),
-        placement: Some(placement),
+        placement: Some(placement(key)),
         ..Field::default()
     }
 }

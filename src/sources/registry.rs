@@ -10,11 +10,10 @@ use serde_json::{Value, json};
 
 use crate::model::{Category, ProofStep};
 use crate::sources::listed::{Listed, Listing, Says};
-use crate::sources::pasted::servers_in;
+use crate::sources::pasted::{items, members, servers_in};
 use crate::targets::registry::{FILE, PUBLISHER};
 use crate::{json, packages, store, text};
 
-pub const NAME: &str = "an MCP registry";
 const OFFICIAL: &str = "io.modelcontextprotocol.registry/official";
 
 /// One published version of a server.
@@ -31,8 +30,8 @@ pub fn read(path: &Path) -> Result<Listing> {
     let document = json::parse(text.with_context(cannot)?.as_bytes()).with_context(cannot)?;
     // ToolHive wraps the list in `data`.
     let list = document.get("servers").or(document.pointer("/data/servers"));
-    let items = match list.unwrap_or(&document) {
-        Value::Array(items) => items.as_slice(),
+    let published = match list.unwrap_or(&document) {
+        Value::Array(all) => all.as_slice(),
         one if Version::of(one).name().is_some() => std::slice::from_ref(one),
         _ => bail!(
             "{} is neither a server.json, which has a `name`, nor a list of `servers`",
@@ -40,8 +39,8 @@ pub fn read(path: &Path) -> Result<Listing> {
         ),
     };
 
-    let (mut listing, mut by_name) = (Listing::default(), BTreeMap::<_, Vec<_>>::new());
-    for (version, number) in items.iter().map(Version::of).zip(1..) {
+    let (mut listing, mut by_name) = (Listing::of("an MCP registry"), BTreeMap::<_, Vec<_>>::new());
+    for (version, number) in published.iter().map(Version::of).zip(1..) {
         match version.name() {
             Some(name) => by_name.entry(name).or_default().push(version),
             None => listing.skip(&format!("entry {number}"), "it has no name"),
@@ -104,7 +103,7 @@ impl<'a> Version<'a> {
 
     fn listed(&self, name: &str) -> Listed {
         let text = |key: &str| self.server[key].as_str().map(str::to_owned);
-        let mut remotes: Vec<_> = self.server["remotes"].as_array().into_iter().flatten().collect();
+        let mut remotes: Vec<_> = items(&self.server["remotes"]).iter().collect();
         // Beside Streamable HTTP, SSE is only the older way to the same server.
         if remotes.iter().any(|remote| remote["type"] == "streamable-http") {
             remotes.retain(|remote| remote["type"] != "sse");
@@ -112,8 +111,9 @@ impl<'a> Version<'a> {
         let remote = |remote: &Value| servers_in(&json!({"remotes": [remote]})).into_iter().next();
         let links = [&self.server["websiteUrl"], &self.server["repository"]["url"]];
         // ToolHive keeps its own keys under a namespace, and then under the remote's URL.
-        let extensions = members(&self.server["_meta"][PUBLISHER]).flat_map(members);
-        let extensions: Vec<_> = extensions.collect();
+        let extensions =
+            members(&self.server["_meta"][PUBLISHER]).flat_map(|(_, own)| members(own));
+        let extensions: Vec<_> = extensions.map(|(_, keys)| keys).collect();
         let tags = extensions.iter().find_map(|keys| keys["tags"].as_array()).into_iter().flatten();
         let says_oauth = extensions.iter().any(|keys| keys["oauth_config"].is_object());
         Listed {
@@ -128,8 +128,4 @@ impl<'a> Version<'a> {
             says: if says_oauth { Says::Oauth } else { Says::Nothing },
         }
     }
-}
-
-fn members(object: &Value) -> impl Iterator<Item = &Value> {
-    object.as_object().into_iter().flat_map(|object| object.values())
 }

@@ -6,22 +6,29 @@ mod packages;
 mod round;
 mod verdict;
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+
 use anyhow::{Context, Result};
-use tokio::sync::RwLock;
+use futures::future::join_all;
+use tokio::sync::{OnceCell, RwLock};
+use url::Url;
 
 pub use last_seen::LastSeen;
-use look::Plan;
 pub use look::{Gap, Look};
-pub use packages::{Audit, Pinning, Wanted, pin};
+pub use packages::Audit;
 pub use round::{Coverage, Round};
 pub use verdict::{Run, stray_variables};
 
 use crate::access::{
-    Access, Address, Credential, Environment, Given, Supplied, Transport, Unbound, Variable,
+    Access, Address, Credential, Endpoint, Environment, Given, Supplied, Transport, Unbound,
+    Variable,
 };
 use crate::model::{Date, ToolList, ToolSource};
-use crate::net::Client;
+use crate::net::{Client, Refusal};
 use crate::oauth::Documents;
+use crate::observe::{self, Probe, Tools, merge};
 use crate::review::{Ground, MethodStatus, Use};
 use crate::signin::{Finder, Login, Origin, Vault};
 use crate::store::MethodEntry;
@@ -40,32 +47,26 @@ pub struct Watch<'a> {
     pub turn: RwLock<()>,
 }
 
+/// The probes of one round, by URL and known issuer. Methods that share those share a probe.
+type Probes = RefCell<HashMap<(Url, Option<String>), Rc<OnceCell<Result<Probe, Refusal>>>>>;
+
+/// Where to ask about one method.
+#[derive(Default)]
+struct Plan {
+    /// The URL to probe without credentials.
+    url: Option<Url>,
+    /// Where to list the tools, when that takes more than `url`.
+    endpoint: Option<Endpoint>,
+}
+
 impl Watch<'_> {
     /// One look at each method.
     pub async fn round<'m>(&self, methods: &[MethodEntry<'m>], given: &Given) -> Result<Round<'m>> {
-        let (client, environment) = (&self.documents.client, &self.environment);
-        let finder = Finder { client, environment, given, vault: self.vault.as_ref() };
-        let find = async |&method: &MethodEntry<'m>| match Access::of(method) {
-            Ok(access) => self.in_turn(finder.find(method, &access)).await,
-            Err(_) => Login::None,
-        };
-        let logins = futures::future::join_all(methods.iter().map(find)).await;
-        let mut plans = Vec::new();
-        for (&method, login) in methods.iter().zip(&logins) {
-            plans.push(self.plan(method, login, given).await?);
-        }
-        let looks = self.in_turn(look::survey(&self.documents, &plans, &self.today)).await;
-
-        let mut round = Round::default();
-        for ((&method, mut login), mut look) in methods.iter().zip(logins).zip(looks) {
-            // A token can end before its time, so one that brought no tools is refreshed, once.
-            if !look.saw_tools && self.in_turn(login.renew(client, method)).await {
-                let again = [self.plan(method, &login, given).await?];
-                look = self
-                    .in_turn(look::survey(&self.documents, &again, &self.today))
-                    .await
-                    .remove(0);
-            }
+        let (mut round, probes) = (Round::default(), Probes::default());
+        let looks = join_all(methods.iter().map(|method| self.look(*method, given, &probes))).await;
+        for (&method, outcome) in methods.iter().zip(looks) {
+            let (mut look, login) =
+                outcome.with_context(|| format!("cannot connect to {method}"))?;
             round.warnings.extend(login.excess().map(|excess| format!("{method}: {excess}")));
             match login {
                 Login::Refused(Origin::Stored, why) | Login::Unreviewed(why) => {
@@ -81,6 +82,37 @@ impl Watch<'_> {
         Ok(round)
     }
 
+    async fn look(
+        &self,
+        method: MethodEntry<'_>,
+        given: &Given,
+        probes: &Probes,
+    ) -> Result<(Look, Login)> {
+        let access = match Access::of(method) {
+            Ok(access) => access,
+            Err(why) => {
+                let mut look = Look::default();
+                look.miss(Gap::NoServer, why);
+                return Ok((look, Login::None));
+            }
+        };
+        let attempt = async |login: &Login| {
+            let mut look = Look::default();
+            let plan = self.plan(&mut look, method, &access, login, given).await?;
+            self.in_turn(self.follow(&mut look, method, plan, probes)).await;
+            anyhow::Ok(look)
+        };
+        let (client, environment) = (&self.documents.client, &self.environment);
+        let finder = Finder { client, environment, given, vault: self.vault.as_ref() };
+        let mut login = self.in_turn(finder.find(method, &access)).await;
+        let mut look = attempt(&login).await?;
+        // A token can end before its time, so one that brought no tools is refreshed, once.
+        if !look.saw_tools && self.in_turn(login.renew(client, method)).await {
+            look = attempt(&login).await?;
+        }
+        Ok((look, login))
+    }
+
     async fn in_turn<T>(&self, requests: impl Future<Output = T>) -> T {
         let _shared = self.turn.read().await;
         requests.await
@@ -91,30 +123,15 @@ impl Watch<'_> {
         (self.consents)(question)
     }
 
-    async fn plan<'m>(
+    /// Where to ask. `look` is told why anything is left out.
+    async fn plan(
         &self,
-        method: MethodEntry<'m>,
-        login: &Login,
-        given: &Given,
-    ) -> Result<Plan<'m>> {
-        let mut plan = Plan { method, url: None, endpoint: None, look: Look::default() };
-        match Access::of(method) {
-            Ok(access) => (self.route(&mut plan, &access, login, given).await)
-                .with_context(|| format!("cannot connect to {method}"))?,
-            Err(why) => plan.look.miss(Gap::NoServer, why),
-        }
-        Ok(plan)
-    }
-
-    /// Fills in where to ask, or why not to.
-    async fn route(
-        &self,
-        plan: &mut Plan<'_>,
+        look: &mut Look,
+        method: MethodEntry<'_>,
         access: &Access<'_>,
         login: &Login,
         given: &Given,
-    ) -> Result<()> {
-        let method = plan.method;
+    ) -> Result<Plan> {
         let supplied = login.fill(self.environment.supplied(method, access, given)?);
         let skipped = if method.entry.is_masked {
             Some("its provider file holds a credential")
@@ -123,13 +140,13 @@ impl Watch<'_> {
         } else {
             if let Some(name) = self.empty_variable(method, access, &supplied, given) {
                 let why = format!("{name} is set and empty, as a misspelt secret leaves it");
-                plan.look.miss(Gap::Refused, why);
+                look.miss(Gap::Refused, why);
             }
             method.unprobeable.as_deref().filter(|_| !supplied.is_confidential())
         };
         if let Some(why) = skipped {
-            plan.look.miss(Gap::Skipped, why);
-            return Ok(());
+            look.miss(Gap::Skipped, why);
+            return Ok(Plan::default());
         }
 
         let url = access.public_url(&supplied.fields).ok().filter(|_| method.unprobeable.is_none());
@@ -140,10 +157,9 @@ impl Watch<'_> {
                 // With a credential, the fields are all that is missing.
                 let is_the_reason = url.is_none() || supplied.is_confidential();
                 if is_the_reason {
-                    plan.look.miss(Gap::Skipped, missing);
+                    look.miss(Gap::Skipped, missing);
                 }
-                plan.url = url;
-                return Ok(());
+                return Ok(Plan { url, endpoint: None });
             }
         };
         if supplied.is_confidential()
@@ -154,13 +170,56 @@ impl Watch<'_> {
                 Ground::Unreviewed | Ground::Unobserved => Gap::Unreviewed,
                 Ground::Blocked | Ground::Withheld | Ground::FeatureOff => Gap::Skipped,
             };
-            plan.look.miss(gap, format!("the credential was not sent, since {refusal}"));
-            return Ok(());
+            look.miss(gap, format!("the credential was not sent, since {refusal}"));
+            return Ok(Plan::default());
         }
         let is_plain = matches!(&endpoint.transport,
             Transport::Http { url: dialled, headers } if Some(dialled) == url.as_ref() && headers.is_empty());
-        (plan.url, plan.endpoint) = (url, (!is_plain).then_some(endpoint));
-        Ok(())
+        Ok(Plan { url, endpoint: (!is_plain).then_some(endpoint) })
+    }
+
+    async fn follow(&self, look: &mut Look, method: MethodEntry<'_>, plan: Plan, probes: &Probes) {
+        let mut probed = None;
+        let shared;
+        if let Some(url) = &plan.url {
+            let issuer = known_issuer(method);
+            let key = (url.clone(), issuer.map(str::to_owned));
+            shared = probes.borrow_mut().entry(key).or_default().clone();
+            let probe = match shared
+                .get_or_init(|| observe::probe(&self.documents, url, issuer))
+                .await
+            {
+                Ok(probe) => probed.insert(probe),
+                Err(why) => return look.miss(Gap::CouldNotRun, format!("not contacted: {why}")),
+            };
+            match merge::observation(method, probe, &self.today) {
+                Ok(observation) => (look.saw_metadata, look.observation) = (true, observation),
+                Err(why) => look.miss(Gap::Outage, why),
+            }
+        }
+
+        let signed_in = plan.endpoint.as_ref().is_some_and(|it| !it.secrets.is_empty());
+        let is_open = |probed: &Probe| matches!(probed.tools, Tools::Listed(_));
+        let (source, tools) = match (plan.endpoint, probed) {
+            (Some(endpoint), _) if signed_in || probed.is_none_or(is_open) => {
+                let source = match endpoint.transport {
+                    Transport::Stdio(..) => ToolSource::Command,
+                    Transport::Http { .. } if signed_in => ToolSource::SignedIn,
+                    Transport::Http { .. } => ToolSource::Open,
+                };
+                (source, observe::list_tools(&self.documents.client, endpoint).await)
+            }
+            (_, Some(probed)) if look.saw_metadata || !is_open(probed) => {
+                (ToolSource::Open, probed.tools.clone())
+            }
+            _ => return,
+        };
+        match tools {
+            Tools::Locked(why) if signed_in => {
+                look.miss(Gap::Refused, format!("the server refused the credential: {why}"));
+            }
+            tools => look.take(method, tools, source, &self.today),
+        }
     }
 
     /// The variable that was meant to hold what the method lacks.
@@ -181,31 +240,21 @@ impl Watch<'_> {
     }
 }
 
-/// The round in which unreviewed code lists its tools, without any real credential.
-pub async fn with_placeholders<'m>(
-    client: &Client,
-    method: MethodEntry<'m>,
-    environment: &Environment,
-    given: &Given,
-    today: &Date,
-) -> Round<'m> {
-    let endpoint = || {
-        let access = Access::of(method)?;
-        let supplied = access.with_placeholders(environment.supplied(method, &access, given)?);
-        anyhow::Ok(access.bind(&supplied)?)
-    };
-    let mut plan = Plan { method, url: None, endpoint: None, look: Look::default() };
-    match endpoint() {
-        Ok(endpoint) => plan.endpoint = Some(endpoint),
-        Err(why) => plan.look.miss(Gap::Skipped, why),
-    }
-    let look = look::survey(&Documents::new(client.clone()), &[plan], today).await.remove(0);
-    Round { looks: vec![(method, look)], ..Round::default() }
+/// The issuer that the review accepted, else the one that was last observed.
+fn known_issuer(method: MethodEntry<'_>) -> Option<&str> {
+    let accepted = method.records.review.as_ref().and_then(|review| review.baseline.as_ref());
+    let sign_in = accepted.map(|b| &b.sign_in).or(method.observation().map(|seen| &seen.sign_in));
+    Some(&sign_in?.issuer.as_ref()?.id)
 }
 
-/// The round in which a saved `tools/list` stands in for asking the server.
-pub fn from_saved_list<'m>(method: MethodEntry<'m>, list: ToolList, today: &Date) -> Round<'m> {
-    let mut look = Look::default();
-    look.take_tools(method, list, ToolSource::SavedList, today);
-    Round { looks: vec![(method, look)], ..Round::default() }
+/// Has unreviewed code list its tools, without any real credential.
+pub async fn with_placeholders(
+    client: &Client,
+    method: MethodEntry<'_>,
+    environment: &Environment,
+    given: &Given,
+) -> Result<ToolList> {
+    let access = Access::of(method)?;
+    let supplied = access.with_placeholders(environment.supplied(method, &access, given)?);
+    observe::list_tools(client, access.bind(&supplied)?).await.listed().map_err(anyhow::Error::msg)
 }

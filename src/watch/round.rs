@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::{Gap, Look};
-use crate::model::{MethodKey, Slug};
+use crate::model::{Date, MethodKey, Slug, ToolList, ToolSource};
+use crate::observe::Tools;
 use crate::render::stored;
 use crate::store::{Batch, Entry, MethodEntry, Source, Store, paths};
 use crate::{json, text};
@@ -44,6 +45,13 @@ struct Unseen {
 }
 
 impl<'a> Round<'a> {
+    /// The round in which a list that is at hand stands in for asking the server.
+    pub fn of(method: MethodEntry<'a>, list: ToolList, source: ToolSource, today: &Date) -> Self {
+        let mut look = Look::default();
+        look.take(method, Tools::Listed(list), source, today);
+        Self { looks: vec![(method, look)], warnings: Vec::new() }
+    }
+
     /// Each method that was not seen whole, with the gravest reason.
     pub fn gaps(&self) -> impl Iterator<Item = (MethodEntry<'a>, Gap, &str)> {
         let looks = self.looks.iter();
@@ -51,35 +59,26 @@ impl<'a> Round<'a> {
     }
 
     pub fn coverage(&self) -> Coverage {
-        let unseen = |kinds: &[Gap]| {
-            let gaps = self.gaps().filter(|(_, gap, _)| kinds.contains(gap));
-            gaps.map(|(method, _, reason)| Unseen {
-                provider: method.slug().clone(),
-                method: method.key.clone(),
-                reason: reason.to_owned(),
-            })
-            .collect()
-        };
-        let unreviewed = self.gaps().filter(|(_, gap, _)| *gap == Gap::Unreviewed);
-        let unreviewed = unreviewed.map(|(method, _, why)| format!("{method}: {why}"));
-        let seen = |saw: fn(&Look) -> bool| self.looks.iter().filter(|(_, look)| saw(look)).count();
-        Coverage {
-            methods: self.looks.len(),
-            metadata_seen: seen(|look| look.saw_metadata),
-            tools_seen: seen(|look| look.saw_tools),
-            not_probed: unseen(&[Gap::NoServer, Gap::Skipped]),
-            locked: unseen(&[Gap::Locked]),
-            unreachable: unseen(&[
-                Gap::Outage,
-                Gap::Refused,
-                Gap::Gone,
-                Gap::Crashed,
-                Gap::CouldNotRun,
-            ]),
-            withheld: unseen(&[Gap::Unreviewed]),
-            gaps: self.gaps().map(|(_, gap, _)| gap).collect(),
-            warnings: self.warnings.iter().cloned().chain(unreviewed).collect(),
+        let mut coverage = Coverage { warnings: self.warnings.clone(), ..Coverage::default() };
+        for (method, look) in &self.looks {
+            coverage.methods += 1;
+            coverage.metadata_seen += usize::from(look.saw_metadata);
+            coverage.tools_seen += usize::from(look.saw_tools);
+            let Some((gap, why)) = look.gap() else { continue };
+            let list = match gap {
+                Gap::NoServer | Gap::Skipped => &mut coverage.not_probed,
+                Gap::Locked => &mut coverage.locked,
+                Gap::Unreviewed => {
+                    coverage.warnings.push(format!("{method}: {why}"));
+                    &mut coverage.withheld
+                }
+                _ => &mut coverage.unreachable,
+            };
+            let (provider, method) = (method.slug().clone(), method.key.clone());
+            list.push(Unseen { provider, method, reason: why.to_owned() });
+            coverage.gaps.insert(gap);
         }
+        coverage
     }
 
     /// The methods' entry as it would be after a `refresh`, if that differs from the ledger.

@@ -100,7 +100,7 @@ pub(super) fn is_in_use(method: MethodEntry) -> bool {
 
 pub(super) fn at_address(method: MethodEntry, code: Code, message: &str) -> Finding {
     let key = match Address::of(&method) {
-        Some(Address::Command { .. }) => "command",
+        Some(Address::Command(_)) => "command",
         Some(Address::Template(_)) => "server_url_template",
         Some(Address::PerUser) => "generated_url",
         Some(Address::Url(_)) | None => "server_url",
@@ -135,7 +135,7 @@ pub fn stray_variables(environment: &Environment, catalog: &Catalog<Slug>) -> Ve
             }
             let finding =
                 Finding::new(Code::VariableUnmatched, format!("{name} matches no method"));
-            findings.push(match crate::text::closest(name, known.iter().map(String::as_str)) {
+            findings.push(match text::closest(name, known.iter().map(String::as_str)) {
                 Some(nearest) => finding.help(format!("the nearest name is {nearest}")),
                 None => finding,
             });

@@ -5,10 +5,10 @@ use serde::Serialize;
 
 use super::{Args, needs};
 use crate::cli::console::{BOLD, PLAIN};
-use crate::cli::context::environment;
 use crate::cli::{Console, Context, Exit, generate, inputs, upgrade};
-use crate::intake::{Drafted, Intake, Outcome, Reach};
-use crate::model::{Slug, words};
+use crate::intake::{Drafted, Outcome};
+use crate::model::{Method, Slug, words};
+use crate::sources::entry;
 use crate::{secrets, text};
 
 words!(Status { Drafted = "drafted", Known = "known", Unreachable = "unreachable", Failed = "failed" });
@@ -33,26 +33,16 @@ impl Args {
     pub(super) fn all(&self, context: &Context) -> Result<Exit> {
         let (entries, out) = (inputs::configured(&self.source)?, &context.out);
         let lock = context.lock()?;
-        let (settings, catalog) = (context.settings(&lock)?, lock.load());
-        let intake = Intake {
-            catalog: &catalog,
-            client: context.client()?,
-            asker: upgrade::asker(context)?,
-            environment: environment(),
-            today: context.today(),
-            reach: match (self.offline, self.allow_command) {
-                (true, _) => Reach::Offline,
-                (false, false) => Reach::Network,
-                (false, true) => Reach::Commands,
-            },
-            auth: self.auth,
-            tier: self.tier,
-            categories: &self.categories,
+        let config = context.settings(&lock)?.config;
+        let write = |new: &Drafted| {
+            let mut batch = new.records()?;
+            entry::new_entry(&mut batch, (&lock, &config), &new.slug, &new.provider, None, None)?;
+            lock.commit(batch)
         };
-        let mut servers = Vec::new();
-        for (name, mut outcome) in context.block_on(intake.run(entries))? {
+        let (intake, mut servers) = (self.intake(context, &config)?, Vec::new());
+        for (name, mut outcome) in context.block_on(intake.run(&lock, entries))? {
             if let Outcome::Drafted(new) = &outcome
-                && let Err(why) = new.files(&lock, &settings.config).and_then(|b| lock.commit(b))
+                && let Err(why) = write(new)
             {
                 outcome = Outcome::Failed(format!("{why:#}"));
             }
@@ -83,10 +73,8 @@ fn show(out: &Console, name: String, outcome: Outcome) -> Ingested {
             let (Drafted { slug, inventory, .. }, method) = (&*new, new.method());
             let tools = inventory.as_ref().ok().map(|seen| seen.tools.len());
             let listed = tools.map_or("unlisted tools".to_owned(), |n| text::count(n, "tool"));
-            say(format!(
-                "drafted as {slug}/{}, tier {}, with {listed}",
-                method.key, method.risk_tier
-            ));
+            let Method { key, risk_tier, .. } = method;
+            say(format!("drafted as {slug}/{key}, tier {risk_tier}, with {listed}"));
             upgrade::show(out, &new.pinnings);
             needs::show(out, method, &new.server);
             (Status::Drafted, Some(slug.clone()), tools, inventory.clone().err())

@@ -5,32 +5,26 @@ use clap::ValueEnum;
 
 use super::Args;
 use crate::cli::{Console, Context, inputs};
-use crate::model::{Category, Config, Slug, Tier};
+use crate::model::{Config, Slug};
+use crate::sources::draft::Draft;
 use crate::sources::entry;
 use crate::store::Store;
 use crate::text;
 
-pub struct Answers {
-    pub slug: Slug,
-    pub name: String,
-    pub description: String,
-    pub categories: Vec<Category>,
-    pub tier: Tier,
-    pub docs: Option<String>,
-}
-
 impl Args {
-    pub(super) fn answers(
+    pub(super) fn answers<'a>(
         &self,
         context: &Context,
-        (store, config): (&Store, &Config),
-    ) -> Result<Answers> {
+        store: &Store,
+        config: &'a Config,
+    ) -> Result<(Slug, Draft<'a>)> {
+        let product = config.product();
         let derived = self.name.as_deref().and_then(|name| Slug::from_name(name).ok());
         let slug = self.slug.clone().or(derived);
         if self.add_method.is_some() {
             let slug =
                 slug.context("`--add-method` needs the `--slug` of the provider to add it to")?;
-            return self.answers_on_file(context, store, slug);
+            return Ok((slug.clone(), self.answers_on_file(context, store, &slug, product)?));
         }
         slug.iter().try_for_each(|slug| entry::require_new(store, slug))?;
         if let (None, Some(Err(why))) = (&slug, self.name.as_deref().map(Slug::from_name)) {
@@ -69,11 +63,17 @@ impl Args {
             None if needs_docs => Some(out.ask("Link to its MCP documentation", checked)?),
             None => None,
         };
-        Ok(Answers { slug, name, description, categories, tier, docs })
+        Ok((slug, Draft { product, name, description, categories, tier, docs }))
     }
 
-    fn answers_on_file(&self, context: &Context, store: &Store, slug: Slug) -> Result<Answers> {
-        let provider = context.load_one(store, &slug)?.entries.remove(0).provider;
+    fn answers_on_file<'a>(
+        &self,
+        context: &Context,
+        store: &Store,
+        slug: &Slug,
+        product: &'a str,
+    ) -> Result<Draft<'a>> {
+        let provider = context.load_one(store, slug)?.entries.remove(0).provider;
         let provider = provider
             .with_context(|| format!("`{slug}` has no provider yet; leave out `--add-method`"))?
             .value;
@@ -90,8 +90,8 @@ impl Args {
         if let Some((flag, _)) = differing.iter().find(|(_, differs)| *differs) {
             bail!("`--add-method` does not change the provider's own `{flag}`; edit its file");
         }
-        Ok(Answers {
-            slug,
+        Ok(Draft {
+            product,
             tier: self.tier.or(provider.tier()).context("a first method needs `--tier`")?,
             name: provider.name,
             description: provider.description,

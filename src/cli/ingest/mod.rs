@@ -7,20 +7,18 @@ use std::path::PathBuf;
 use anyhow::{Context as _, Result, bail, ensure};
 
 use super::console::BOLD;
-use super::context::variable;
+use super::context::{environment, variable};
 use super::{Context, Document, Exit, generate, inputs, probe, upgrade};
 use crate::access::{Access, Supplied, Unbound};
 use crate::finding::Finding;
+use crate::intake::{self, Drafted, Intake, Listed, Reach};
 use crate::model::{Auth, Category, Config, Method, MethodKey, Slug, Tier, ToolList, ToolSource};
-use crate::oauth::Documents;
-use crate::observe::{self, Probe, Tools, merge};
+use crate::observe::{self, Probe, Tools};
 use crate::pipeline::{Check, Extent};
-use crate::render::stored;
 use crate::sources::draft::{self, Draft};
 use crate::sources::entry;
-use crate::sources::pasted::{Endpoint, Server};
-use crate::store::{Batch, Store};
-use crate::watch::{self, Wanted};
+use crate::sources::pasted::Server;
+use crate::store::Store;
 
 /// Probe a server, and draft a provider for it
 ///
@@ -98,79 +96,55 @@ impl Args {
         let (store, out) = (context.store()?, &context.out);
         let mut server = self.pick_server(context)?;
         let config = context.settings(&store)?.config.value;
-        let answers = self.answers(context, (&store, &config))?;
-        let slug = &answers.slug;
+        let (slug, draft) = self.answers(context, &store, &config)?;
         let saved = self.tools.as_deref().map(inputs::saved_tools).transpose()?;
-        let logo = self
-            .logo
-            .as_deref()
-            .map(|logo| super::brand::fetch(context, logo, self.logo_source.clone()));
-        let logo = logo.transpose()?;
+        let fetch = |logo| super::brand::fetch(context, logo, self.logo_source.clone());
+        let logo = self.logo.as_deref().map(fetch).transpose()?;
 
-        let probed = self.probe(context, &mut server)?;
-        let draft = Draft {
-            product: config.product(),
-            name: &answers.name,
-            tier: answers.tier,
-            docs: answers.docs.as_deref(),
-        };
+        let intake = self.intake(context, &config)?;
+        let probed = context.block_on(intake.probe(&mut server))?;
+        let probed = probed.context("refused to contact the server")?;
+        probed.iter().try_for_each(|probed| show(context, probed))?;
         let mut method = self.method(&draft, &server, probed.as_ref())?;
-        if !self.offline {
-            let asker = upgrade::asker(context)?;
-            upgrade::show(
-                out,
-                &context.block_on(watch::pin(&asker, &mut method, Wanted::AsWritten))?,
-            );
-        }
-        let listed = match (saved, &probed) {
-            (Some(tools), _) => {
-                Some((ToolList { instructions: None, tools }, ToolSource::SavedList))
-            }
-            (None, Some(probed)) => self.list_tools(context, &method, probed)?,
-            (None, None) => None,
+        let pinnings = context.block_on(intake.pin(&mut method))?;
+        upgrade::show(out, &pinnings);
+        let listed = match saved {
+            Some(tools) => Ok((ToolList { instructions: None, tools }, ToolSource::SavedList)),
+            None => self.list_tools(context, &method, probed.as_ref())?,
         };
+        let mut new = Drafted {
+            observation: probed
+                .as_ref()
+                .and_then(|it| it.first_observation(&method, &intake.today)),
+            inventory: intake.inventory(&method, listed),
+            provider: draft.provider(&server, vec![method]),
+            slug,
+            server,
+            pinnings,
+        };
+        new.provider.experimental_feature_key = self.feature.clone();
+        let (Drafted { slug, server, provider, .. }, method) = (&new, new.method());
 
-        let (key, today, mut batch) = (method.key.clone(), context.today(), Batch::default());
-        let seen = probed.as_ref().and_then(|probed| probed.first_observation(&method, &today));
-        seen.iter().try_for_each(|seen| stored::observation(&mut batch, slug, &key, seen))?;
-        let inventory =
-            listed.and_then(|(list, source)| merge::inventory(None, &method, list, source, &today));
-        inventory.iter().try_for_each(|seen| stored::inventory(&mut batch, slug, &key, seen))?;
-
-        let lock = context.lock()?;
-        match self.add_method {
-            Some(_) => entry::add_method(
-                &mut batch,
-                &lock,
-                &context.load_one(&lock, slug)?.entries[0],
-                &server,
-                &method,
-            )?,
-            None => {
-                let mut provider = draft.provider(
-                    &answers.description,
-                    answers.categories.clone(),
-                    &server,
-                    method.clone(),
-                );
-                if let Some(key) = &self.feature {
-                    provider.experimental_feature_key = Some(key.clone());
-                    let settings = context.settings(&lock)?.config;
-                    entry::declare_feature(&mut batch, &lock, &settings, key)?;
-                }
-                let research = draft.research(&provider, &server);
-                let logo = logo.map(|logo| logo.file_under(&mut batch, slug, false));
-                entry::new_entry(&mut batch, (&lock, &config), slug, &provider, research, logo)?;
+        let (key, mut batch, lock) = (&method.key, new.records()?, context.lock()?);
+        if self.add_method.is_some() {
+            let entry = &context.load_one(&lock, slug)?.entries[0];
+            entry::add_method(&mut batch, &lock, entry, server, method)?;
+        } else {
+            if let Some(key) = &self.feature {
+                entry::declare_feature(&mut batch, &lock, &context.settings(&lock)?.config, key)?;
             }
+            let research = draft.research(provider, server);
+            let logo = logo.map(|logo| logo.file_under(&mut batch, slug, false));
+            entry::new_entry(&mut batch, (&lock, &config), slug, provider, research, logo)?;
         }
         let written = batch.paths();
         lock.commit(batch)?;
         generate::after_change(context, &lock, [slug])?;
 
-        let next = self.next_steps(&config, slug, &method, inventory.is_some());
+        let next = self.next_steps(&config, &new);
         out.styled(BOLD, format!("Drafted {slug}/{key}:"));
         written.iter().rev().for_each(|path| out.line(format!("  {path}")));
-        needs::show(out, &method, &server);
+        needs::show(out, method, server);
         let defects = defects(context, &lock, slug)?;
         if !defects.is_empty() {
             out.styled(BOLD, "`check` will reject the draft until you correct this:");
@@ -182,7 +156,7 @@ impl Args {
             [probed.map(|probed| probed.findings()).unwrap_or_default(), defects].concat();
         out.json(|| Document::Drafted {
             provider: slug,
-            method: &key,
+            method: key,
             auth: method.auth,
             written: &written,
             findings: &findings,
@@ -208,34 +182,29 @@ impl Args {
         Ok(servers.swap_remove(index))
     }
 
-    /// Probes a server that has a URL, and pins the address that it redirects to.
-    fn probe(&self, context: &Context, server: &mut Server) -> Result<Option<Probe>> {
-        let Endpoint::Url(url) = &mut server.endpoint else { return Ok(None) };
-        let refused = "refused to contact the server";
-        context.guard()?.check(url).context(refused)?;
-        if self.offline {
-            return Ok(None);
-        }
-        let documents = Documents::new(context.client()?);
-        let probed = context.block_on(observe::probe(&documents, url))?.context(refused)?;
-        context.out.styled(BOLD, url.as_str());
-        probe::show(&context.out, &probed);
-        context.out.line("");
-        if let Err(why) = &probed.sign_in {
-            let advice = "try again, or draft it unobserved with `--offline --auth KIND`";
-            return Err(Exit::Inconclusive.because(format!("nothing was drafted: {why}; {advice}")));
-        }
-        *url = probed.url.clone();
-        Ok(Some(probed))
+    fn intake<'a>(&'a self, context: &Context, config: &'a Config) -> Result<Intake<'a>> {
+        Ok(Intake {
+            config,
+            client: context.client()?,
+            asker: upgrade::asker(context)?,
+            environment: environment(),
+            today: context.today(),
+            reach: match (self.offline, self.allow_command) {
+                (true, _) => Reach::Offline,
+                (false, false) => Reach::Network,
+                (false, true) => Reach::Commands,
+            },
+            auth: self.auth,
+            tier: self.tier,
+            categories: &self.categories,
+        })
     }
 
     fn method(&self, draft: &Draft, server: &Server, probed: Option<&Probe>) -> Result<Method> {
         let sign_in = probed.and_then(|probed| probed.sign_in.as_ref().ok());
-        let auth = (self
-            .auth
-            .or(draft::implied_auth(server))
-            .or(sign_in.map(|sign_in| sign_in.auth)))
-        .context("the server was not probed, so pass `--auth oauth`, `api_key` or `none`")?;
+        let auth = self.auth.or(draft::implied_auth(server)).or(sign_in.map(|seen| seen.auth));
+        let auth =
+            auth.context("the server was not probed, so pass `--auth oauth`, `api_key` or `none`")?;
         let mut method = draft.method(server, auth, sign_in);
         method.key = self.add_method.clone().unwrap_or(method.key);
         if !self.scopes.is_empty() {
@@ -248,57 +217,46 @@ impl Args {
         Ok(method)
     }
 
+    /// With `CATALOG_TOKEN` where that can be sent, else as anyone sees them.
     fn list_tools(
         &self,
         context: &Context,
         method: &Method,
-        probed: &Probe,
-    ) -> Result<Option<(ToolList, ToolSource)>> {
-        let open = match &probed.tools {
-            Tools::Listed(list) => Some((list.clone(), ToolSource::Open)),
-            _ => None,
+        probed: Option<&Probe>,
+    ) -> Result<Listed> {
+        let token = variable("CATALOG_TOKEN").filter(|_| method.auth != Auth::None);
+        let Some((token, Probe { url, asked, .. })) = token.zip(probed) else {
+            return Ok(intake::open_list(probed));
         };
-        let Some(token) = variable("CATALOG_TOKEN").filter(|_| method.auth != Auth::None) else {
-            return Ok(open);
+        let without_token = |why: String| {
+            context.out.warn(why);
+            Ok(intake::open_list(probed))
         };
-        let typed = probed.url == probed.asked
-            && url::Url::parse(self.source.trim())
-                .is_ok_and(|url| url.origin() == probed.url.origin());
-        if !typed && !context.out.consents(&format!("Send CATALOG_TOKEN to {}?", probed.url))? {
-            context.out.warn(format!(
-                "CATALOG_TOKEN was not sent, since you did not type the URL {}",
-                probed.url
+        let typed = url::Url::parse(self.source.trim());
+        let was_typed = url == asked && typed.is_ok_and(|typed| typed.origin() == url.origin());
+        if !was_typed && !context.out.consents(&format!("Send CATALOG_TOKEN to {url}?"))? {
+            return without_token(format!(
+                "CATALOG_TOKEN was not sent, since you did not type the URL {url}"
             ));
-            return Ok(open);
         }
         let supplied = Supplied { token: Some(token), ..Supplied::default() };
-        let endpoint = match Access::resolve(method, &[])?.bind(&supplied) {
-            Ok(endpoint) => endpoint,
+        without_token(match Access::resolve(method, &[])?.bind(&supplied) {
             Err(invalid @ Unbound::Invalid(_)) => return Err(invalid.into()),
-            Err(_) => {
-                context.out.warn("CATALOG_TOKEN was not sent, since the server needs more than it");
-                return Ok(open);
+            Err(_) => "CATALOG_TOKEN was not sent, since the server needs more than it".to_owned(),
+            Ok(endpoint) => {
+                match context.block_on(observe::list_tools(&context.client()?, endpoint))? {
+                    Tools::Listed(list) => return Ok(Ok((list, ToolSource::SignedIn))),
+                    Tools::Locked(why) => format!("the server refused CATALOG_TOKEN: {why}"),
+                    Tools::Incomplete(_, why) | Tools::Gone(why) | Tools::Crashed(why) => {
+                        format!("the tools could not be listed: {why}")
+                    }
+                }
             }
-        };
-        match context.block_on(observe::list_tools(&context.client()?, endpoint))? {
-            Tools::Listed(list) => return Ok(Some((list, ToolSource::SignedIn))),
-            Tools::Locked(why) => {
-                context.out.warn(format!("the server refused CATALOG_TOKEN: {why}"))
-            }
-            Tools::Incomplete(_, why) | Tools::Gone(why) | Tools::Crashed(why) => {
-                context.out.warn(format!("the tools could not be listed: {why}"))
-            }
-        }
-        Ok(open)
+        })
     }
 
-    fn next_steps(
-        &self,
-        config: &Config,
-        slug: &Slug,
-        method: &Method,
-        has_tools: bool,
-    ) -> Vec<String> {
+    fn next_steps(&self, config: &Config, new: &Drafted) -> Vec<String> {
+        let (slug, method, has_tools) = (&new.slug, new.method(), new.inventory.is_ok());
         let target = match &self.add_method {
             Some(key) => format!("{slug} --method {key}"),
             None => slug.to_string(),
@@ -336,6 +294,16 @@ impl Args {
         steps.push("catalog check".to_owned());
         steps
     }
+}
+
+/// Shows a probe, and stops unless it says how to sign in.
+fn show(context: &Context, probed: &Probe) -> Result<()> {
+    context.out.styled(BOLD, probed.asked.as_str());
+    probe::show(&context.out, probed);
+    context.out.line("");
+    let Err(why) = &probed.sign_in else { return Ok(()) };
+    let advice = "try again, or draft it unobserved with `--offline --auth KIND`";
+    Err(Exit::Inconclusive.because(format!("nothing was drafted: {why}; {advice}")))
 }
 
 /// The errors in a draft that no review would mend.

@@ -38,13 +38,12 @@ pub fn parse(text: &str, variables: &Variables) -> Option<(Endpoint, Vec<Credent
 
     let (query, in_query) = without_secret_parameters(query);
     let clean = format!("{scheme}{host}{}{query}", without_secret_segments(path));
-    let in_path = clean.contains(SECRET_SLOT).then(|| Credential {
-        location: Location::Path,
-        name: Some("secret".to_owned()),
-        prefix: None,
-        is_optional: false,
+    let in_path =
+        clean.contains(SECRET_SLOT).then(|| Credential::new(Location::Path, Some("secret".into())));
+    let in_user_info = authority.contains('@').then(|| Credential {
+        prefix: Some("Basic ".to_owned()),
+        ..Credential::new(Location::Header, Some(headers::AUTHORIZATION.to_owned()))
     });
-    let in_user_info = authority.contains('@').then(|| headers::authorization("Basic "));
     let endpoint = if clean.contains('{') {
         Endpoint::Template(clean)
     } else {
@@ -106,7 +105,5 @@ fn without_secret_parameters(query: &str) -> (String, Vec<Credential>) {
         }
     }
     dropped.sort_by_key(|name| !name.as_deref().is_some_and(is_secret_name));
-    let credential =
-        |name| Credential { location: Location::Query, name, prefix: None, is_optional: false };
-    (kept, dropped.into_iter().map(credential).collect())
+    (kept, dropped.into_iter().map(|name| Credential::new(Location::Query, name)).collect())
 }

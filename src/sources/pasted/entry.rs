@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::headers::{self, Header};
 use super::local::Config;
 use super::variables::Variables;
-use super::{Credential, Endpoint, Location, Program, Server, address, proxy, suspect};
+use super::{Credential, Endpoint, Location, Server, address, proxy};
 use crate::secrets::is_secret_name;
 use crate::text::split_command;
 
@@ -51,19 +51,8 @@ pub fn server(
         let mut program = config.read()?;
         let unread = UNREAD_FIELDS.iter().filter(|field| !entry[field].is_null());
         program.left_out.extend(unread.map(|field| format!("`{field}`")));
-        Some(local(name, program))
+        Some(Server::new(name, Endpoint::Stdio(program)))
     })
-}
-
-pub fn local(name: Option<&str>, program: Program) -> Server {
-    Server {
-        name: name.and_then(suspect::safe_name),
-        endpoint: Endpoint::Stdio(program),
-        credential: None,
-        further_credentials: Vec::new(),
-        settings: Vec::new(),
-        is_sse: false,
-    }
 }
 
 fn remote(
@@ -78,15 +67,7 @@ fn remote(
     credentials.extend(in_url.into_iter().filter(is_new).collect::<Vec<_>>());
     // A secret in the path comes first, since the URL is useless without it.
     credentials.sort_by_key(|credential| credential.location != Location::Path);
-    let mut credentials = credentials.into_iter();
-    Some(Server {
-        name: name.and_then(suspect::safe_name),
-        endpoint,
-        credential: credentials.next(),
-        further_credentials: credentials.collect(),
-        settings,
-        is_sse: false,
-    })
+    Some(Server { credentials, settings, ..Server::new(name, endpoint) })
 }
 
 fn headers_of(entry: &Value) -> Vec<Header> {

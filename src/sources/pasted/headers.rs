@@ -6,9 +6,13 @@ use super::variables::Variables;
 use super::{Credential, Location, Setting, SettingValue, suspect};
 use crate::secrets::{is_secret_name, looks_secret};
 
-const AUTHORIZATION: &str = "Authorization";
+pub const AUTHORIZATION: &str = "Authorization";
 /// How the names of schemes and their parameters end: `Bearer`, `Api-Key`, `token=`.
 const SCHEME_ENDINGS: [&str; 8] = ["auth", "basic", "bearer", "bot", "jwt", "key", "ssws", "token"];
+
+/// How a description says that a key goes without a scheme.
+const DENIALS: [&str; 5] =
+    ["no bearer", "without bearer", "without the bearer", "without a bearer", "not include"];
 
 /// Headers that the transport sets itself.
 const PROTOCOL_HEADERS: [&str; 5] =
@@ -137,27 +141,12 @@ pub fn described_value(name: &str, description: &str) -> Option<&'static str> {
     let has = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(phrase));
     // Any token may be called a bearer token, so another header has to show the format.
     let takes_scheme = name.to_ascii_lowercase().starts_with("auth");
-    if has(&[
-        "no bearer",
-        "without bearer",
-        "without the bearer",
-        "without a bearer",
-        "not include",
-    ]) {
+    if has(&DENIALS) {
         None
     } else if has(&["bearer <", "bearer {", "bearer your"]) || (takes_scheme && has(&["bearer"])) {
         Some("Bearer {key}")
     } else {
         (takes_scheme && has(&["basic auth", "basic <"])).then_some("Basic {key}")
-    }
-}
-
-pub fn authorization(prefix: &str) -> Credential {
-    Credential {
-        location: Location::Header,
-        name: Some(AUTHORIZATION.to_owned()),
-        prefix: Some(prefix.to_owned()),
-        is_optional: false,
     }
 }
 

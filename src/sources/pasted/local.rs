@@ -257,7 +257,7 @@ impl Reader<'_> {
     fn key(&mut self, name: String, location: KeyLocation) {
         if self.program.keys.iter().all(|key| key.name != name) {
             let is_optional = self.config.optional.contains(&*name);
-            self.program.keys.push(Key { name, location, is_optional });
+            self.program.keys.push(Key { name, location, prefix: None, is_optional });
         }
     }
 

@@ -31,8 +31,9 @@ use url::Url;
 use crate::model::KeyLocation;
 
 pub use configured::Configured;
+pub use entry::{items, members};
 pub use local::field_key;
-pub use syntax::{parse_config, parse_yaml};
+pub use syntax::{line_at, parse_config, parse_yaml};
 pub use walk::{configured, servers_in};
 
 /// The longest text that is read.
@@ -46,9 +47,8 @@ const SECRET_SLOT: &str = "{secret}";
 pub struct Server {
     pub name: Option<String>,
     pub endpoint: Endpoint,
-    /// A remote server's first credential. A program has its keys in itself.
-    pub credential: Option<Credential>,
-    pub further_credentials: Vec<Credential>,
+    /// A remote server's credentials, the surest first. A program has its keys in itself.
+    pub credentials: Vec<Credential>,
     /// The headers that hold no secret.
     pub settings: Vec<Setting>,
     /// The config says that it speaks HTTP+SSE.
@@ -56,6 +56,11 @@ pub struct Server {
 }
 
 impl Server {
+    fn new(name: Option<&str>, endpoint: Endpoint) -> Self {
+        let name = name.and_then(suspect::safe_name);
+        Self { name, endpoint, credentials: Vec::new(), settings: Vec::new(), is_sse: false }
+    }
+
     /// Its URL, or its command line.
     pub fn address(&self) -> String {
         match &self.endpoint {
@@ -100,11 +105,12 @@ pub struct Program {
     pub left_out: Vec<String>,
 }
 
-/// A program's secret, named as its variable or its slot is.
+/// A secret that a method can place. A program's is named as its variable or its slot is.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Key {
     pub name: String,
     pub location: KeyLocation,
+    pub prefix: Option<String>,
     pub is_optional: bool,
 }
 
@@ -137,6 +143,12 @@ pub struct Credential {
     pub prefix: Option<String>,
     #[serde(skip)]
     pub is_optional: bool,
+}
+
+impl Credential {
+    fn new(location: Location, name: Option<String>) -> Self {
+        Self { location, name, prefix: None, is_optional: false }
+    }
 }
 
 /// The part of a request that holds a credential.

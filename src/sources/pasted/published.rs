@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use super::Server;
 use super::entry::{self, items, members, text};
 use super::package::{self, DOCKER_RUN};
+use super::{Endpoint, Server};
 
 /// The servers of a registry's own document.
 pub fn servers(document: &Value) -> Vec<Server> {
@@ -18,7 +18,7 @@ pub fn servers(document: &Value) -> Vec<Server> {
     if servers.is_empty() {
         let packages = items(&document["packages"]).iter();
         let programs = packages.filter_map(|listed| package::program(name, listed));
-        servers.extend(programs.map(|program| entry::local(name, program)));
+        servers.extend(programs.map(|program| Server::new(name, Endpoint::Stdio(program))));
     }
     servers.extend(docker_server(document));
     servers

@@ -29,7 +29,10 @@ impl Server {
         let supplied = markers.supplied(method, access, client);
         let endpoint = access.bind(&supplied).map_err(|_| "only the gate can check its fields")?;
         let connection = match endpoint.transport {
-            Transport::Stdio(launch) => Connection::Command {
+            Transport::Stdio(_, Some(pinned)) if pinned.takes_age() => {
+                return Err("only the gate can keep newer dependencies from its launcher".into());
+            }
+            Transport::Stdio(launch, _) => Connection::Command {
                 words: launch.command.iter().map(|word| markers.text(word)).collect(),
                 env: launch.env.iter().map(|(name, v)| (name.clone(), markers.text(v))).collect(),
             },

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::{CLIENTS, in_project, pasted_in_project, withhold};
-use crate::support::{Provider, Sandbox};
+use crate::support::{DRAFT, Provider, STATEMENT, Sandbox};
 
 /// The status of `entry` in a config of its own, and the reasons for it.
 #[track_caller]
@@ -76,6 +76,29 @@ fn a_remote_server_differs_by_its_path_its_limits_and_its_scopes() {
             (json!({"url": "ws://mcp.example.com/mcp"}), "unknown", "cannot be understood"),
         ],
     );
+}
+
+#[test]
+fn a_key_that_the_method_does_not_send_is_a_difference() {
+    let url = "https://mcp.example.com/mcp";
+    let with = |headers| json!({"url": url, "headers": headers});
+    let bearer = with(json!({"Authorization": "Bearer ${PAT}"}));
+    let sandbox = pasted_in_project(with(json!({"X-Api-Key": "${KEY}"})));
+    let both = with(json!({"X-Api-Key": "${KEY}", "X-Admin-Token": "${ADMIN}"}));
+    let cases = vec![
+        (with(json!({"x-api-key": "${MINE}"})), "direct", "[]"),
+        (both, "differs", "it also sends `X-Admin-Token`"),
+        (json!({"url": format!("{url}?token=plum")}), "differs", "it also sends `token`"),
+        (bearer.clone(), "differs", "it also sends `Authorization`"),
+    ];
+    assert_judged(&sandbox, cases);
+
+    for auth in ["oauth", "none"] {
+        let sandbox = Sandbox::new();
+        sandbox.ok(&format!("ingest {url} {DRAFT} --offline --auth {auth}"));
+        sandbox.ok(&format!("review notes {STATEMENT} --reason '{}'", "why ".repeat(9)));
+        assert_judged(&sandbox, vec![(bearer.clone(), "differs", "it also sends `Authorization`")]);
+    }
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::{PROVIDER, SERVE, adopt, answer, ingest, install, noted};
+use crate::gate::agent::{Agent, Said};
 use crate::support::{STATEMENT, Sandbox};
 
 /// `~/npm/VERSION` holds that version's hash, and `~/npm/latest` the newest version.
@@ -75,12 +76,16 @@ fn other_bytes_and_a_withdrawn_version_fail_and_do_not_run() {
     sandbox.write("../home/ran", "");
     publish(&sandbox, "1.0.0", "sha512-other");
     sandbox.exits(1, "check notes --online --allow-command").says("package-changed");
+    sandbox.exits(1, "refresh notes --allow-command").says("has other bytes than were pinned");
+    let mut agent = Agent::of(&sandbox, "--allow-command");
+    agent.call("get_note", json!({})).failed("has other bytes than were pinned");
     assert_eq!(noted(&sandbox, "ran"), "");
     sandbox.ok("upgrade notes").says("Nothing newer");
     std::fs::remove_file(sandbox.beside("home/npm/1.0.0")).unwrap();
     sandbox.exits(1, "check notes --online").says("was withdrawn");
     sandbox.write("../home/down", "");
     sandbox.exits(3, "check notes --online").says("ECONNREFUSED");
+    assert!(answer(&sandbox, "").starts_with("notes@1.0.0"), "an outage must not stop the gate");
 
     let before = sandbox.contents();
     sandbox.exits(3, "upgrade notes");
@@ -104,6 +109,50 @@ fn without_an_answer_the_draft_is_written_and_check_says_what_it_lacks() {
 }
 
 #[test]
+fn each_launcher_is_kept_from_newer_dependencies_and_from_the_project() {
+    let pip = r#"echo '{"install": [{"metadata": {"version": "1.0.0"}, "download_info":
+        {"url": "notes-py3-none-any.whl", "archive_info": {"hash": "sha256=aa"}}}]}'"#;
+    let note = r#"echo "$* $npm_config_before$PIP_UPLOADED_PRIOR_TO$YARN_NPM_MINIMAL_AGE_GATE\
+        $NPM_CONFIG_WORKSPACE_DIR" > ~/ran"#;
+    // The pin is made two hours old: 120 minutes, or 7,200 seconds.
+    let date = format!("{:.0}", jiff::Timestamp::now() - jiff::SignedDuration::from_hours(2));
+    let pinned = regex::Regex::new(r#"dependencies_as_of = "([^"]+)"#).unwrap();
+    for (line, expected) in [
+        ("npm exec notes", format!(r"^exec --prefix=/.+ notes@1.0.0 {date}$")),
+        ("nice npx notes", format!(r"^--prefix=/.+ notes@1.0.0 {date}$")),
+        (
+            "pnpm dlx notes",
+            r"^dlx --config.dir=/.+ --config.minimum-release-age=12\d notes@1.0.0 +/".into(),
+        ),
+        ("bunx notes", r"^--minimum-release-age=7\d{3} notes@1.0.0$".into()),
+        ("yarn dlx notes", r"^dlx notes@1.0.0 12\d$".into()),
+        ("pipx run notes", format!(r"^run notes==1.0.0 {date}$")),
+    ] {
+        let mut sandbox = with_npm();
+        install(&mut sandbox, "pip3", pip);
+        for launcher in ["npx", "pnpm", "bunx", "yarn", "pipx"] {
+            install(&mut sandbox, launcher, &format!("{note}{SERVE}"));
+        }
+        install(
+            &mut sandbox,
+            "npm",
+            &format!("if [ $1 = view ]; then {NPM} exit; fi\n{note}{SERVE}"),
+        );
+        ingest(&sandbox, json!({"command": line})).says("with its dependencies as they are now");
+        sandbox.replace(PROVIDER, &pinned.captures(&sandbox.read(PROVIDER)).unwrap()[1], &date);
+        adopt(&sandbox, "");
+        let ran = noted(&sandbox, "ran");
+        assert!(regex::Regex::new(&expected).unwrap().is_match(&ran), "{line}: {ran}");
+        assert_eq!(sandbox.codes("").contains("package-unverified"), line.starts_with("yarn"));
+
+        sandbox.write("../.git/HEAD", "");
+        let exported = sandbox.run("export claude .. --direct").printed();
+        let takes_age = !expected.contains(&date);
+        assert_eq!(exported.contains("only the gate can keep newer"), takes_age, "{exported}");
+    }
+}
+
+#[test]
 fn uv_gives_every_hash_and_freezes_only_where_its_index_has_dates() {
     let mut sandbox = Sandbox::new();
     let uv = r#"case "$*" in *--exclude-newer*) echo 'No solution found' >&2; exit 1 ;; esac
@@ -111,6 +160,7 @@ fn uv_gives_every_hash_and_freezes_only_where_its_index_has_dates() {
         printf 'notes==2.0 \\\n    --hash=sha256:aa \\\n    --hash=sha256:bb\n'"#;
     install(&mut sandbox, "uv", uv);
     ingest(&sandbox, json!({"command": "uvx", "args": ["notes"]})).says("cannot freeze");
+    sandbox.run("check notes").says("the dependencies of `notes@2.0` are not limited");
     let file = sandbox.read(PROVIDER);
     assert!(
         file.contains("\"notes@2.0\"") && file.contains(r#"["sha256:aa", "sha256:bb"]"#),

@@ -138,7 +138,7 @@ fn no_header_is_dropped() {
     let headers = json!({"X-Api-Key": "${A}", "X-App-Key": "${B}", "X-Readonly": true, "X-Org": "${ORG}", "Accept": "*/*"});
     let config = json!({"url": "https://wiki.test/?token=1", "headers": headers});
     let server = read(&config.to_string()).unwrap().remove(0);
-    let further = server.further_credentials.iter().filter_map(|key| key.name.as_deref());
+    let further = server.credentials[1..].iter().filter_map(|key| key.name.as_deref());
     assert_eq!(further.collect::<Vec<_>>(), ["X-App-Key", "token"]);
     let settings: Vec<_> = server.settings.into_iter().map(|setting| setting.value).collect();
     assert_eq!(settings, [SettingValue::Fixed("true".to_owned()), SettingValue::Required]);

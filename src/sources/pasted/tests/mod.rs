@@ -45,7 +45,7 @@ fn summary(server: &Server) -> String {
             format!("run {} ({})", program.command.join(" "), needs.join(" "))
         }
     };
-    let credential = server.credential.as_ref().map(|credential| {
+    let credential = server.credentials.first().map(|credential| {
         let name = credential.name.as_deref().unwrap_or("-");
         let prefix = credential.prefix.as_deref().unwrap_or_default();
         format!(" [{:?} {name} '{prefix}']", credential.location)

@@ -100,5 +100,5 @@ fn a_header_keeps_its_prefix_and_nothing_more() {
 fn a_credential_serialises_with_nulls() {
     let servers = read("https://wiki.test/?key=1").unwrap();
     let expected = json!({ "location": "query", "name": "key", "prefix": null });
-    assert_eq!(json!(servers[0].credential), expected);
+    assert_eq!(json!(servers[0].credentials[0]), expected);
 }
