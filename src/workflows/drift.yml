@@ -30,16 +30,11 @@ jobs:
     if: github.event_name == 'schedule' || github.ref_name == github.event.repository.default_branch
     runs-on: ubuntu-latest
     timeout-minutes: 45
-    # A local server is somebody else's code, so it runs apart from the remote servers' keys.
-    strategy:
-      fail-fast: false
-      matrix:
-        include:
-          - { servers: remote, environment: catalog-drift }
-          - { servers: local, environment: catalog-drift-local }
-    # Keep keys in these environments, and limit them to the default branch. A repository secret
-    # is open to any branch that edits a workflow.
-    environment: ${{ matrix.environment }}
+    # Keep keys in this environment, and limit it to the default branch. A repository secret is open
+    # to any branch that edits a workflow.
+    environment: catalog-drift
+    env:
+      CATALOG_SERVERS: remote
     steps:
 @INSTALL@
       - uses: actions/checkout@v7
@@ -49,51 +44,62 @@ jobs:
         uses: actions/cache/restore@v6
         with:
           path: ${{ runner.temp }}/catalog-state
-          key: state/@NAME@/${{ matrix.servers }}/${{ github.run_id }}-${{ github.run_attempt }}
-          restore-keys: state/@NAME@/${{ matrix.servers }}/
-      - name: Install uv, for servers that run through uvx
-        if: matrix.servers == 'local'
-        run: |
-          if grep -qsrE '"uvx?"' "$CATALOG_FOLDER/providers"; then pipx install uv; fi
+          key: state/@NAME@/remote/${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: state/@NAME@/remote/
       - name: Observe the servers
         env:
-          CATALOG_SERVERS: ${{ matrix.servers }}
-          CATALOG_SAVE_DIR: ${{ runner.temp }}/seen
-          CATALOG_STATE_DIR: ${{ runner.temp }}/catalog-state
           CATALOG_STATE_KEY: ${{ secrets.CATALOG_STATE_KEY }}
           # Add a line for each method whose tools need a key or a sign-in:
           # CATALOG_TOKEN_NOTES__MCP_OAUTH: ${{ secrets.CATALOG_TOKEN_NOTES__MCP_OAUTH }}
-        run: |
-          status=0
-          catalog -C "$CATALOG_FOLDER" check --online --scheduled --allow-command --format github ||
-            status=$?
-          case $status in
-            0) level=notice verdict="No drift in what was seen." ;;
-            1) level=error verdict="Errors: something has changed or gone, or could not be watched." ;;
-            3) level=warning verdict="Outage: some servers could not be reached, and the rest show no drift." status=0 ;;
-            *) level=error verdict="The check could not run, so nothing is known about drift." ;;
-          esac
-          echo "::$level::$verdict"
-          echo "$verdict" >> "$GITHUB_STEP_SUMMARY"
-          exit "$status"
+@OBSERVE@
       - name: Keep the state, since a token may have been replaced
         if: always()
         uses: actions/cache/save@v6
         with:
           path: ${{ runner.temp }}/catalog-state
-          key: state/@NAME@/${{ matrix.servers }}/${{ github.run_id }}-${{ github.run_attempt }}
-      - name: Hand on what was seen
+          key: state/@NAME@/remote/${{ github.run_id }}-${{ github.run_attempt }}
+
+  # A local server is somebody else's code. So it runs apart from the remote servers' keys, and
+  # cannot write to the cache from which their job restores.
+  drift-local:
+    if: github.event_name == 'schedule' || github.ref_name == github.event.repository.default_branch
+    runs-on: ubuntu-latest
+    timeout-minutes: 45
+    cache-mode: read
+    environment: catalog-drift-local
+    env:
+      CATALOG_SERVERS: local
+    steps:
+@INSTALL@
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - name: Restore the last-seen dates
+        uses: actions/cache/restore@v6
+        with:
+          path: ${{ runner.temp }}/catalog-state
+          key: state/@NAME@/local/${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: state/@NAME@/local/
+      - name: Install uv, for servers that run through uvx
+        run: |
+          if grep -qsrE '"uvx?"' "$CATALOG_FOLDER/providers"; then pipx install uv; fi
+      - name: Observe the servers
+        env:
+          # Add a line for each method whose tools need a key:
+          # CATALOG_TOKEN_FILES__LOCAL: ${{ secrets.CATALOG_TOKEN_FILES__LOCAL }}
+@OBSERVE@
+      - name: Hand on the last-seen dates
         if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v7
         with:
-          name: seen-${{ matrix.servers }}
-          path: ${{ runner.temp }}/seen
+          name: dates-local
+          path: ${{ runner.temp }}/catalog-state/last-seen.json
           if-no-files-found: ignore
           overwrite: true
           retention-days: 1
 
   # Set the repository variable CATALOG_OFFER_UPGRADES to true for this. It runs code that nobody
-  # has reviewed, so it has no key, and cannot write to the cache that the other jobs read.
+  # has reviewed, so it has no key, and cannot write to the cache either.
   upgrade:
     cache-mode: read
     if: vars.CATALOG_OFFER_UPGRADES == 'true' && (github.event_name == 'schedule' || github.ref_name == github.event.repository.default_branch)
@@ -121,9 +127,10 @@ jobs:
           overwrite: true
           retention-days: 1
 
-  # The only job that can write. It holds no provider's key, and runs no provider's command.
+  # The only job that can write to the repository. It has no provider's key, and runs no
+  # provider's command.
   propose:
-    needs: [drift, upgrade]
+    needs: [drift, drift-local, upgrade]
     if: ${{ !cancelled() && needs.drift.result != 'skipped' }}
     runs-on: ubuntu-latest
     timeout-minutes: 45
@@ -135,6 +142,16 @@ jobs:
       - uses: actions/checkout@v7
         with:
           fetch-depth: 0
+      - uses: actions/download-artifact@v8
+        with:
+          pattern: dates-*
+          merge-multiple: true
+          path: ${{ runner.temp }}/catalog-state
+      - name: Keep the last-seen dates of the local servers
+        uses: actions/cache/save@v6
+        with:
+          path: ${{ runner.temp }}/catalog-state
+          key: state/@NAME@/local/${{ github.run_id }}-${{ github.run_attempt }}
       - uses: actions/download-artifact@v8
         with:
           pattern: seen-*

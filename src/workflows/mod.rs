@@ -13,6 +13,9 @@ const FILES: [(&str, &str); 3] = [
 /// The steps that both workflows start with.
 const INSTALL: &str = include_str!("install.yml");
 
+/// How both jobs that look at servers go on, after the keys that each is given.
+const OBSERVE: &str = include_str!("observe.yml");
+
 /// The step that turns what was seen into pull requests.
 const PROPOSE: &str = include_str!("propose.sh");
 
@@ -38,7 +41,8 @@ pub fn files(repository: &Store, prefix: &str) -> Result<Batch> {
     let indented = |line: &str| format!("{:10}{line}", "").trim_end().to_owned();
     let propose = PROPOSE.lines().skip(1).map(indented).collect::<Vec<_>>().join("\n");
     let fill = |text: &str| {
-        crate::text::normalized(text.replace("@INSTALL@", INSTALL.trim_end()))
+        let text = text.replace("@INSTALL@", INSTALL.trim_end());
+        crate::text::normalized(text.replace("@OBSERVE@", OBSERVE.trim_end()))
             .replace("@PROPOSE@", &propose)
             .replace("@OWNERS@", owners_file(repository))
             .replace("@RUST@", env!("CARGO_PKG_RUST_VERSION"))

@@ -17,7 +17,11 @@ fn neither_a_pull_request_nor_a_job_that_can_write_gets_a_key() {
     assert!(!drift["on"].to_string().contains("pull_request"));
     let [observing, proposing] = ["drift", "propose"].map(|job| drift["jobs"][job].to_string());
     assert!(!observing.contains("permissions") && observing.contains("--allow-command"));
-    assert_eq!(drift["jobs"]["upgrade"]["cache-mode"], "read");
+    for runs_commands in ["drift-local", "upgrade"].map(|job| &drift["jobs"][job]) {
+        assert_eq!(runs_commands["cache-mode"], "read");
+        assert!(!runs_commands.to_string().contains("secrets."));
+    }
+    assert_eq!(drift["jobs"]["drift"]["env"]["CATALOG_SERVERS"], "remote");
     let trying = drift["jobs"]["upgrade"].to_string();
     assert!(["secrets.", "environment", "permissions"].iter().all(|word| !trying.contains(word)));
     assert!(["secrets.", "environment", "--allow-command"].iter().all(|w| !proposing.contains(w)));
