@@ -41,7 +41,8 @@ impl Args {
     }
 }
 
-/// Generates the files of the `changed` entries, as the last step of another command, whose status a broken file does not change.
+/// Generates the files of the `changed` entries, as the last step of another command. That command
+/// has done its work, so a broken file is only a warning.
 pub fn after_change<'a>(
     context: &Context,
     lock: &Lock,

@@ -6,7 +6,7 @@ use super::editor::Draft;
 use super::json::{self, Reviewed};
 use super::{Args, files, show};
 use crate::cli::changes::Depth;
-use crate::cli::{Context, Exit, Format, generate, inputs};
+use crate::cli::{Context, Exit, Format, generate};
 use crate::model::Slug;
 use crate::review::{Digest, Gap, Input, MethodStatus, Proposal, Statement};
 use crate::store::{Entry, Lock};
@@ -27,11 +27,8 @@ struct Session<'a> {
 pub fn run(args: &Args, context: &Context) -> Result<Exit> {
     let (lock, out) = (context.lock()?, &context.out);
     context.settings(&lock)?;
-    let mut input = args.input(context, &lock)?;
-    if input.reviewer.is_none() && out.can_ask() {
-        input.reviewer = Some(out.ask("Who is reviewing", inputs::words)?);
-    }
-    // Finding them uses every thread, so no thread may be waiting for the result.
+    let input = args.input(context, &lock)?;
+    // Looked up now, since a worker thread that started the lookup could end up waiting for itself.
     lock.abandoned_ledgers();
     let is_guided = out.can_ask() && !out.agreed && args.recording.expect.is_none();
     let session = Session { args, context, lock, input, is_guided };

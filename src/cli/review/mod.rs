@@ -31,12 +31,19 @@ impl Args {
     }
 
     /// Never the name on the last review, which is somebody's who may not be here.
-    fn reviewer(&self, store: &Store) -> Option<String> {
-        self.reviewer.clone().or_else(|| inputs::words(&git::user_name(store.root())?).ok())
+    fn reviewer(&self, context: &Context, store: &Store) -> Result<Option<String>> {
+        match self.reviewer.clone().or_else(|| inputs::words(&git::user_name(store.root())?).ok()) {
+            // A review of one provider asks later, along with whatever else it lacks.
+            None if (self.all || self.baseline) && context.out.can_ask() => {
+                context.out.ask("Who is reviewing", inputs::words).map(Some)
+            }
+            name => Ok(name),
+        }
     }
 
     fn input(&self, context: &Context, store: &Store) -> Result<Input> {
-        let (input, guard) = (self.recording.input(self.reviewer(store)), context.guard()?);
+        let (input, guard) =
+            (self.recording.input(self.reviewer(context, store)?), context.guard()?);
         for link in &input.statement.evidence {
             guard.parse(link).with_context(|| format!("`--evidence {link}` is refused"))?;
         }

@@ -1,15 +1,15 @@
 //! Reviews across the catalog: what awaits one, and accepting first observations in bulk.
 
-use anyhow::{Result, bail};
+use anyhow::{Context as _, Result};
 use serde::Serialize;
 
 use super::{Args, show};
 use crate::cli::console::{BOLD, PLAIN};
-use crate::cli::{Context, Document, Exit, generate, inputs};
+use crate::cli::{Context, Document, Exit, generate};
 use crate::finding::{Finding, Level};
 use crate::model::{MethodKey, Signature, Slug};
 use crate::render::stored;
-use crate::review::{Covered, MethodStatus, accept_baseline};
+use crate::review::{MethodStatus, accept_baseline};
 use crate::store::{Batch, Entry, MethodEntry};
 use crate::{rules, text};
 
@@ -61,61 +61,56 @@ pub fn accept_baselines(context: &Context, args: &Args) -> Result<Exit> {
         (status.awaits_baseline() || status.review.is_some_and(|review| review.safety.is_none()))
             && args.method.as_ref().is_none_or(|key| *key == status.method.key)
     };
-    let catalog =
-        context.intact(context.open(&lock, args.slug.as_slice())?.load_where(|entry| {
-            args.slug.is_some()
-                || entry.is_masked
-                || entry.tool_methods().any(|method| is_pending(&MethodStatus::of(method)))
-        }))?;
-    if let (Some(entry), Some(key)) = (catalog.entries.first(), &args.method) {
+    let catalog = context.open(&lock, args.slug.as_slice())?;
+    let named =
+        context.intact(catalog.load_where(|entry| args.slug.is_some() || entry.is_masked))?;
+    if let (Some(entry), Some(key)) = (named.entries.first(), &args.method) {
         context.method(entry, Some(key))?;
     }
-    let methods = catalog.entries.iter().flat_map(Entry::tool_methods);
-    let pending: Vec<_> = methods.map(MethodStatus::of).filter(is_pending).collect();
-    let (clean, contradicted): (Vec<_>, Vec<_>) = pending.iter().partition(|status| {
-        let mut found = Vec::new();
-        rules::contradictions(status, &mut found);
-        status.holds() && found.iter().all(|finding| finding.level != Level::Error)
-    });
-
-    for status in &clean {
-        out.styled(BOLD, status.method.to_string());
-        if let Some(seen) = status.method.observation().filter(|_| status.awaits_baseline()) {
-            out.line(format!("  observed: {}", show::sign_in_line(&seen.sign_in)));
+    let (reviewer, staging) = (args.reviewer(context, &lock)?, lock.staging());
+    let signature = Signature { by: reviewer.clone().unwrap_or_default(), date: context.today() };
+    let prepare = |entry: Entry| -> Result<_> {
+        let pending = entry.tool_methods().map(MethodStatus::of).filter(is_pending);
+        let (clean, contradicted): (Vec<_>, Vec<_>) = pending.partition(|status| {
+            let mut found = Vec::new();
+            rules::contradictions(status, &mut found);
+            status.holds() && found.iter().all(|finding| finding.level != Level::Error)
+        });
+        let (page, mut batch) = (out.aside(), Batch::default());
+        for status in &clean {
+            show::baseline(&page, status);
+            let review = accept_baseline(status, &signature).expect("its review holds");
+            stored::review(&mut batch, &entry.slug, &status.method.key, &review)?;
         }
-        if status.review.is_some_and(|review| review.safety.is_none()) {
-            show::safety_text(out, &Covered::of(status.method).safety);
+        if out.agreed || out.can_ask() {
+            staging.add(batch)?;
         }
+        let names = [clean, contradicted]
+            .map(|all| Vec::from_iter(all.iter().map(|s| s.method.to_string())));
+        Ok((entry.slug.clone(), page, names))
+    };
+    let (mut slugs, mut accepted, mut contradicted) = (Vec::new(), Vec::new(), Vec::new());
+    for prepared in catalog.visit(prepare).entries {
+        let (slug, page, [clean, others]) = prepared?;
+        out.append(page);
+        slugs.extend((!clean.is_empty()).then_some(slug));
+        accepted.extend(clean);
+        contradicted.extend(others);
     }
+
     if !contradicted.is_empty() {
-        let names = text::listed(contradicted.iter().map(|status| status.method), 20);
+        let names = text::listed(&contradicted, 20);
         out.line(format!(
             "Not accepted, since `catalog check` finds errors in them; review each one: {names}."
         ));
     }
-    if !clean.is_empty() {
-        let reviewer = match args.reviewer(&lock) {
-            Some(reviewer) => reviewer,
-            None if out.can_ask() => out.ask("Who is reviewing", inputs::words)?,
-            None => bail!("accepting a baseline needs `--reviewer`"),
-        };
+    if !accepted.is_empty() {
+        let reviewer = reviewer.context("accepting a baseline needs `--reviewer`")?;
         out.confirm(&format!("Accept these as {reviewer}?"))?;
-        let (mut batch, signature) =
-            (Batch::default(), Signature { by: reviewer, date: context.today() });
-        for status in &clean {
-            if let Some(review) = accept_baseline(status, &signature) {
-                stored::review(&mut batch, status.method.slug(), &status.method.key, &review)?;
-            }
-        }
-        lock.commit(batch)?;
-        generate::after_change(context, &lock, clean.iter().map(|status| status.method.slug()))?;
+        staging.commit(Batch::default())?;
+        generate::after_change(context, &lock, &slugs)?;
     }
-    out.line(format!("Accepted {}.", text::count(clean.len(), "baseline")));
-    let names =
-        |statuses: &[&MethodStatus]| statuses.iter().map(|s| s.method.to_string()).collect();
-    out.json(|| Document::Baselines {
-        accepted: names(&clean),
-        contradicted: names(&contradicted),
-    });
+    out.line(format!("Accepted {}.", text::count(accepted.len(), "baseline")));
+    out.json(|| Document::Baselines { accepted, contradicted });
     Ok(Exit::Fine)
 }

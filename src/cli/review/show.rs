@@ -7,7 +7,7 @@ use crate::cli::Console;
 use crate::cli::changes::{self, Depth, Owners};
 use crate::cli::console::{BOLD, DIM, PLAIN};
 use crate::model::{Mode, Review, SafetyText, SignIn};
-use crate::review::{MethodStatus, Objection, Proposal};
+use crate::review::{Covered, MethodStatus, Objection, Proposal};
 use crate::{secrets, text};
 
 /// The most tools for which a refusal is suggested. The plan has them all.
@@ -186,7 +186,18 @@ fn observed(out: &Console, review: &Review) {
     out.line(format!("  observed: {}", seen.as_deref().unwrap_or("never")));
 }
 
-pub fn sign_in_line(sign_in: &SignIn) -> String {
+/// What accepting a baseline would add to the review.
+pub fn baseline(out: &Console, status: &MethodStatus) {
+    out.styled(BOLD, status.method.to_string());
+    if let Some(seen) = status.method.observation().filter(|_| status.awaits_baseline()) {
+        out.line(format!("  observed: {}", sign_in_line(&seen.sign_in)));
+    }
+    if status.review.is_some_and(|review| review.safety.is_none()) {
+        safety_text(out, &Covered::of(status.method).safety);
+    }
+}
+
+fn sign_in_line(sign_in: &SignIn) -> String {
     match &sign_in.issuer {
         Some(issuer) => format!(
             "OAuth through {} (authorize at {}, tokens from {}; {})",
@@ -200,7 +211,7 @@ pub fn sign_in_line(sign_in: &SignIn) -> String {
     }
 }
 
-pub fn safety_text(out: &Console, safety: &SafetyText) {
+fn safety_text(out: &Console, safety: &SafetyText) {
     for (place, texts) in &safety.text {
         texts.iter().for_each(|text| out.spans(&[(DIM, &format!("  {place}: ")), (PLAIN, text)]));
     }
