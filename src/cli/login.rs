@@ -207,11 +207,11 @@ fn warn_of_scopes(context: &Context, method: MethodEntry, granted: &Granted) {
         context.out.warn(excess);
     }
     // Issuers seldom list `offline_access`, and the lack of a refresh token is reported by itself.
-    let is_withheld =
+    let is_missing =
         |scope: &&String| *scope != "offline_access" && !granted.scopes.contains(*scope);
-    let withheld = text::quoted(method.scopes().iter().filter(is_withheld));
-    if !withheld.is_empty() {
-        context.out.warn(format!("some scopes were not granted: {withheld}"));
+    let missing = text::quoted(method.scopes().iter().filter(is_missing));
+    if !missing.is_empty() {
+        context.out.warn(format!("some scopes were not granted: {missing}"));
     }
 }
 

@@ -102,7 +102,7 @@ fn is_listing(key: &str) -> bool {
 
 fn reach(availability: &Availability) -> u8 {
     match availability {
-        Availability::Blocked { .. } | Availability::Withheld { .. } => 0,
+        Availability::Blocked { .. } | Availability::Unavailable { .. } => 0,
         Availability::Feature { .. } => 1,
         Availability::Hidden => 2,
         Availability::Store => 3,

@@ -259,7 +259,7 @@ codes! {
             "A command names an exact version, but its hash, the date of its dependencies or its package registry is left open."
             "The code that runs could change without a review."
             "run `catalog upgrade SLUG --to VERSION`";
-        TargetWithheld "target-withheld" Warning
+        TargetUnavailable "target-unavailable" Warning
             "A method needs something that a target's format cannot express, such as a second API key."
             "The target would connect without it, so the export marks the provider as unavailable. The gate still serves it."
             "remove the target from `catalog.toml` if you do not use it, or exempt this finding";
@@ -450,13 +450,13 @@ codes! {
             "It does not run until it is pinned and reviewed."
             "run `catalog upgrade SLUG --allow-command`";
         ServerUnreachable "server-unreachable" Warning
-            "A server gave no usable answer: an outage, a page that blocks bots, a web page, a rate limit or an overlong reply."
+            "A server gave no usable answer: an outage, a page that turns bots away, a web page, a rate limit or an overlong reply."
             "Nothing was learned, so nothing is recorded and the command exits 3."
-            "try again; if the server always blocks probes, set `unprobeable = \"REASON\"` on the method";
+            "try again; if the server always turns probes away, set `unprobeable = \"REASON\"` on the method";
         EndpointGone "endpoint-gone" Error
             "The endpoint answers 404 or 410, or its host name no longer exists."
             "Unlike an outage, this is unlikely to end by itself."
-            "move `server_url` to the new address, or withhold the provider";
+            "move `server_url` to the new address, or mark the provider as unavailable";
         CredentialRefused "credential-refused" Error
             "A credential that this run was given is empty, or was refused."
             "The tools behind it are no longer watched."
@@ -464,7 +464,7 @@ codes! {
         ServerUnseen "server-unseen" Error
             "An outage has lasted longer than `max_unseen_days`."
             "A server that is never seen can change unnoticed."
-            "find out what became of the server; if it blocks probes, set `unprobeable = \"REASON\"` on the method";
+            "find out what became of the server; if it turns probes away, set `unprobeable = \"REASON\"` on the method";
         ToolsUnwatched "tools-unwatched" Warning
             "Reviewed tools could not be listed, or a reviewed server could not be asked at all, because the run lacks a credential, a field or `--allow-command`. With `--scheduled` this is an error."
             "The tools can change unnoticed."
@@ -488,7 +488,7 @@ codes! {
             "Agents can use tools that nobody has reviewed."
             "remove the entry, or draft it with `catalog ingest FILE --server NAME`";
         ServerDiffers "server-differs" Error
-            "`scan` found a known provider with another version, endpoint or arguments, or one that is withheld or awaits review."
+            "`scan` found a known provider with another version, endpoint or arguments, or one that is unavailable or awaits review."
             "The review does not cover what runs."
             "remove the entry, and run `catalog export CLIENT DIR`";
         ConfigUnreadable "config-unreadable" Error

@@ -51,7 +51,7 @@ enum Unsent {
     SignedOut(String),
     Refused(String),
     /// The tool is new or changed.
-    Blocked(String),
+    Stopped(String),
 }
 
 fn refused(reason: impl ToString) -> Unsent {
@@ -163,7 +163,7 @@ impl<'a> Call<'a> {
             self.subject.fingerprint = Some(withheld.fingerprint.clone());
             let why = withheld.cause.to_string();
             return Err(if withheld.cause.is_unreviewed() {
-                Unsent::Blocked(why)
+                Unsent::Stopped(why)
             } else {
                 refused(why)
             });
@@ -299,7 +299,7 @@ impl<'a> Call<'a> {
                     .unwrap_or_else(|| self.failure(&why))
             }
             Unsent::Refused(reason) => self.failure(&note(Decision::Refused, &reason)),
-            Unsent::Blocked(reason) => self.failure(&note(Decision::Blocked, &reason)),
+            Unsent::Stopped(reason) => self.failure(&note(Decision::Stopped, &reason)),
         }
     }
 

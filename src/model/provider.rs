@@ -84,7 +84,7 @@ impl Provider {
         self.methods.iter().map(|method| method.risk_tier).max()
     }
 
-    pub fn is_withheld(&self) -> bool {
+    pub fn is_unavailable(&self) -> bool {
         self.availability.as_ref().is_some_and(|offer| !offer.available)
     }
 }
@@ -135,7 +135,7 @@ classes!(SetupPrerequisite {
     action_url: Access,
 });
 
-/// `available = false` withholds the provider.
+/// With `available = false`, nobody can connect to the provider.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Offer {
@@ -187,9 +187,16 @@ pub struct PageProse {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "state", rename_all = "lowercase")]
 pub enum Availability {
-    Blocked { reason: String },
-    Withheld { reason: Option<String> },
-    Feature { key: String },
+    Blocked {
+        reason: String,
+    },
+    #[serde(rename = "withheld")]
+    Unavailable {
+        reason: Option<String>,
+    },
+    Feature {
+        key: String,
+    },
     Hidden,
     Store,
 }
@@ -198,9 +205,9 @@ impl Availability {
     pub fn of(provider: &Provider, research: Option<&Research>) -> Self {
         if let Some(blocked) = Self::blocked(research) {
             blocked
-        } else if provider.is_withheld() {
+        } else if provider.is_unavailable() {
             let reason = (provider.availability.as_ref()).and_then(|offer| offer.reason.clone());
-            Self::Withheld { reason }
+            Self::Unavailable { reason }
         } else if let Some(key) = provider.experimental_feature_key.clone() {
             Self::Feature { key }
         } else if provider.hidden {
@@ -230,7 +237,7 @@ impl std::fmt::Display for Availability {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Blocked { .. } => write!(f, "blocked by research"),
-            Self::Withheld { .. } => write!(f, "withheld"),
+            Self::Unavailable { .. } => write!(f, "unavailable"),
             Self::Feature { key } => write!(f, "off by default, behind {key}"),
             Self::Hidden => write!(f, "hidden from the store, but connectable"),
             Self::Store => write!(f, "in the store"),

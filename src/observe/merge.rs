@@ -48,7 +48,7 @@ pub fn observation(
     }))
 }
 
-/// Whether the difference is one that a blocked request would also make. What a document that
+/// Whether the difference is one that a filtered request would also make. What a document that
 /// was read says is a real change, whatever else failed.
 fn may_be_obstruction(known: &SignIn, seen: &SignIn) -> bool {
     (known.issuer.is_some() && seen.issuer.is_none())

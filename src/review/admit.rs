@@ -10,7 +10,7 @@ use crate::model::{Auth, Availability, words};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Use<'a> {
-    /// Its definition goes to the product. One that is withheld goes too, and says so.
+    /// Its definition goes to the product. One that is unavailable goes too, and says so.
     Publish,
     /// Agents call its tools, through the gate or a client's own connection.
     Serve { features: &'a [String] },
@@ -30,7 +30,7 @@ pub struct NotAdmitted {
 
 words!(Ground {
     Blocked = "blocked",
-    Withheld = "withheld",
+    Unavailable = "unavailable",
     FeatureOff = "behind a feature key",
     Unreviewed = "unreviewed",
     Unobserved = "never observed",
@@ -76,7 +76,7 @@ impl MethodStatus<'_> {
             Availability::Feature { key } if !features.contains(&key) => self
                 .refuse(Ground::FeatureOff, &format!("is off by default; pass `--feature {key}`")),
             Availability::Hidden | Availability::Store | Availability::Feature { .. } => Ok(()),
-            Availability::Withheld { .. } => self.refuse(Ground::Withheld, "is withheld"),
+            Availability::Unavailable { .. } => self.refuse(Ground::Unavailable, "is unavailable"),
             Availability::Blocked { .. } => self.refuse(Ground::Blocked, "is blocked by research"),
         }
     }

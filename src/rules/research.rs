@@ -28,7 +28,7 @@ pub fn check(subject: &Subject, found: &mut Found) {
         found.push(row.flag(Code::TierDiffers, "/risk_tier", message).about(tier));
     }
     if row.status == Status::Blocked {
-        if !provider.is_withheld() {
+        if !provider.is_unavailable() {
             let message = "the vendor is blocked, and its provider is still available";
             found.push(row.flag(Code::BlockedButOffered, "/status", message));
         }

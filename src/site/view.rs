@@ -72,7 +72,7 @@ impl<'a> Card<'a> {
 
         let is_shut = matches!(
             view.availability,
-            Some(Availability::Blocked { .. } | Availability::Withheld { .. })
+            Some(Availability::Blocked { .. } | Availability::Unavailable { .. })
         );
         let tool_methods = || methods().filter(|m| m.gives_tools);
         let unknown = [

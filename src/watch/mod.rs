@@ -168,7 +168,7 @@ impl Watch<'_> {
         {
             let gap = match refusal.ground {
                 Ground::Unreviewed | Ground::Unobserved => Gap::Unreviewed,
-                Ground::Blocked | Ground::Withheld | Ground::FeatureOff => Gap::Skipped,
+                Ground::Blocked | Ground::Unavailable | Ground::FeatureOff => Gap::Skipped,
             };
             look.miss(gap, format!("the credential was not sent, since {refusal}"));
             return Ok(Plan::default());

@@ -93,9 +93,12 @@ fn remedy(method: MethodEntry) -> Option<String> {
     Some(format!("give the run {}{source}", needed.join(" and ")))
 }
 
-/// Nobody connects through a provider that is blocked or withheld, so nobody has to watch it.
+/// Nobody connects through a provider that is blocked or unavailable, so nobody has to watch it.
 pub(super) fn is_in_use(method: MethodEntry) -> bool {
-    !matches!(method.availability(), Availability::Blocked { .. } | Availability::Withheld { .. })
+    !matches!(
+        method.availability(),
+        Availability::Blocked { .. } | Availability::Unavailable { .. }
+    )
 }
 
 pub(super) fn at_address(method: MethodEntry, code: Code, message: &str) -> Finding {

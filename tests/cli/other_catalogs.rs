@@ -70,7 +70,7 @@ fn an_export_carries_the_review_and_an_import_does_not_believe_it() {
 }
 
 #[test]
-fn withheld_blocked_and_gated_entries_are_left_out_and_named() {
+fn unavailable_blocked_and_gated_entries_are_left_out_and_named() {
     let sandbox = Sandbox::new();
     let slugs = ["open", "gated", "held"];
     let servers = slugs.map(|s| server(&format!("a.b/{s}"), &format!("https://{s}.example.com/")));
@@ -93,7 +93,7 @@ fn withheld_blocked_and_gated_entries_are_left_out_and_named() {
     sandbox.ok("generate");
 
     let outcome = sandbox.ok("export registry ../out");
-    outcome.says("blocked: closed.").says("feature key: gated.").says("withheld: held.");
+    outcome.says("blocked: closed.").says("feature key: gated.").says("unavailable: held.");
     let list = sandbox.json("../out/servers.json");
     assert_eq!(list["metadata"]["count"], 1);
     assert_eq!(list["servers"][0]["server"]["name"], "local.catalog/open");

@@ -176,7 +176,7 @@ const FIXTURES: &[(Code, Break)] = { use {Break::*, Code::*}; &[
     (EndpointUnmatched, Replace(PROVIDER, "example/*", "example/v2/*")),
     (PatternCollision, Other(twin)),
     (PatternWildcardHost, Replace(PROVIDER, "mcp.notes.example/*", "*.notes.example/*")),
-    (TargetWithheld, Field("placement = { location = 'header', name = 'X-App-Key' }")),
+    (TargetUnavailable, Field("placement = { location = 'header', name = 'X-App-Key' }")),
     (TierDiffers, Replace(RESEARCH, "S3", "S2")),
     (ResearchDiffers, Replace(RESEARCH, "mcp.notes", "eu.notes")),
     (ResearchDiffers, Replace(RESEARCH, "api_key", "dcr_or_api_key")),
@@ -333,7 +333,7 @@ fn the_registry_and_the_page_carry_the_availability() {
         (
             "availability = { available = false, reason = 'Paused.' }",
             "withheld",
-            "withheld. Paused.",
+            "unavailable. Paused.",
         ),
     ] {
         let sandbox = copy_of(&spotless);

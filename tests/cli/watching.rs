@@ -317,7 +317,7 @@ fn lost_dates_restart_the_clock_and_say_so() {
 }
 
 #[test]
-fn a_withheld_provider_may_vanish() {
+fn an_unavailable_provider_may_vanish() {
     let watched = Watched::new(Open);
     let reason = "\n[availability]\navailable = false\nreason = 'The vendor has closed it.'\n";
     watched.sandbox.write(PROVIDER, watched.sandbox.read(PROVIDER) + reason);

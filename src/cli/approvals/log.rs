@@ -103,10 +103,15 @@ fn streamed(write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
     }
 }
 
+/// In the manual and on screen, only a vendor is "blocked".
+fn in_words(decision: &Decision) -> String {
+    if *decision == Decision::Stopped { "stopped".to_owned() } else { decision.to_string() }
+}
+
 fn print(out: &Console, entry: &Entry) {
     let Entry { time, subject, approval, decision, reason, outcome, .. } = entry;
     let style = match (decision, outcome) {
-        (_, Outcome::Unknown) | (Decision::Blocked | Decision::Withheld, _) => RED,
+        (_, Outcome::Unknown) | (Decision::Stopped | Decision::Withheld, _) => RED,
         (_, Outcome::Ok) => GREEN,
         _ => YELLOW,
     };
@@ -114,7 +119,7 @@ fn print(out: &Console, entry: &Entry) {
     let arguments = subject.arguments.as_ref().map(|a| format!("  {a}")).unwrap_or_default();
     out.spans(&[
         (DIM, &format!("{time:.0}")),
-        (style, &format!("  {decision:9}  {outcome:7}")),
+        (style, &format!("  {:9}  {outcome:7}", in_words(decision))),
         (PLAIN, &format!("  {}  {}  ", subject.user, subject.provider)),
         (BOLD, &subject.tool),
         (PLAIN, &format!(": {reason}{approval}")),
@@ -128,17 +133,17 @@ struct Summarized<'a> {
 }
 
 pub fn summarize(out: &Console, summary: &Summary) {
-    fn tally<T: std::fmt::Display>(counts: &std::collections::BTreeMap<T, u32>) -> String {
-        let counts = counts.iter().map(|(word, count)| format!("{count} {word}"));
+    fn tally<T>(counts: &std::collections::BTreeMap<T, u32>, word: fn(&T) -> String) -> String {
+        let counts = counts.iter().map(|(what, count)| format!("{count} {}", word(what)));
         Some(text::listed(counts, usize::MAX)).filter(|t| !t.is_empty()).unwrap_or("none".into())
     }
 
     out.json(|| Summarized { summary });
-    let blocked_calls = summary.decisions.get(&Decision::Blocked).copied().unwrap_or_default();
+    let stopped_calls = summary.decisions.get(&Decision::Stopped).copied().unwrap_or_default();
     let changes = format!(
-        "{} withheld, {} to them blocked",
-        text::count(summary.blocked_changes as usize, "new or changed definition"),
-        text::count(blocked_calls as usize, "call"),
+        "{} withheld, {} to them stopped",
+        text::count(summary.withheld_changes as usize, "new or changed definition"),
+        text::count(stopped_calls as usize, "call"),
     );
     let waits = match (summary.median_seconds_to_decide, summary.longest_seconds_to_decide) {
         (Some(median), Some(longest)) => format!(
@@ -148,9 +153,9 @@ pub fn summarize(out: &Console, summary: &Summary) {
         _ => "nothing was decided yet".to_owned(),
     };
     let facts = [
-        ("Decisions", tally(&summary.decisions)),
-        ("Outcomes", tally(&summary.outcomes)),
-        ("Blocked changes", changes),
+        ("Decisions", tally(&summary.decisions, in_words)),
+        ("Outcomes", tally(&summary.outcomes, Outcome::to_string)),
+        ("Withheld changes", changes),
         ("Time to decide", waits),
     ];
     for (name, value) in facts {

@@ -38,7 +38,7 @@ enum Action {
     Deny { id: String },
     /// Print the latest decisions
     Log {
-        /// Count decisions, blocked changes and the time to decide instead
+        /// Count decisions, withheld changes and the time to decide instead
         #[arg(long)]
         summary: bool,
         /// How many entries to print

@@ -28,8 +28,9 @@ words!(Decision {
     Spent = "spent",
     /// The gate turned the call down
     Refused = "refused",
-    /// The gate turned down a call to a new or changed tool
-    Blocked = "blocked",
+    /// The gate turned down a call to a withheld tool; stored and exported as `blocked`
+    #[value(alias = "stopped")]
+    Stopped = "blocked",
     /// The gate met a new or changed definition, and did not pass it on
     Withheld = "withheld",
     /// The gate had to open a new session with the server

@@ -80,7 +80,8 @@ pub struct Summary {
     pub decisions: BTreeMap<Decision, u32>,
     pub outcomes: BTreeMap<Outcome, u32>,
     /// The different new or changed definitions that were withheld.
-    pub blocked_changes: u32,
+    #[serde(rename = "blockedChanges")]
+    pub withheld_changes: u32,
     /// How many held calls were approved or denied.
     pub decided: usize,
     pub median_seconds_to_decide: Option<f64>,
@@ -119,12 +120,12 @@ impl State {
              AND id IN (SELECT approval FROM log WHERE {MATCHES} AND approval IS NOT NULL) ORDER BY 1"
         );
         let waits: Vec<f64> = self.rows(&waits, filter.values(), |row| row.get(0))?;
-        let blocked_changes =
+        let withheld_changes =
             self.connection.query_one(&changes, filter.values(), |row| row.get(0))?;
         Ok(Summary {
             decisions: self.tally("decision", "true", filter)?,
             outcomes: self.tally("outcome", "decision IN ('allowed', 'spent')", filter)?,
-            blocked_changes,
+            withheld_changes,
             decided: waits.len(),
             median_seconds_to_decide: waits.get(waits.len() / 2).copied(),
             longest_seconds_to_decide: waits.last().copied(),

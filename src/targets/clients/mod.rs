@@ -167,7 +167,7 @@ impl Client {
                 ensure!(
                     other.is_none(),
                     "the tools {} of {} are both `{}` to {}, so no rule can tell them apart; \
-                     export without `--direct`, or withhold the provider",
+                     export without `--direct`, or mark the provider as unavailable",
                     text::quoted(other.into_iter().chain([&tool.name])),
                     server.method,
                     tool.rule,

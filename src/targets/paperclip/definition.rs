@@ -52,7 +52,7 @@ pub(super) fn known_part(slug: &Slug, provider: &Provider, brand: Option<&Brand>
         *value = grouped.into();
     }
     let mut definition = to_their_keys(keys, Shape::definition());
-    super::limits::withhold(&mut definition, provider);
+    super::limits::mark_unavailable(&mut definition, provider);
     definition
 }
 

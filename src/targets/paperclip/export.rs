@@ -79,7 +79,7 @@ impl Published {
             Some((status.method.to_string(), Seal { reviewed_at, covers }))
         });
         let is_offered =
-            !provider.is_withheld() && entry.brand.as_ref().is_none_or(|b| !b.manifest.unlisted);
+            !provider.is_unavailable() && entry.brand.as_ref().is_none_or(|b| !b.manifest.unlisted);
         status.is_published().then(|| Self {
             slug: entry.slug.clone(),
             definition: definition_file(DEFINITIONS, status),

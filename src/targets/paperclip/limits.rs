@@ -1,5 +1,5 @@
 //! What a provider file can say and Paperclip's format cannot. Paperclip would connect without
-//! it, so the provider's definition is withheld there.
+//! it, so the provider's definition is unavailable there.
 
 use serde_json::{Value, json};
 
@@ -21,7 +21,7 @@ fn inexpressible(method: &Method) -> Option<(&'static str, &'static str)> {
     }
 }
 
-pub fn withhold(definition: &mut Value, provider: &Provider) {
+pub fn mark_unavailable(definition: &mut Value, provider: &Provider) {
     let Some((_, what)) = provider.methods.iter().find_map(inexpressible) else { return };
     let reason = format!("It needs {what}, which Paperclip cannot send.");
     definition["availability"] = json!({"available": false, "reason": reason});
@@ -35,9 +35,9 @@ pub fn withhold(definition: &mut Value, provider: &Provider) {
     }
 }
 
-pub fn withheld(method: MethodEntry, found: &mut Found) {
+pub fn explain(method: MethodEntry, found: &mut Found) {
     found.extend(inexpressible(&method).map(|(key, what)| {
-        let message = format!("Paperclip cannot send {what}, so the provider is withheld there");
-        method.flag(Code::TargetWithheld, key, message)
+        let message = format!("Paperclip cannot send {what}, so the provider is unavailable there");
+        method.flag(Code::TargetUnavailable, key, message)
     }));
 }

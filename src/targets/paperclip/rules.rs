@@ -26,7 +26,7 @@ pub const RULES: Rules = Rules {
         urls::unmatched,
         wildcard_hosts,
     ],
-    of_methods: &[copy::key_form, invariants::method, limits::withheld],
+    of_methods: &[copy::key_form, invariants::method, limits::explain],
     of_tool_methods: &[copy::promises, statement],
 };
 

@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use super::{CLIENTS, document, exported, in_project, pasted_in_project, withhold};
+use super::{CLIENTS, document, exported, in_project, pasted_in_project, retire};
 use crate::gate::agent::Said;
 use crate::gate::web::{Listener, Visitor};
 use crate::support::provider::KEY;
@@ -95,12 +95,12 @@ fn a_withdrawn_provider_goes_and_what_others_wrote_stays() {
         sandbox.ok(&format!("export {client} .."));
         assert!(sandbox.read(file).contains("notes"));
     }
-    withhold(&sandbox);
+    retire(&sandbox);
     for (client, file, _) in CLIENTS {
         sandbox.exits(1, &format!("export {client} .. --check"));
         sandbox
             .ok(&format!("export {client} .."))
-            .says("Left out notes/public-mcp: it is withheld");
+            .says("Left out notes/public-mcp: it is unavailable");
         assert!(sandbox.read(file).contains("Mine.") && sandbox.read(file).contains("mine"));
     }
     for (path, content) in contents(&sandbox.beside("")) {

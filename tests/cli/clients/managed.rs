@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use super::{document, exported, in_project, withhold};
+use super::{document, exported, in_project, retire};
 use crate::support::Provider;
 
 #[test]
@@ -45,7 +45,7 @@ fn an_allow_list_of_no_servers_allows_none() {
         export(),
         json!([[{"serverUrl": url}], {"notes": {"identity": {"url": url}}}, {"allowed": ["notes"]}])
     );
-    withhold(&sandbox);
+    retire(&sandbox);
     assert_eq!(export(), json!([[], {}, {"allowed": ["none"], "excluded": ["none"]}]));
 }
 

@@ -58,9 +58,9 @@ fn exported(sandbox: &Sandbox, client: &str, flags: &str) -> Value {
     document(sandbox, file)[key]["notes"].clone()
 }
 
-fn withhold(sandbox: &Sandbox) {
-    let withheld = "availability = { available = false, reason = 'Retired.' }\ndescription =";
-    let text = sandbox.read("providers/notes.toml").replacen("description =", withheld, 1);
+fn retire(sandbox: &Sandbox) {
+    let retired = "availability = { available = false, reason = 'Retired.' }\ndescription =";
+    let text = sandbox.read("providers/notes.toml").replacen("description =", retired, 1);
     sandbox.write("providers/notes.toml", text);
     sandbox.ok(&format!("review notes {STATEMENT}"));
 }

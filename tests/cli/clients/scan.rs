@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::{CLIENTS, in_project, pasted_in_project, withhold};
+use super::{CLIENTS, in_project, pasted_in_project, retire};
 use crate::support::{DRAFT, Provider, STATEMENT, Sandbox};
 
 /// The status of `entry` in a config of its own, and the reasons for it.
@@ -159,12 +159,12 @@ fn a_gate_counts_only_for_a_method_that_this_catalog_serves() {
             ),
         ],
     );
-    withhold(&sandbox);
+    retire(&sandbox);
     assert_judged(
         &sandbox,
         vec![
-            (gate(&["gate", "notes"]), "differs", "is withheld"),
-            (json!({"url": provider.url}), "differs", "is withheld"),
+            (gate(&["gate", "notes"]), "differs", "is unavailable"),
+            (json!({"url": provider.url}), "differs", "is unavailable"),
         ],
     );
 }

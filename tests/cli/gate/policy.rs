@@ -69,7 +69,15 @@ fn a_hostile_change_withholds_only_itself() {
 
     assert!(!sandbox.ok("approvals log").says(r"list\u{1b}[2J\n").stdout.contains('\u{1b}'));
     (sandbox.ok("approvals log --summary"))
-        .says("3 new or changed definitions withheld, 1 call to them blocked");
+        .says("3 new or changed definitions withheld, 1 call to them stopped");
+    assert!(
+        !sandbox.ok("approvals log --decision blocked").says("stopped").stdout.contains("blocked")
+    );
+    sandbox.ok("approvals export --decision stopped").says(r#""decision":"blocked""#);
+    assert_eq!(
+        sandbox.ok("approvals log --summary --format json").json()["summary"]["blockedChanges"],
+        3
+    );
 }
 
 #[test]
@@ -182,7 +190,7 @@ fn a_provider_that_is_off_stays_off() {
     refuses_to_start(&provider, &sandbox, "--feature other", 1, "--feature labs");
     refuses_to_start(&provider, &sandbox, "--feature labs", 2, "CATALOG_TOKEN");
     edit("availability = { available = false }");
-    refuses_to_start(&provider, &sandbox, "--feature labs", 1, "withheld");
+    refuses_to_start(&provider, &sandbox, "--feature labs", 1, "unavailable");
 }
 
 #[test]

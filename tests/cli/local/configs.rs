@@ -45,7 +45,7 @@ fn a_fixed_value_wins_and_is_reviewed() {
     sandbox.set("NPM_TOKEN", "publishing");
     assert_eq!(answer(&sandbox, ""), "true proxy ");
 
-    assert!(sandbox.codes("").contains("target-withheld"));
+    assert!(sandbox.codes("").contains("target-unavailable"));
     let definition = sandbox.json("generated/app-definitions/notes.json");
     assert_eq!(definition["availability"]["available"], false);
 
