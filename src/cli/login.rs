@@ -151,7 +151,7 @@ impl Args {
         let choice = ClientChoice::of(method, self.client_id.clone(), client_secret(method))?;
         let attempt = confirmed.await?.ask_user(choice, callback.redirect()).await?;
         self.direct(context, method, &attempt.url);
-        let conclude = async |answer| keep(attempt.conclude(&client, &answer).await?).await;
+        let conclude = async |answer| keep(attempt.conclude(&answer).await?).await;
         callback
             .receive(&attempt.challenge.state, Duration::from_secs(self.wait.into()), conclude)
             .await

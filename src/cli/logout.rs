@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::{Context, Exit, inputs};
 use crate::gate::state::{Decision, Journal, NewEntry, Subject};
 use crate::model::{MethodKey, Slug};
-use crate::signin::{Forgotten, LOCAL_USER, Revocation, Revoking};
+use crate::signin::{Forgotten, LOCAL_USER, Revocation};
 use crate::text;
 
 /// Remove stored tokens and keys, and have their issuers revoke the tokens
@@ -43,12 +43,12 @@ struct Report<'a> {
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (out, vault, client) = (&context.out, context.vault()?, context.client()?);
-        let revoking = if self.no_revoke { Revoking::No } else { Revoking::Through(&client) };
+        let revoke_with = (!self.no_revoke).then_some(&client);
         let journal = Journal::at(&context.state_folder()?);
         let mut revocations = Vec::new();
         for slug in self.slug.clone().map_or_else(|| vault.providers(), |slug| Ok(vec![slug]))? {
             let forgetting =
-                vault.forget(&slug, self.method.as_ref(), self.user.as_deref(), revoking);
+                vault.forget(&slug, self.method.as_ref(), self.user.as_deref(), revoke_with);
             let forgotten = context.block_on(forgetting)?.with_context(|| {
                 format!("cannot log out of `{slug}` (`--no-revoke` needs no state key)")
             })?;
@@ -79,12 +79,8 @@ impl Args {
             out.line("There was nothing to remove.");
         }
         let revoked = revocations.iter().filter(|r| matches!(r, Revocation::Revoked)).count();
-        out.json(|| Report {
-            provider: self.slug.as_ref(),
-            removed,
-            revoked,
-            grant_remains: revoked < removed,
-        });
+        let (provider, grant_remains) = (self.slug.as_ref(), revoked < removed);
+        out.json(|| Report { provider, removed, revoked, grant_remains });
         Ok(Exit::Fine)
     }
 }

@@ -11,7 +11,7 @@ use super::dispatch::{CANCELLED, Dispatch, Sent};
 use super::menu::Offered;
 use super::peer::{Dialect, Request};
 use super::prompt::{self, Verdict};
-use super::state::{self, Approval, Decision, EntryId, Hold, Outcome, Status, Subject};
+use super::state::{Approval, ApprovalRequest, Decision, EntryId, Hold, Outcome, Status, Subject};
 use super::upstream::{Freshness, Unavailable, Upstream, View};
 use super::{Route, results, roots};
 use crate::mcp::message::{self, Answer, INVALID_PARAMS};
@@ -220,6 +220,7 @@ impl<'a> Call<'a> {
         let hold = holding.await.map_err(unrecorded)?.ok_or_else(|| refused(LAPSED))?;
         if let Hold::New(approval) = &hold {
             gate.announce_held(approval);
+            tokio::spawn(gate.clone().await_expiry());
         }
         let (Hold::New(approval) | Hold::Known(approval)) = hold;
         let id = match approval.status {
@@ -242,14 +243,14 @@ impl<'a> Call<'a> {
         Ok(self.answer(self.send(&judged, turn, entry).await))
     }
 
-    fn approval_request(&self, judged: &Judged) -> Result<state::Request, Unsent> {
+    fn approval_request(&self, judged: &Judged) -> Result<ApprovalRequest, Unsent> {
         let Judged { view, arguments, .. } = judged;
         if view.link.session.redactor().is_revealed_by(arguments.spelled().get()) {
             return Err(refused(
                 "its arguments hold the gate's own credential, which is never stored",
             ));
         }
-        Ok(state::Request {
+        Ok(ApprovalRequest {
             subject: self.subject.clone(),
             endpoint: view.policy.shown_endpoint(),
             destination: view.link.destination(),

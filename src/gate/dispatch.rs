@@ -3,19 +3,19 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use anyhow::ensure;
 use futures::FutureExt;
 
 use super::link::Stored;
 use super::menu::Offered;
 use super::peer::Request;
-use super::results::{self, Kind};
 use super::state::{EntryId, Outcome};
 use super::upstream::{Freshness, Unavailable, Upstream, View};
-use super::{Event, Route, locked};
+use super::{Event, Route, locked, results};
 use crate::json::{self, Object};
 use crate::mcp::message::{self, HEADER_MISMATCH, MISSING_CAPABILITY, UNSUPPORTED_VERSION};
 use crate::mcp::{self, Action, Continuation, Failure, OnProgress, Turn};
-use crate::{net, tools};
+use crate::{net, text, tools};
 
 /// A server that keeps deferring a call is asked this much more slowly at each round.
 const PAUSE_STEP: Duration = Duration::from_millis(50);
@@ -112,52 +112,51 @@ impl Route {
             let Some(parts) = Object::of(&result) else {
                 return unknown("the server's answer is not a result".to_owned());
             };
-            let outcome = match Kind::of(&parts) {
-                Kind::Success => Outcome::Ok,
-                Kind::Error => Outcome::Error,
-                Kind::Other(kind) => {
+            match parts.read::<String>(results::KIND).as_deref() {
+                None | Some("complete") => {
+                    if matches!(action, Action::Tool { .. }) {
+                        locked(&upstream.resources).remember(tools::name(&tool.definition), &parts);
+                    }
+                    let is_error = parts.read("isError") == Some(true);
+                    let outcome = if is_error { Outcome::Error } else { Outcome::Ok };
+                    let translated = results::translated(parts, request.profile.dialect);
+                    return Ok(Sent::Answered(Ok(translated.unwrap_or(result)), outcome));
+                }
+                Some("input_required") => {}
+                // Such as a task, which the gate never asks for.
+                Some(kind) => {
+                    let kind = text::shorten(kind, 40);
                     return unknown(format!("the server answers `{kind}`, which is not passed on"));
                 }
-                Kind::InputRequired => {
-                    continuation = match session.continuation(&parts).await {
-                        Ok(continuation) => continuation,
-                        Err(why) => {
-                            let why =
-                                format!("the server wants more than the gate passes on: {why}");
-                            return Ok(failed(why, Outcome::Error));
-                        }
-                    };
-                    tokio::time::sleep(pause).await;
-                    pause = LONGEST_PAUSE.min(pause + PAUSE_STEP);
-                    turn = match Box::pin(self.next_round(dispatch)).await {
-                        Ok(turn) => turn,
-                        Err(why) => return unknown(format!("it was broken off, since {why}")),
-                    };
-                    continue;
+            }
+            continuation = match session.continuation(&parts).await {
+                Ok(continuation) => continuation,
+                Err(why) => {
+                    let why = format!("the server wants more than the gate passes on: {why}");
+                    return Ok(failed(why, Outcome::Error));
                 }
             };
-            if matches!(action, Action::Tool { .. }) {
-                locked(&upstream.links).remember(tools::name(&tool.definition), &parts);
-            }
-            let translated = results::translated(parts, request.profile.dialect);
-            return Ok(Sent::Answered(Ok(translated.unwrap_or(result)), outcome));
+            tokio::time::sleep(pause).await;
+            pause = LONGEST_PAUSE.min(pause + PAUSE_STEP);
+            turn = match Box::pin(self.next_round(dispatch)).await {
+                Ok(turn) => turn,
+                Err(why) => return unknown(format!("it was broken off, since {why}")),
+            };
         }
     }
 
-    async fn next_round(&self, dispatch: &Dispatch<'_>) -> Result<Turn, String> {
+    async fn next_round(&self, dispatch: &Dispatch<'_>) -> anyhow::Result<Turn> {
         let Dispatch { request, upstream, tool, .. } = *dispatch;
-        let view = self.view(upstream, Freshness::Recent).await.map_err(|why| why.to_string())?;
-        let (view, turn) =
-            self.await_turn(upstream, view, request).await.map_err(|why| why.to_string())?;
+        let view = self.view(upstream, Freshness::Recent).await?;
+        let (view, turn) = self.await_turn(upstream, view, request).await?;
         let now = view.menu.offered.get(tools::name(&tool.definition));
-        let is_same = now.is_some_and(|now| now.review == tool.review);
-        if request.cancelled.is_cancelled() {
-            Err(CANCELLED.to_owned())
-        } else if is_same && Arc::ptr_eq(&view.link, &dispatch.view.link) {
-            Ok(turn)
-        } else {
-            Err("its review or its session changed meanwhile".to_owned())
-        }
+        ensure!(!request.cancelled.is_cancelled(), CANCELLED);
+        ensure!(
+            now.is_some_and(|now| now.review == tool.review)
+                && Arc::ptr_eq(&view.link, &dispatch.view.link),
+            "its review or its session changed meanwhile"
+        );
+        Ok(turn)
     }
 
     async fn interpret(
@@ -197,11 +196,9 @@ fn own_error(failure: &Failure) -> Option<json::Raw> {
 }
 
 fn outcome_of(failure: &Failure) -> Outcome {
+    use net::Error::{Connect, NoSuchName, Refused};
     match (failure, failure.status()) {
-        (
-            Failure::Net(net::Error::Connect(_) | net::Error::NoSuchName | net::Error::Refused(_)),
-            _,
-        ) => Outcome::NotRun,
+        (Failure::Net(Connect(_) | NoSuchName | Refused(_)), _) => Outcome::NotRun,
         // A proxy says these when the server behind it went quiet.
         (_, Some(408 | 500..)) => Outcome::Unknown,
         (_, Some(300..)) => Outcome::Error,

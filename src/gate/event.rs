@@ -91,20 +91,4 @@ impl<'a> Event<'a> {
             approver: entry.approver.as_deref(),
         }
     }
-
-    /// The event as a warning for a person, if it is worth one.
-    pub fn warning(&self) -> Option<String> {
-        Some(match self {
-            Self::Warning { message } => (*message).to_owned(),
-            Self::Closed { name, reason } => format!("{name} is not served: {reason}"),
-            Self::SignInRefused {
-                cause: RejectionCause::NoToken | RejectionCause::TooFast,
-                ..
-            } => return None,
-            Self::SignInRefused { reason, path, address, .. } => {
-                format!("refused a request for {path} from {address}: {reason}")
-            }
-            _ => return None,
-        })
-    }
 }

@@ -16,15 +16,17 @@ const SERVER_KEY: &str = "io.modelcontextprotocol/serverInfo";
 const SUBSCRIPTION_KEY: &str = "io.modelcontextprotocol/subscriptionId";
 
 impl Route {
-    /// Takes a notification or a response.
-    pub(super) fn take_notice(&self, peer: &Peer, message: Message) {
-        match (message.method.as_deref(), &message.params) {
-            (None, _) => peer.take_response(message),
-            (Some("notifications/initialized"), _) => peer.initialized.cancel(),
-            (Some("notifications/cancelled"), Some(params)) => peer.cancel(params),
-            (Some("notifications/roots/list_changed"), _) => self.announce_roots(peer),
+    /// Deals with a notification or a response, and gives a request back with its id.
+    pub(super) fn receive(&self, peer: &Peer, message: Message) -> Option<(Raw, Message)> {
+        match (message.method.as_deref(), &message.id, &message.params) {
+            (None, ..) => peer.take_response(message),
+            (_, Some(id), _) => return Some((id.clone(), message)),
+            (Some("notifications/initialized"), ..) => peer.initialized.cancel(),
+            (Some("notifications/cancelled"), _, Some(params)) => peer.cancel(params),
+            (Some("notifications/roots/list_changed"), ..) => self.announce_roots(peer),
             _ => {}
         }
+        None
     }
 
     /// `None` if the client cancelled the request, which then gets no answer.

@@ -55,7 +55,11 @@ impl Link {
 
     /// Why the session cannot serve `policy` with the credential `now`, if it cannot. A token that
     /// was renewed is put to use. Any other new one may be another account's.
-    fn carry_on(&self, policy: &Policy, now: Option<&Stored>) -> Result<Option<&'static str>> {
+    fn reason_to_reconnect(
+        &self,
+        policy: &Policy,
+        now: Option<&Stored>,
+    ) -> Result<Option<&'static str>> {
         if self.session.has_ended() {
             return Ok(Some("the server had ended"));
         }
@@ -136,9 +140,8 @@ impl Route {
             }
             let stored = stored?;
             let old = upstream.link();
-            let ended =
-                old.as_ref().map(|old| old.carry_on(policy, stored.as_ref())).transpose()?;
-            let outcome = match (&old, lost.or(ended.flatten())) {
+            let cause = old.as_ref().map(|old| old.reason_to_reconnect(policy, stored.as_ref()));
+            let outcome = match (&old, lost.or(cause.transpose()?.flatten())) {
                 (Some(link), None) => work(link.clone()).await,
                 (_, cause) => match self.connect(upstream, policy, stored.clone(), cause).await {
                     Ok(link) => work(link).await,

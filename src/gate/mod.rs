@@ -88,7 +88,8 @@ pub struct Gate {
     tasks: TaskTracker,
     stopping: CancellationToken,
     journal: Journal,
-    has_new_entries: AtomicBool,
+    /// Whether the journal has new entries, or an approval may have expired.
+    needs_upkeep: AtomicBool,
     /// SQLite lets one writer in at a time, and makes the others poll.
     database_turn: tokio::sync::Mutex<()>,
 }
@@ -102,7 +103,7 @@ impl Gate {
             tasks: TaskTracker::new(),
             stopping: CancellationToken::new(),
             journal: Journal::at(&settings.state_folder),
-            has_new_entries: false.into(),
+            needs_upkeep: true.into(),
             database_turn: Default::default(),
             settings,
         }))
@@ -126,7 +127,7 @@ impl Gate {
 
     /// Looks after the log, for as long as the gate serves.
     fn start(self: &Arc<Self>) {
-        tokio::spawn(self.clone().keep_journal_short());
+        tokio::spawn(self.clone().keep_state_tidy());
         if let Some(retention) = self.settings.retention {
             tokio::spawn(self.clone().prune_log(retention));
         }
@@ -175,17 +176,23 @@ impl Gate {
     ) -> Result<(EntryId, Arc<File>)> {
         let entry = NewEntry::of(subject, decision, reason);
         let file = self.journal.record(&entry)?;
-        self.has_new_entries.store(true, Ordering::Relaxed);
+        self.needs_upkeep.store(true, Ordering::Relaxed);
         self.report(&Event::decided(&entry));
         Ok((entry.id, file))
     }
 
-    async fn keep_journal_short(self: Arc<Self>) {
+    async fn keep_state_tidy(self: Arc<Self>) {
         while self.serves_after(JOURNAL_TIME).await {
-            if self.has_new_entries.swap(false, Ordering::Relaxed) {
+            if self.needs_upkeep.swap(false, Ordering::Relaxed) {
                 self.warn_if_unlogged(self.with_state(State::expire).await);
             }
         }
+    }
+
+    /// Has a held call's arguments erased when its time is up, even if the gate is idle by then.
+    async fn await_expiry(self: Arc<Self>) {
+        self.serves_after(self.settings.approval_lifetime).await;
+        self.needs_upkeep.store(true, Ordering::Relaxed);
     }
 
     async fn prune_log(self: Arc<Self>, retention: Duration) {
@@ -205,7 +212,7 @@ impl Gate {
 
     fn conclude(&self, entry: EntryId, outcome: Outcome) {
         self.warn_if_unlogged(self.journal.conclude(entry, outcome));
-        self.has_new_entries.store(true, Ordering::Relaxed);
+        self.needs_upkeep.store(true, Ordering::Relaxed);
     }
 
     fn warn_if_unlogged<T>(&self, logged: Result<T>) {

@@ -51,13 +51,11 @@ impl Profile {
     fn of(dialect: Dialect, capabilities: &Value, client: &Value) -> Self {
         let words = [&client["name"], &client["version"]].into_iter().filter_map(Value::as_str);
         let name = words.collect::<Vec<_>>().join(" ");
+        let name = text::shorten(if name.is_empty() { "unnamed" } else { &name }, 80);
         let modes = &capabilities["elicitation"];
         Self {
             dialect,
-            name: format!(
-                "{:?}",
-                text::shorten(if name.is_empty() { "unnamed" } else { &name }, 80)
-            ),
+            name: format!("{name:?}"),
             // A client that names no mode is from before there were several.
             shows_forms: modes.is_object() && (modes["form"].is_object() || modes["url"].is_null()),
             opens_links: modes["url"].is_object(),
@@ -90,17 +88,9 @@ fn next_number() -> u64 {
 
 impl Peer {
     pub fn new(user: Arc<str>, aside: Outbox) -> Arc<Self> {
-        let (initialized, ended, profile, running, asked) = Default::default();
-        Arc::new(Self {
-            id: next_number(),
-            user,
-            aside,
-            initialized,
-            ended,
-            profile,
-            running,
-            asked,
-        })
+        let (id, (initialized, ended, profile, running, asked)) =
+            (next_number(), Default::default());
+        Arc::new(Self { id, user, aside, initialized, ended, profile, running, asked })
     }
 
     /// Sends a request through `outbox`. `None` if no answer comes within `patience`.
@@ -159,8 +149,10 @@ pub struct Params {
     pub input_responses: Option<Raw>,
     pub protocol_version: Option<String>,
     pub notifications: Option<Value>,
-    capabilities: Option<Value>,
-    client_info: Option<Value>,
+    #[serde(default)]
+    capabilities: Value,
+    #[serde(default)]
+    client_info: Value,
     #[serde(rename = "_meta")]
     meta: Option<Raw>,
 }
@@ -198,16 +190,8 @@ impl Request {
 
         let cancelled = CancellationToken::new();
         locked(&peer.running).insert(id.get().to_owned(), cancelled.clone());
-        Ok(Self {
-            peer: peer.clone(),
-            profile,
-            id,
-            method,
-            params,
-            progress_token,
-            cancelled,
-            outbox,
-        })
+        let peer = peer.clone();
+        Ok(Self { peer, profile, id, method, params, progress_token, cancelled, outbox })
     }
 
     /// What a stateless client answers to the gate's question `key`.
@@ -231,12 +215,7 @@ pub fn supported_versions() -> Vec<&'static str> {
 fn profile(peer: &Peer, method: &str, params: &Params, meta: &Object) -> Result<Arc<Profile>, Raw> {
     let version = meta.read::<String>(VERSION_KEY);
     if method == "initialize" && version.as_deref() != Some(STATELESS_VERSION) {
-        let given = |part: &Option<Value>| part.clone().unwrap_or_default();
-        let profile = Profile::of(
-            Dialect::Handshake,
-            &given(&params.capabilities),
-            &given(&params.client_info),
-        );
+        let profile = Profile::of(Dialect::Handshake, &params.capabilities, &params.client_info);
         return Ok(peer.profile.get_or_init(|| Arc::new(profile)).clone());
     }
     match (version, peer.profile.get()) {

@@ -24,12 +24,12 @@ const MAX_LINKS: usize = 10_000;
 
 /// The latest links that one session was given, as digests, each with the tool that gave it.
 #[derive(Default)]
-pub struct Links {
+pub struct LinkedResources {
     tools: HashMap<String, String>,
     order: VecDeque<String>,
 }
 
-impl Links {
+impl LinkedResources {
     pub fn remember(&mut self, tool: &str, result: &Object) {
         const LINK: &str = "resource_link";
         if !result.get("content").is_some_and(|content| content.get().contains(LINK)) {
@@ -71,7 +71,7 @@ impl Route {
             Dialect::Stateless => INVALID_PARAMS,
         };
 
-        let name = locked(&upstream.links).tool(uri);
+        let name = locked(&upstream.resources).tool(uri);
         let name =
             name.ok_or_else(|| refuse(unknown, "no allowed call has returned a link to it"))?;
         let in_turn = async {

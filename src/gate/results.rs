@@ -7,27 +7,7 @@ use serde_json::{Value, json};
 use super::peer::Dialect;
 use crate::json::{self, Object, Raw};
 
-const KIND: &str = "resultType";
-
-/// What a server's result says of itself.
-pub enum Kind {
-    Success,
-    Error,
-    InputRequired,
-    /// Such as a task, which the gate never asks for.
-    Other(String),
-}
-
-impl Kind {
-    pub fn of(result: &Object) -> Self {
-        match result.read::<String>(KIND).as_deref() {
-            None | Some("complete") if result.read("isError") == Some(true) => Self::Error,
-            None | Some("complete") => Self::Success,
-            Some("input_required") => Self::InputRequired,
-            Some(other) => Self::Other(crate::text::shorten(other, 40).into_owned()),
-        }
-    }
-}
+pub const KIND: &str = "resultType";
 
 /// A complete `result` as a client of `dialect` can take it; `None` if it can as it is.
 pub fn translated(mut result: Object, dialect: Dialect) -> Option<Raw> {

@@ -82,7 +82,7 @@ impl Route {
     /// Ends what `user` had open under their last account, and has their clients list again.
     pub(super) fn change_account(&self, user: &Arc<str>) {
         for upstream in locked(&self.upstreams).values().filter(|known| known.user == *user) {
-            *locked(&upstream.links) = Default::default();
+            *locked(&upstream.resources) = Default::default();
             upstream.hang_up();
         }
         let _ = self.changes.send(user.clone());

@@ -99,10 +99,7 @@ impl Client {
     /// Fails with the response to a message that cannot be served.
     fn take(self: &Arc<Self>, message: Result<Message, Unreadable>) -> Result<(), String> {
         let (message, outbox) = (message.map_err(Unreadable::response)?, self.peer.aside.clone());
-        let Some(id) = message.id.clone().filter(|_| message.method.is_some()) else {
-            self.route.take_notice(&self.peer, message);
-            return Ok(());
-        };
+        let Some((id, message)) = self.route.receive(&self.peer, message) else { return Ok(()) };
         let mut request = Request::read(&self.peer, message, outbox)
             .map_err(|error| message::response(Some(&id), Err(error)))?;
         let (client, running) = (self.clone(), self.route.gate.tasks.token());

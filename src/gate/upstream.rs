@@ -1,7 +1,7 @@
 //! Keeps each user's view of the server fresh: the session, the tool list, and the review of it.
 //!
-//! A list goes stale within seconds, but a session may hold the server's state. So a listing that
-//! fails costs the view, and the session goes only when it is known to be lost.
+//! A list goes stale within seconds, but a session may hold the server's state. So when a listing
+//! fails, only the view is dropped. The session is replaced only when it is known to be lost.
 
 use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -14,7 +14,7 @@ use super::link::Link;
 use super::menu::{Cause, Menu};
 use super::peer::Request;
 use super::policy::{Closed, Policy};
-use super::resources::Links;
+use super::resources::LinkedResources;
 use super::roots::{Owner, Roots};
 use super::state::{Decision, Subject};
 use super::{Route, locked};
@@ -86,7 +86,7 @@ pub type Key = (Arc<str>, Owner);
 pub struct Upstream {
     pub user: Arc<str>,
     pub roots: Option<Arc<Roots>>,
-    pub links: Mutex<Links>,
+    pub resources: Mutex<LinkedResources>,
     known: Mutex<Known>,
     /// Held while listing. Those who waited for an attempt that failed share its failure.
     listing: tokio::sync::Mutex<Option<(Instant, Unavailable)>>,
@@ -130,7 +130,7 @@ impl Route {
             let upstream = Arc::new(Upstream {
                 user: user.clone(),
                 roots: Roots::of(owner, &request.peer),
-                links: Mutex::default(),
+                resources: Mutex::default(),
                 known: Mutex::new(known),
                 listing: Default::default(),
             });
@@ -231,7 +231,11 @@ impl Route {
         }
         // A review can be withdrawn while the server takes its time over the list.
         loop {
-            let policy = self.policy().inspect_err(|_| self.close(upstream))?;
+            let policy = self.policy().inspect_err(|_| {
+                // The session stays, since the files may be in the middle of an update.
+                locked(&upstream.known).view = None;
+                self.publish(upstream, Arc::default());
+            })?;
             let since_wanted = upstream.view().filter(|view| view.asked >= wanted);
             if let Some(view) = since_wanted.filter(|view| Arc::ptr_eq(&view.policy, &policy)) {
                 return Ok(view);
@@ -278,12 +282,6 @@ impl Route {
             let (policy, invalidated) = (policy.clone(), false.into());
             return Ok(View { policy, link, menu, asked, announcements, invalidated });
         }
-    }
-
-    /// The session stays, since the files may be in the middle of an update.
-    fn close(&self, upstream: &Upstream) {
-        locked(&upstream.known).view = None;
-        self.publish(upstream, Arc::default());
     }
 
     /// Logs what is newly withheld, and tells the user's clients if their tools have changed.

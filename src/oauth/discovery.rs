@@ -1,6 +1,6 @@
 //! From a server's refusal to a usable issuer, noting each deviation on the way.
 //!
-//! What cannot mislead is forgiven, with a warning. What can is refused.
+//! A deviation that could lead a token to the wrong place is refused. Any other is only noted.
 
 use serde_json::Value;
 use url::Url;
@@ -29,7 +29,7 @@ pub struct Discovery<'a> {
     pub outage: Option<String>,
     /// A document may exist that we were not let, or not allowed, to see.
     pub obstructed: bool,
-    /// The first document that a wall stood before.
+    /// The first document in whose place a firewall's page came.
     wall: Option<String>,
     /// Origins that let a request time out, and would make each further one wait as long.
     stalled: Vec<url::Origin>,
@@ -145,13 +145,12 @@ impl<'a> Discovery<'a> {
         let guesses = resource::well_known(server).filter(|url| !hints.contains(url));
         for url in hints.iter().cloned().chain(guesses).collect::<Vec<_>>() {
             let before = self.deviations.len();
-            let hinted = hints.contains(&url);
             let found =
-                self.read(&url, |this, doc| resource::read(this, doc, server, &url, hinted)).await;
+                self.read(&url, |this, doc| resource::read(this, doc, server, &url, hints)).await;
             if found.is_some() {
                 return found;
             }
-            if hinted && self.outage.is_none() && self.deviations.len() == before {
+            if hints.contains(&url) && self.outage.is_none() && self.deviations.len() == before {
                 let message = format!("the challenge points at {url}, which has no metadata");
                 self.deviate(Code::ChallengeMalformed, message);
             }
@@ -237,25 +236,21 @@ impl<'a> Discovery<'a> {
         }
         let fetched = self.documents.get(url).await;
         self.trace.hops("GET", &fetched.hops);
+        self.obstructed |=
+            matches!(fetched.content, Err(Miss::Masked(_) | Miss::Walled | Miss::Refused(_)));
         let (found, outcome) = match &fetched.content {
             Ok(document) => match judge(self, document) {
                 Ok((found, outcome)) => (Some(found), outcome),
                 Err(why) => (None, format!("discarded: {why}")),
             },
-            Err(Miss::Absent(why)) => (None, (*why).to_owned()),
-            Err(Miss::Masked(why)) => {
-                self.obstructed = true;
-                (None, (*why).to_owned())
-            }
+            Err(Miss::Absent(why) | Miss::Masked(why)) => (None, (*why).to_owned()),
             Err(Miss::Walled) => {
-                self.obstructed = true;
                 self.wall.get_or_insert(format!(
                     "{url} answers 403 with a web page, as a bot wall does"
                 ));
                 (None, "a web page that refuses access".to_owned())
             }
             Err(Miss::Refused(refusal)) => {
-                self.obstructed = true;
                 self.deviate(Code::HostRefused, format!("{url} was not fetched: {refusal}"));
                 (None, "not sent".to_owned())
             }

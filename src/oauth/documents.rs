@@ -48,10 +48,8 @@ impl Documents {
     }
 
     pub(super) async fn get(&self, url: &Url) -> Fetched {
-        let cell = (self.fetched.lock().expect("nothing panics under this lock"))
-            .entry(url.clone())
-            .or_default()
-            .clone();
+        let cells = || self.fetched.lock().expect("nothing panics under this lock");
+        let cell = cells().entry(url.clone()).or_default().clone();
         cell.get_or_init(|| self.fetch(url)).await.clone()
     }
 

@@ -23,13 +23,13 @@ pub fn well_known(server: &Url) -> impl Iterator<Item = Url> {
     paths.into_iter().filter_map(|path| server.join(&format!("{WELL_KNOWN}{path}")).ok())
 }
 
-/// Reads the document at `from`, which the challenge may have `hinted` at, as `server`'s.
+/// Reads the document at `from` as `server`'s. The challenge has named the `hints`.
 pub fn read(
     discovery: &mut Discovery,
     document: &Value,
     server: &Url,
     from: &Url,
-    hinted: bool,
+    hints: &[Url],
 ) -> Result<(Resource, String), &'static str> {
     if document["resource"].is_null() && document["authorization_servers"].is_null() {
         return Err("not resource metadata");
@@ -48,7 +48,7 @@ pub fn read(
         discovery.deviate(Code::ResourceMismatch, message);
         return Err("it describes another resource");
     };
-    if let Some(message) = inexactness(id, server, from, hinted) {
+    if let Some(message) = inexactness(id, server, from, hints) {
         discovery.deviate(Code::MetadataMalformed, message);
     }
 
@@ -79,13 +79,13 @@ fn identifies(id: &str, server: &Url, from: &Url) -> bool {
 }
 
 /// RFC 9728 wants the very URL that was called, unless the client guessed a shorter well-known one.
-fn inexactness(id: &str, server: &Url, from: &Url, hinted: bool) -> Option<String> {
+fn inexactness(id: &str, server: &Url, from: &Url, hints: &[Url]) -> Option<String> {
     let id = Url::parse(id).ok().filter(|id| id.path() != server.path())?;
     let path = id.path().trim_end_matches('/');
     if path == server.path().trim_end_matches('/') {
         Some(format!("`resource` is {id}, which differs from {server} by a final slash"))
     } else {
-        (hinted || from.path().strip_prefix(WELL_KNOWN) != Some(path))
+        (hints.contains(from) || from.path().strip_prefix(WELL_KNOWN) != Some(path))
             .then(|| format!("`resource` is {id}, and should be the whole URL {server}"))
     }
 }

@@ -9,7 +9,7 @@ use url::Url;
 use super::Failure;
 use crate::access::{Access, Carrier};
 use crate::json;
-use crate::model::{Auth, Issuer, MethodKey, Slug};
+use crate::model::{Auth, MethodKey, Slug};
 use crate::review::{MethodStatus, Use};
 
 /// What a token is good for: provider, method, user, endpoint, issuer and scopes.
@@ -44,13 +44,12 @@ impl Binding {
         let features = method.provider.experimental_feature_key.as_slice();
         let admitted = status.admit(Use::Login { features });
         admitted.map_err(|refused| Failure::Unreviewed(refused.to_string()))?;
+        let server = server(&Access::of(method)?, endpoint);
         Ok(Self {
             provider: method.slug().clone(),
             method: method.key.clone(),
             user: user.to_owned(),
-            endpoint_sha256: json::sha256(
-                server(&Access::of(method)?, endpoint).as_str().as_bytes(),
-            ),
+            endpoint_sha256: json::sha256(server.as_str().as_bytes()),
             authority: (method.auth == Auth::Oauth).then(|| authority(status)).transpose()?,
             scopes: method.scopes().iter().cloned().collect(),
         })
@@ -64,8 +63,8 @@ impl Binding {
 fn authority(status: &MethodStatus) -> Result<Authority, Failure> {
     let method = status.method;
     let accepted = status.accepted_sign_in().and_then(|sign_in| sign_in.issuer.as_ref());
-    let endpoint = |key: &str, pinned: &Option<String>, seen: fn(&Issuer) -> &String| {
-        let (file, seen) = (crate::store::paths::provider(method.slug()), accepted.map(seen));
+    let endpoint = |key: &str, pinned: &Option<String>, seen: Option<&String>| {
+        let file = crate::store::paths::provider(method.slug());
         let parsed = |url: &str| Url::parse(url.trim_end_matches('/')).ok();
         match (pinned, seen) {
             (Some(pinned), Some(seen)) if parsed(pinned) != parsed(seen) => Err(format!(
@@ -79,17 +78,13 @@ fn authority(status: &MethodStatus) -> Result<Authority, Failure> {
         }
         .map_err(Failure::Unreviewed)
     };
-    Ok(Authority {
-        issuer: accepted.map(|issuer| issuer.id.clone()),
-        authorization_endpoint: endpoint(
-            "authorization_endpoint",
-            &method.authorization_endpoint,
-            |issuer| &issuer.authorization_endpoint,
-        )?,
-        token_endpoint: endpoint("token_endpoint", &method.token_endpoint, |issuer| {
-            &issuer.token_endpoint
-        })?,
-    })
+    let seen = accepted.map(|issuer| &issuer.authorization_endpoint);
+    let authorization_endpoint =
+        endpoint("authorization_endpoint", &method.authorization_endpoint, seen)?;
+    let seen = accepted.map(|issuer| &issuer.token_endpoint);
+    let token_endpoint = endpoint("token_endpoint", &method.token_endpoint, seen)?;
+    let issuer = accepted.map(|issuer| issuer.id.clone());
+    Ok(Authority { issuer, authorization_endpoint, token_endpoint })
 }
 
 /// `endpoint` without the parameters that carry a field or a key: they choose no other server.

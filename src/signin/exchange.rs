@@ -42,10 +42,10 @@ pub struct Granted {
     pub scopes: BTreeSet<String>,
 }
 
-pub(super) struct Exchange<'a> {
-    pub http: &'a Client,
-    pub binding: &'a Binding,
-    pub resource: Option<&'a str>,
+pub(super) struct Exchange {
+    pub http: Client,
+    pub binding: Binding,
+    pub resource: Option<String>,
 }
 
 /// What tokens are requested for, as the server spells it: an issuer may not forgive an added slash.
@@ -54,7 +54,7 @@ pub(super) fn resource(method: &Method, seen: Option<&SignIn>, server: &Url) -> 
     (!method.oauth_omit_resource).then(|| named.unwrap_or_else(|| server.to_string()))
 }
 
-impl Exchange<'_> {
+impl Exchange {
     /// The grant that follows `earlier`.
     pub async fn renew(&self, earlier: &Grant, renewal: &Renewal) -> Result<Grant, Failure> {
         let proof = match &renewal.means {
@@ -75,8 +75,8 @@ impl Exchange<'_> {
         if matches!(proof, Proof::ClientCredentials) && !scope.is_empty() {
             form.push(("scope", &scope));
         }
-        form.extend(self.resource.map(|resource| ("resource", resource)));
-        let (answer, client) = clients.post(self.http, endpoint, &form).await?;
+        form.extend(self.resource.as_deref().map(|resource| ("resource", resource)));
+        let (answer, client) = clients.post(&self.http, endpoint, &form).await?;
         let tokens = Tokens::read(&answer)?;
 
         let means = match (proof, tokens.refresh) {
@@ -86,7 +86,7 @@ impl Exchange<'_> {
             (Proof::RefreshToken(same, _), None) => Some(Means::RefreshToken(same.to_owned())),
             (Proof::Code(..), None) => None,
         };
-        let resource = self.resource.map(str::to_owned);
+        let resource = self.resource.clone();
         let renewal = means.map(|means| Renewal { means, resource, client: client.clone() });
         // Some issuers say 0 for a token that never ends.
         let lifetime = tokens.lifetime.filter(|time| !time.is_zero() || renewal.is_some());

@@ -3,7 +3,6 @@
 use anyhow::{Result, bail, ensure};
 use url::Url;
 
-use super::binding::Authority;
 use super::client::{self, Candidates};
 use super::exchange::{Exchange, Proof, resource};
 use super::{Answer, Binding, Challenge, Failure, Granted, random_word};
@@ -56,13 +55,11 @@ pub struct Redirect {
 
 /// A server that was just seen to need the sign-in that its review accepted.
 pub struct Confirmed<'a> {
-    http: &'a Client,
     status: &'a MethodStatus<'a>,
-    binding: &'a Binding,
     /// Absent when the endpoints are only pinned.
     issuer: Option<Issuer>,
     abilities: Abilities,
-    resource: Option<String>,
+    exchange: Exchange,
 }
 
 /// A sign-in by authorization code that awaits the user.
@@ -70,17 +67,16 @@ pub struct Attempt {
     /// Where the user has to go.
     pub url: Url,
     pub challenge: Challenge,
-    pub binding: Binding,
     abilities: Abilities,
-    resource: Option<String>,
+    exchange: Exchange,
     clients: Candidates,
 }
 
 impl<'a> Confirmed<'a> {
     pub async fn probe(
-        http: &'a Client,
+        http: &Client,
         status: &'a MethodStatus<'a>,
-        binding: &'a Binding,
+        binding: &Binding,
         server: &Url,
     ) -> Result<Self> {
         let reviewed = binding.authority()?.issuer.as_deref();
@@ -88,7 +84,8 @@ impl<'a> Confirmed<'a> {
         confirm(status, &probe)?;
         let resource = resource(&status.method, probe.sign_in.as_ref().ok(), server);
         let issuer = probe.sign_in.ok().and_then(|sign_in| sign_in.issuer);
-        Ok(Self { http, status, binding, issuer, abilities: probe.abilities, resource })
+        let exchange = Exchange { http: http.clone(), binding: binding.clone(), resource };
+        Ok(Self { status, issuer, abilities: probe.abilities, exchange })
     }
 
     fn client(&self, id: &str, secret: Option<&str>) -> Candidates {
@@ -102,26 +99,24 @@ impl<'a> Confirmed<'a> {
             "the issuer does not list `client_credentials` among its grants; sign in with a \
              browser, without `--client-credentials`"
         );
-        let (http, binding, resource) = (self.http, self.binding, self.resource.as_deref());
-        let clients = self.client(id, Some(secret));
-        Ok(Exchange { http, binding, resource }.redeem(&clients, Proof::ClientCredentials).await?)
+        Ok(self.exchange.redeem(&self.client(id, Some(secret)), Proof::ClientCredentials).await?)
     }
 
     /// Prepares a request for exactly the reviewed scopes, with a fresh state and PKCE challenge.
     pub async fn ask_user(self, choice: ClientChoice, redirect: Redirect) -> Result<Attempt> {
         // The browser goes here, but only where we would go ourselves.
-        let endpoint = &self.binding.authority()?.authorization_endpoint;
-        let endpoint = (self.http.guard().parse(endpoint))
+        let Exchange { http, binding, resource } = &self.exchange;
+        let endpoint = &binding.authority()?.authorization_endpoint;
+        let endpoint = (http.guard().parse(endpoint))
             .map_err(|refusal| Failure::Refused(format!("{endpoint}: {refusal}")))?;
         let clients = self.identify(choice, &redirect).await?;
         let (method, redirect_uri) = (self.status.method.declared, redirect.uri);
         let challenge = Challenge { redirect_uri, state: random_word(), verifier: random_word() };
         let mut url = challenge.url(&endpoint, clients.id(), method.scopes())?;
         (url.query_pairs_mut())
-            .extend_pairs(self.resource.iter().map(|resource| ("resource", resource)))
+            .extend_pairs(resource.iter().map(|resource| ("resource", resource)))
             .extend_pairs(further_parameters(method));
-        let Self { binding, abilities, resource, .. } = self;
-        Ok(Attempt { url, challenge, binding: binding.clone(), abilities, resource, clients })
+        Ok(Attempt { url, challenge, abilities: self.abilities, exchange: self.exchange, clients })
     }
 
     async fn identify(&self, choice: ClientChoice, redirect: &Redirect) -> Result<Candidates> {
@@ -139,7 +134,8 @@ impl<'a> Confirmed<'a> {
                 let endpoint = registration_endpoint(self.status, self.issuer.as_ref())?;
                 let (uri, scopes) = (&redirect.uri, self.status.method.scopes());
                 let registered =
-                    client::register(self.http, endpoint, &self.abilities, uri, scopes).await;
+                    client::register(&self.exchange.http, endpoint, &self.abilities, uri, scopes)
+                        .await;
                 match (registered, redirect.advice) {
                     (Err(failure), Some(advice)) if !matches!(failure, Failure::Outage(_)) => {
                         bail!("no client was registered: {failure}; {advice}")
@@ -152,12 +148,34 @@ impl<'a> Confirmed<'a> {
 }
 
 impl Attempt {
+    pub fn binding(&self) -> &Binding {
+        &self.exchange.binding
+    }
+
     /// Redeems the `answer` that repeats this attempt's state.
-    pub async fn conclude(&self, http: &Client, answer: &Answer) -> Result<Granted> {
-        check_issuer(self.binding.authority()?, &self.abilities, answer.issuer())?;
-        let exchange =
-            Exchange { http, binding: &self.binding, resource: self.resource.as_deref() };
-        Ok(exchange.redeem(&self.clients, Proof::Code(answer.code()?, &self.challenge)).await?)
+    pub async fn conclude(&self, answer: &Answer) -> Result<Granted> {
+        self.check_issuer(answer.issuer())?;
+        Ok(self
+            .exchange
+            .redeem(&self.clients, Proof::Code(answer.code()?, &self.challenge))
+            .await?)
+    }
+
+    /// RFC 9207: an answer that names another issuer is a mix-up, and nothing in it is believed.
+    fn check_issuer(&self, named: Option<&str>) -> Result<(), Failure> {
+        let authority = self.binding().authority()?;
+        let origin = |url: &str| Url::parse(url).ok().map(|url| url.origin());
+        let is_expected = |named: &str| match &authority.issuer {
+            Some(issuer) => issuer == named,
+            None => origin(named) == origin(&authority.authorization_endpoint),
+        };
+        let expected = authority.issuer.as_ref().unwrap_or(&authority.authorization_endpoint);
+        let problem = match named {
+            Some(named) if !is_expected(named) => format!("names `{}`", text::shorten(named, 200)),
+            None if self.abilities.promises_iss => "lacks the promised `iss`".to_owned(),
+            _ => return Ok(()),
+        };
+        Err(Failure::Unreviewed(format!("the answer should come from {expected}, and {problem}")))
     }
 }
 
@@ -234,24 +252,4 @@ fn further_parameters(method: &Method) -> impl Iterator<Item = (&'static str, St
         [access_type, given.prompt.map(|word| ("prompt", word.to_string()))]
     });
     given.flatten()
-}
-
-/// RFC 9207: an answer that names another issuer is a mix-up, and nothing in it is believed.
-fn check_issuer(
-    authority: &Authority,
-    abilities: &Abilities,
-    named: Option<&str>,
-) -> Result<(), Failure> {
-    let origin = |url: &str| Url::parse(url).ok().map(|url| url.origin());
-    let is_expected = |named: &str| match &authority.issuer {
-        Some(issuer) => issuer == named,
-        None => origin(named) == origin(&authority.authorization_endpoint),
-    };
-    let expected = authority.issuer.as_ref().unwrap_or(&authority.authorization_endpoint);
-    let problem = match named {
-        Some(named) if !is_expected(named) => format!("names `{}`", text::shorten(named, 200)),
-        None if abilities.promises_iss => "lacks the promised `iss`".to_owned(),
-        _ => return Ok(()),
-    };
-    Err(Failure::Unreviewed(format!("the answer should come from {expected}, and {problem}")))
 }

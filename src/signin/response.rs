@@ -5,7 +5,6 @@
 
 use std::time::Duration;
 
-use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 use url::form_urlencoded;
@@ -60,17 +59,18 @@ pub(super) async fn post(
         Request { headers, body: Some(body), ..Request::once(reqwest::Method::POST, url) };
     let reply = http.send(request).await.map_err(failed)?;
     let status = reply.status();
-    let speaker = match reply.is("text/html") {
-        _ if reply.is_outage() => Speaker::Outage,
-        true => Speaker::WebPage,
-        false => Speaker::Issuer,
-    };
+    let (is_outage, is_web_page) = (reply.is_outage(), reply.is("text/html"));
     let mut answer = parse(&reply.bytes(MAX_ANSWER_BYTES).await.map_err(failed)?);
     let is_error = answer["error"].as_str().is_some_and(|code| !code.is_empty());
-    if status.is_success() && (answer.is_object() || speaker == Speaker::Issuer) && !is_error {
+    if status.is_success() && (answer.is_object() || !(is_outage || is_web_page)) && !is_error {
         return Ok(answer);
     }
-    let failure = classify(status, speaker, answer["error"].as_str());
+    let failure: fn(String) -> Failure = match (status.as_u16(), answer["error"].as_str()) {
+        _ if is_outage => Failure::Outage,
+        // A proxy or a firewall may stand before the issuer.
+        (_, None) if is_web_page => Failure::Refused,
+        (status, code) => classify(status, code),
+    };
     secrets.redact_value(&mut answer);
     let says = match answer["error"].as_str() {
         Some(code) => error_in_words(code, answer["error_description"].as_str()),
@@ -81,25 +81,14 @@ pub(super) async fn post(
     Err(failure(format!("{endpoint} answers {says}")))
 }
 
-/// Who seems to have answered.
-#[derive(Clone, Copy, PartialEq)]
-enum Speaker {
-    Issuer,
-    /// A proxy or a firewall may stand before the issuer.
-    WebPage,
-    Outage,
-}
-
-fn classify(status: StatusCode, speaker: Speaker, code: Option<&str>) -> fn(String) -> Failure {
-    match (status.as_u16(), code) {
-        _ if speaker == Speaker::Outage => Failure::Outage,
+fn classify(status: u16, code: Option<&str>) -> fn(String) -> Failure {
+    match (status, code) {
         (_, Some(code)) if PASSING_ERRORS.contains(&code) => Failure::Outage,
         (200 | 400 | 401 | 403, Some(code)) if CLIENT_ERRORS.contains(&code) => {
             Failure::ClientDenied
         }
         // This only repeats the status, as a firewall's JSON does.
         (403, Some(code)) if code.eq_ignore_ascii_case("forbidden") => Failure::Refused,
-        (_, None) if speaker == Speaker::WebPage => Failure::Refused,
         (401, None) => Failure::ClientDenied,
         (200 | 401 | 403, Some(_)) | (400 | 422, _) | (404, Some("invalid_grant")) => {
             Failure::Denied

@@ -29,13 +29,6 @@ impl Display for Revocation {
     }
 }
 
-/// Whether removing a credential also asks its issuer to end it.
-#[derive(Clone, Copy)]
-pub enum Revoking<'a> {
-    Through(&'a Client),
-    No,
-}
-
 /// A credential that was removed.
 pub struct Forgotten {
     /// Absent if its file could not be read.
@@ -43,16 +36,17 @@ pub struct Forgotten {
     pub revocation: Revocation,
 }
 
-impl Revoking<'_> {
-    pub(super) async fn end(self, record: Option<Record>) -> Forgotten {
-        let revoked = match (self, &record) {
-            (Self::No, _) => Err(anyhow!("its issuer was not asked")),
+impl Forgotten {
+    /// Asks the issuer to end the grant, if there is a client to ask with.
+    pub(super) async fn of(record: Option<Record>, http: Option<&Client>) -> Self {
+        let revoked = match (http, &record) {
+            (None, _) => Err(anyhow!("its issuer was not asked")),
             (_, None) => Err(anyhow!("its file was damaged")),
-            (Self::Through(http), Some(record)) => revoke(http, record).await,
+            (Some(http), Some(record)) => revoke(http, record).await,
         };
         let remains = |why| Revocation::Remains(format!("{why:#}"));
         let revocation = revoked.map_or_else(remains, |()| Revocation::Revoked);
-        Forgotten { binding: record.map(|record| record.binding), revocation }
+        Self { binding: record.map(|record| record.binding), revocation }
     }
 }
 

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 
 use super::exchange::Exchange;
-use super::revoke::{Forgotten, Revoking};
+use super::revoke::Forgotten;
 use super::slot::Slot;
 use super::{Binding, Failure, Grant, StateKey, random_word};
 use crate::json;
@@ -30,7 +30,7 @@ pub struct Vault {
 }
 
 /// What the vault has for one binding.
-pub(super) enum Held {
+pub(super) enum Found {
     /// Nothing is stored under this very binding.
     Nothing,
     Live(Box<Grant>),
@@ -50,16 +50,16 @@ impl Vault {
     }
 
     /// The grant, refreshed if need be. An error is about the state folder or its key.
-    pub(super) async fn held(&self, client: &Client, binding: &Binding) -> Result<Held> {
+    pub(super) async fn find(&self, client: &Client, binding: &Binding) -> Result<Found> {
         let slot = self.slot(binding);
         if slot.awaits_encryption()? {
             self.encrypt_all().await?;
         }
         match slot.read(binding)? {
-            Some(grant) if grant.is_live() => Ok(Held::Live(grant.into())),
+            Some(grant) if grant.is_live() => Ok(Found::Live(grant.into())),
             // A task of its own outlives a caller that gives up, so no rotated token is lost.
             Some(_) => tokio::spawn(renew(slot, client.clone(), binding.clone())).await?,
-            None => Ok(Held::Nothing),
+            None => Ok(Found::Nothing),
         }
     }
 
@@ -70,10 +70,10 @@ impl Vault {
 
     /// A live grant; `None` if the user has not signed in, or has to do so again.
     pub async fn live(&self, client: &Client, binding: &Binding) -> Result<Option<Grant>> {
-        match self.held(client, binding).await? {
-            Held::Live(grant) => Ok(Some(*grant)),
-            Held::Nothing | Held::Ended(_) => Ok(None),
-            Held::Outage(why) => bail!(why),
+        match self.find(client, binding).await? {
+            Found::Live(grant) => Ok(Some(*grant)),
+            Found::Nothing | Found::Ended(_) => Ok(None),
+            Found::Outage(why) => bail!(why),
         }
     }
 
@@ -163,19 +163,17 @@ impl Vault {
         slug: &Slug,
         method: Option<&MethodKey>,
         user: Option<&str>,
-        revoking: Revoking<'_>,
+        revoke_with: Option<&Client>,
     ) -> Result<Vec<Forgotten>> {
         let folder = user.map_or(self.folder.join(&**slug), |user| self.owner_folder(slug, user));
         let mut slots = self.slots_under(&folder)?;
         slots.retain(|slot| method.is_none_or(|method| method_of(&slot.path) == Some(method)));
-        if matches!(revoking, Revoking::Through(_)) {
+        if revoke_with.is_some() {
             // Once its file is gone, nobody can revoke the token.
             slots.iter().try_for_each(|slot| slot.is_under_key().map(drop))?;
         }
-        let forget = async |slot: Slot| {
-            let record = slot.lock().await?.take(slug)?;
-            Ok(revoking.end(record).await)
-        };
+        let forget =
+            async |slot: Slot| Ok(Forgotten::of(slot.lock().await?.take(slug)?, revoke_with).await);
         futures::future::join_all(slots.into_iter().map(forget)).await.into_iter().collect()
     }
 
@@ -214,24 +212,23 @@ fn method_of(file: &Path) -> Option<&str> {
     }
 }
 
-async fn renew(slot: Slot, http: Client, binding: Binding) -> Result<Held> {
+async fn renew(slot: Slot, http: Client, binding: Binding) -> Result<Found> {
     let slot = slot.lock().await?;
-    let Some(grant) = slot.read(&binding)? else { return Ok(Held::Nothing) };
+    let Some(grant) = slot.read(&binding)? else { return Ok(Found::Nothing) };
     // Whoever held the lock may have spent the refresh token, and left a live token behind.
     if grant.is_live() {
-        return Ok(Held::Live(grant.into()));
+        return Ok(Found::Live(grant.into()));
     }
-    let Some(renewal) = &grant.renewal else { return Ok(Held::Ended(None)) };
+    let Some(renewal) = &grant.renewal else { return Ok(Found::Ended(None)) };
     slot.check_room().context("the refresh token was not spent, since the next could be lost")?;
-    let exchange =
-        Exchange { http: &http, binding: &binding, resource: renewal.resource.as_deref() };
+    let exchange = Exchange { http, binding: binding.clone(), resource: renewal.resource.clone() };
     match exchange.renew(&grant, renewal).await {
-        Ok(next) => slot.write(&binding, next.clone()).map(|()| Held::Live(next.into())),
+        Ok(next) => slot.write(&binding, next.clone()).map(|()| Found::Live(next.into())),
         Err(Failure::Denied(why) | Failure::ClientDenied(why)) => {
-            slot.write(&binding, Grant::ended()).map(|()| Held::Ended(Some(why)))
+            slot.write(&binding, Grant::ended()).map(|()| Found::Ended(Some(why)))
         }
         Err(failure) => {
-            Ok(Held::Outage(format!("the stored token could not be refreshed: {failure}")))
+            Ok(Found::Outage(format!("the stored token could not be refreshed: {failure}")))
         }
     }
 }

@@ -85,9 +85,8 @@ impl Listening {
         let served = runtime.block_on(self.listen(client, address, settings, only));
         runtime.shutdown_background();
         served.map_err(|error| {
-            match error.is::<Unreachable>()
-                || error.downcast_ref().is_some_and(net::Error::is_outage)
-            {
+            let is_outage = error.downcast_ref().is_some_and(net::Error::is_outage);
+            match is_outage || error.is::<Unreachable>() {
                 true => Exit::Inconclusive.because(format!("{error:#}")),
                 false => error,
             }

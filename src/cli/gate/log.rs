@@ -11,19 +11,14 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::cli::{Console, Format};
-use crate::gate::Event;
+use crate::gate::{Event, RejectionCause};
 use crate::{json, secrets, text};
 
 const MAX_WAITING_LINES: usize = 10_000;
 const LONGEST_FINISH: Duration = Duration::from_secs(1);
 
-enum Line {
-    Note(String),
-    Warning(String),
-    Json(String),
-    /// Answered once every earlier line is written.
-    Mark(SyncSender<()>),
-}
+/// Prints one line, when its turn comes.
+type Line = Box<dyn FnOnce() + Send>;
 
 #[derive(Serialize)]
 struct Timed<'a> {
@@ -41,16 +36,16 @@ pub struct Log {
 
 impl Log {
     pub fn start(format: Format) -> Self {
-        let (lines, waiting) = mpsc::sync_channel(MAX_WAITING_LINES);
+        let (lines, waiting) = mpsc::sync_channel::<Line>(MAX_WAITING_LINES);
         let dropped = Arc::<AtomicUsize>::default();
         let log = Self { format, lines, dropped: dropped.clone() };
         std::thread::spawn(move || {
-            for line in waiting {
-                line.print();
+            for print in waiting {
+                print();
                 if let count @ 1.. = dropped.swap(0, Ordering::Relaxed) {
                     let lines = text::count(count, "line");
                     let message = &format!("{lines} of this output could not be written in time");
-                    Line::of(&Event::Warning { message }, format).into_iter().for_each(Line::print);
+                    line(&Event::Warning { message }, format).into_iter().for_each(|print| print());
                 }
             }
         });
@@ -58,46 +53,46 @@ impl Log {
     }
 
     pub fn write(&self, event: &Event) {
-        if Line::of(event, self.format).is_some_and(|line| self.lines.try_send(line).is_err()) {
+        if line(event, self.format).is_some_and(|line| self.lines.try_send(line).is_err()) {
             self.dropped.fetch_add(1, Ordering::Relaxed);
         }
     }
 
+    /// Waits until the lines so far are written.
     pub fn finish(&self) {
         let (mark, reached) = mpsc::sync_channel(1);
-        if self.lines.try_send(Line::Mark(mark)).is_ok() {
+        if self.lines.try_send(Box::new(move || _ = mark.send(()))).is_ok() {
             let _ = reached.recv_timeout(LONGEST_FINISH);
         }
     }
 }
 
-impl Line {
-    fn of(event: &Event, format: Format) -> Option<Self> {
-        match (format, event) {
-            (Format::Json, _) => {
-                let mut line = json::compact(&Timed { time: Timestamp::now(), event });
-                // These may repeat what a server or a stranger has sent.
-                for text in ["/message", "/reason", "/path"] {
-                    if let Some(serde_json::Value::String(text)) = line.pointer_mut(text) {
-                        *text = secrets::redact(text).into_owned();
-                    }
-                }
-                Some(Self::Json(json::inert(&line.to_string()) + "\n"))
+fn line(event: &Event, format: Format) -> Option<Line> {
+    if format == Format::Json {
+        let mut line = json::compact(&Timed { time: Timestamp::now(), event });
+        // These may repeat what a server or a stranger has sent.
+        for text in ["/message", "/reason", "/path"] {
+            if let Some(serde_json::Value::String(text)) = line.pointer_mut(text) {
+                *text = secrets::redact(text).into_owned();
             }
-            (_, Event::Listening { url }) => Some(Self::Note(format!("Listening on {url}"))),
-            (_, Event::ServingMetrics { url }) => Some(Self::Note(format!("Metrics are at {url}"))),
-            (_, Event::Opened(name)) => Some(Self::Note(format!("Serving {name}"))),
-            _ => event.warning().map(Self::Warning),
         }
+        let line = json::inert(&line.to_string()) + "\n";
+        return Some(Box::new(move || _ = std::io::stderr().write_all(line.as_bytes())));
     }
-
-    fn print(self) {
-        let console = Console::new(Format::Human, false);
-        match self {
-            Self::Note(text) => console.note(text),
-            Self::Warning(text) => console.warn(text),
-            Self::Json(line) => _ = std::io::stderr().write_all(line.as_bytes()),
-            Self::Mark(reached) => _ = reached.send(()),
+    let (print, text): (fn(&Console, String), _) = match event {
+        Event::Listening { url } => (Console::note, format!("Listening on {url}")),
+        Event::ServingMetrics { url } => (Console::note, format!("Metrics are at {url}")),
+        Event::Opened(name) => (Console::note, format!("Serving {name}")),
+        Event::Warning { message } => (Console::warn, (*message).to_owned()),
+        Event::Closed { name, reason } => {
+            (Console::warn, format!("{name} is not served: {reason}"))
         }
-    }
+        Event::SignInRefused { cause, reason, path, address, .. }
+            if !matches!(cause, RejectionCause::NoToken | RejectionCause::TooFast) =>
+        {
+            (Console::warn, format!("refused a request for {path} from {address}: {reason}"))
+        }
+        _ => return None,
+    };
+    Some(Box::new(move || print(&Console::new(Format::Human, false), text)))
 }

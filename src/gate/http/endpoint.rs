@@ -16,12 +16,13 @@ use tokio::time::timeout;
 
 use super::identity::Caller;
 use super::rate::LARGE_REQUEST_BYTES;
-use super::rejected::{READING_TIME, Rejected, whole_seconds};
+use super::rejected::{READING_TIME, Rejected};
 use super::sessions::Session;
 use super::{Server, headers};
 use crate::gate::{MAX_REQUEST_BYTES, MethodName};
 use crate::mcp::headers::SESSION;
 use crate::mcp::message::INVALID_REQUEST;
+use crate::signin::LOCAL_USER;
 use crate::text;
 
 const METADATA: &str = "/.well-known/oauth-protected-resource";
@@ -104,14 +105,12 @@ impl Server {
         };
         let caller = match &self.verifier {
             Some(verifier) => verifier.agent(headers, path).await?,
-            None => Caller::local(),
+            None => Caller { user: LOCAL_USER.into(), ..Caller::default() },
         };
         let user = caller.user.clone();
-        let too_fast = |wait| Rejected::TooFast(user.clone(), wait);
-        let room = self.rate.admit(&user, Instant::now()).map_err(too_fast)?;
+        let room = self.rate.admit(&user, Instant::now())?;
         if let Some(rule) = self.permissions.obstacle(&caller, &name.provider) {
-            let (needs, is_scope) = (rule.to_string(), rule.scope().is_some());
-            return Err(Rejected::NotPermitted { user, needs, is_scope });
+            return Err(Rejected::NotPermitted(user, rule.clone()));
         }
         let route = self.routes.find(&name).ok_or_else(|| self.no_route(&name))?;
 
@@ -145,11 +144,9 @@ impl Server {
         let known = self.routes.known();
         let siblings = known.iter().filter(|route| route.name.provider == wanted.provider);
         let paths = text::listed(siblings.map(|route| self.routes.path(&route.name)), 10);
+        let provider = &wanted.provider;
         Rejected::NoRoute(match paths.is_empty() {
-            true => format!(
-                "the catalog has no provider `{}` that loads and gives tools",
-                wanted.provider
-            ),
+            true => format!("the catalog has no provider `{provider}` that loads and gives tools"),
             false => format!("this provider has {paths}"),
         })
     }
@@ -159,14 +156,12 @@ impl Server {
         let challenge =
             |error| (header::WWW_AUTHENTICATE, self.challenge(origin, request.uri.path(), error));
         let header = match &rejected {
-            Rejected::NoToken(_) => Some(challenge(None)),
-            Rejected::InvalidToken(_) => Some(challenge(Some("invalid_token"))),
-            Rejected::NotPermitted { is_scope: true, .. } => {
-                Some(challenge(Some("insufficient_scope")))
+            Rejected::NoToken(_) => Some(challenge("")),
+            Rejected::InvalidToken(_) => Some(challenge("invalid_token")),
+            Rejected::NotPermitted(_, rule) => {
+                rule.scope().map(|_| challenge("insufficient_scope"))
             }
-            Rejected::TooFast(_, wait) => {
-                Some((header::RETRY_AFTER, whole_seconds(*wait).to_string()))
-            }
+            Rejected::TooFast(_, seconds) => Some((header::RETRY_AFTER, seconds.to_string())),
             Rejected::WrongVerb => Some((header::ALLOW, "POST".to_owned())),
             _ => None,
         };
@@ -175,14 +170,10 @@ impl Server {
         (rejected.status(), header.map(|header| [header]), body).into_response()
     }
 
-    fn challenge(&self, origin: &str, path: &str, error: Option<&str>) -> String {
+    fn challenge(&self, origin: &str, path: &str, error: &str) -> String {
         let metadata = format!("{origin}{METADATA}{path}");
         let scopes = self.scopes_for(self.routes.name_at(path).as_ref()).join(" ");
-        let parameters = [
-            ("error", error.unwrap_or_default()),
-            ("resource_metadata", &metadata),
-            ("scope", &scopes),
-        ];
+        let parameters = [("error", error), ("resource_metadata", &metadata), ("scope", &scopes)];
         let given = parameters.iter().filter(|(_, value)| !value.is_empty());
         let spelled = Vec::from_iter(given.map(|(name, value)| format!("{name}=\"{value}\"")));
         format!("Bearer {}", spelled.join(", "))

@@ -37,8 +37,7 @@ impl Server {
             Ok(message) => message,
             Err(unreadable) => return Ok(document(StatusCode::BAD_REQUEST, unreadable.response())),
         };
-        let Some(id) = message.id.clone().filter(|_| message.method.is_some()) else {
-            session.route.take_notice(&session.peer, message);
+        let Some((id, message)) = session.route.receive(&session.peer, message) else {
             return Ok(StatusCode::ACCEPTED.into_response());
         };
         let (outbox, interim) = peer::outbox();

@@ -58,17 +58,11 @@ impl Audience {
 }
 
 /// A user, with what the issuer says of them.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Caller {
     pub user: Arc<str>,
     pub scopes: Vec<String>,
     pub groups: Vec<String>,
-}
-
-impl Caller {
-    pub fn local() -> Self {
-        Self { user: LOCAL_USER.into(), scopes: Vec::new(), groups: Vec::new() }
-    }
 }
 
 fn invalid(why: &str) -> Rejected {
@@ -154,9 +148,8 @@ impl Verifier {
     async fn claims(&self, token: &str, audiences: &[impl ToString]) -> Result<Claims, Rejected> {
         let header = jsonwebtoken::decode_header(token).map_err(|_| invalid("it is not a JWT"))?;
         let keys = self.keys.current(header.kid.as_deref()).await.ok_or(Rejected::NoKeys)?;
-        let key = keys
-            .that_signed(&header)
-            .ok_or_else(|| invalid("the issuer does not publish its key"))?;
+        let unknown = || invalid("the issuer does not publish its key");
+        let key = keys.that_signed(&header).ok_or_else(unknown)?;
 
         let mut rules = Validation::new_for_family(key.family());
         rules.set_required_spec_claims(&["exp", "iss", "aud"]);

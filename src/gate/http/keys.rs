@@ -10,7 +10,6 @@ use jsonwebtoken::{AlgorithmFamily, DecodingKey, Header};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::timeout_at;
-use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use super::Issuer;
@@ -66,13 +65,10 @@ pub struct Keys {
     lifetime: Duration,
     gate: Arc<Gate>,
     known: Mutex<Arc<KeySet>>,
-    last_attempt: Mutex<Attempt>,
-}
-
-#[derive(Clone)]
-struct Attempt {
-    began: Instant,
-    ended: CancellationToken,
+    /// When the last fetch began.
+    attempted: Mutex<Instant>,
+    /// Held while a fetch is under way.
+    fetching: Arc<tokio::sync::Mutex<()>>,
 }
 
 impl Keys {
@@ -89,10 +85,9 @@ impl Keys {
         let keys =
             read(&source, client).await.context("cannot read the issuer's keys (`--jwks`)")?;
         ensure!(!keys.keys.is_empty(), "the issuer has no RSA, EC or Ed25519 signing key");
-        let attempt = Attempt { began: keys.fetched, ended: CancellationToken::new() };
-        attempt.ended.cancel();
-        let (known, last_attempt) = (Mutex::new(Arc::new(keys)), attempt.into());
-        Ok(Arc::new(Self { source, lifetime: issuer.key_lifetime, gate, known, last_attempt }))
+        let (attempted, known) = (keys.fetched.into(), Arc::new(keys).into());
+        let (lifetime, fetching) = (issuer.key_lifetime, Arc::default());
+        Ok(Arc::new(Self { source, lifetime, gate, known, attempted, fetching }))
     }
 
     /// The keys, fetched again if they are due or lack the key `id`; `None` once they are too old.
@@ -103,29 +98,31 @@ impl Keys {
         if can_do_without && known.fetched.elapsed() < self.lifetime {
             return Some(known);
         }
-        let Attempt { began, ended } = self.attempt();
+        let began = self.attempt();
         match can_do_without {
-            true => _ = timeout_at((began + PATIENCE).into(), ended.cancelled()).await,
-            false => ended.cancelled().await,
+            true => _ = timeout_at((began + PATIENCE).into(), self.fetching.lock()).await,
+            false => _ = self.fetching.lock().await,
         }
         Some(locked(&self.known).clone()).filter(is_trusted)
     }
 
-    /// The fetch that is under way or has just been made, else a new one.
-    fn attempt(self: &Arc<Self>) -> Attempt {
-        let mut last = locked(&self.last_attempt);
-        if last.ended.is_cancelled() && last.began.elapsed() >= FETCH_PAUSE.min(self.lifetime) {
-            *last = Attempt { began: Instant::now(), ended: CancellationToken::new() };
-            let (keys, ending) = (self.clone(), last.ended.clone().drop_guard());
+    /// Begins a fetch, unless one is under way or has just been made, and says when that began.
+    fn attempt(self: &Arc<Self>) -> Instant {
+        let mut began = locked(&self.attempted);
+        if began.elapsed() >= FETCH_PAUSE.min(self.lifetime)
+            && let Ok(fetching) = self.fetching.clone().try_lock_owned()
+        {
+            *began = Instant::now();
+            let keys = self.clone();
             tokio::spawn(async move {
                 match read(&keys.source, &keys.gate.client).await {
                     Ok(fresh) => *locked(&keys.known) = Arc::new(fresh),
                     Err(why) => keys.gate.warn(format!("cannot read the issuer's keys: {why:#}")),
                 }
-                drop(ending);
+                drop(fetching);
             });
         }
-        last.clone()
+        *began
     }
 }
 

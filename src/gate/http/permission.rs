@@ -8,14 +8,14 @@ use crate::gate::state::{Ruling, Subject};
 use crate::model::Slug;
 
 /// `[PROVIDER=]TERM[|TERM…]`. It holds for a caller who meets any of its terms.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Rule {
     /// `None` for a rule about every provider.
     pub provider: Option<Slug>,
     any_of: Vec<Term>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 enum Term {
     Scope(String),
     Group(String),

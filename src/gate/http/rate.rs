@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use super::rejected::Rejected;
 use crate::gate::{MAX_REQUEST_BYTES, locked};
 
 const MINUTE: Duration = Duration::from_secs(60);
@@ -46,7 +47,7 @@ impl Rate {
     }
 
     /// Counts one request, or says how long it has to wait.
-    pub fn admit(&self, user: &Arc<str>, now: Instant) -> Result<Room, Duration> {
+    pub fn admit(&self, user: &Arc<str>, now: Instant) -> Result<Room, Rejected> {
         let mut users = locked(&self.users);
         if users.len() == users.capacity() {
             users.retain(|_, share| share.paid_off > now || Arc::strong_count(&share.room.0) > 1);
@@ -57,7 +58,7 @@ impl Rate {
         });
         let debt = share.paid_off.saturating_duration_since(now) + self.cost;
         if debt > MINUTE {
-            return Err(debt - MINUTE);
+            return Err(Rejected::TooFast(user.clone(), (debt - MINUTE).as_secs() + 1));
         }
         share.paid_off = now + debt;
         Ok(share.room.clone())
@@ -71,12 +72,11 @@ mod tests {
     #[test]
     fn a_burst_is_let_in_and_then_a_steady_pace() {
         let (rate, start) = (Rate::new(NonZeroU32::new(3).unwrap()), Instant::now());
-        let admit =
-            |user: &str, at| rate.admit(&user.into(), start + Duration::from_secs(at)).map(drop);
+        let admit = |user: &str, at| rate.admit(&user.into(), start + Duration::from_secs(at));
         assert!((0..3).all(|_| admit("a", 0).is_ok()));
-        assert_eq!(admit("a", 5), Err(Duration::from_secs(15)));
-        assert_eq!(admit("b", 5), Ok(()));
-        assert_eq!(admit("a", 20), Ok(()));
+        assert!(matches!(admit("a", 5), Err(Rejected::TooFast(_, 16))));
+        assert!(admit("b", 5).is_ok());
+        assert!(admit("a", 20).is_ok());
         assert!(admit("a", 20).is_err());
     }
 

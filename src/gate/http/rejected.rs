@@ -8,7 +8,7 @@ use axum::extract::ConnectInfo;
 use axum::http::request::Parts;
 use axum::http::{HeaderName, StatusCode};
 
-use super::Server;
+use super::{Rule, Server};
 use crate::gate::{Closed, Event, RejectionCause, too_large};
 use crate::text;
 
@@ -24,10 +24,10 @@ pub enum Rejected {
     SignInFailed(String),
     #[error("the gate cannot fetch the issuer's keys")]
     NoKeys,
-    #[error("this provider needs {needs}")]
-    NotPermitted { user: Arc<str>, needs: String, is_scope: bool },
-    #[error("too many requests from this user; try again in {} s", whole_seconds(*.1))]
-    TooFast(Arc<str>, Duration),
+    #[error("this provider needs {1}")]
+    NotPermitted(Arc<str>, Rule),
+    #[error("too many requests from this user; try again in {1} s")]
+    TooFast(Arc<str>, u64),
     #[error("this `Host` or `Origin` may not call; see `--public-host` and `--allow-origin`")]
     ForeignSite,
     #[error("the form is too old, or is not from this gate's own page; load the page again")]
@@ -48,26 +48,19 @@ pub enum Rejected {
     TooLarge,
 }
 
-pub fn whole_seconds(wait: Duration) -> u64 {
-    wait.as_secs() + 1
-}
-
 impl Rejected {
     pub fn status(&self) -> StatusCode {
+        use Rejected::*;
         match self {
-            Self::NoKeys | Self::Closed(_) => StatusCode::SERVICE_UNAVAILABLE,
-            Self::NoToken(_) | Self::InvalidToken(_) | Self::SignInFailed(_) => {
-                StatusCode::UNAUTHORIZED
-            }
-            Self::NotPermitted { .. } | Self::ForeignSite | Self::ForeignForm => {
-                StatusCode::FORBIDDEN
-            }
-            Self::TooFast(..) => StatusCode::TOO_MANY_REQUESTS,
-            Self::NoRoute(_) | Self::NoSession => StatusCode::NOT_FOUND,
-            Self::WrongVerb => StatusCode::METHOD_NOT_ALLOWED,
-            Self::NotJson => StatusCode::UNSUPPORTED_MEDIA_TYPE,
-            Self::TooSlow => StatusCode::REQUEST_TIMEOUT,
-            Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            NoKeys | Closed(_) => StatusCode::SERVICE_UNAVAILABLE,
+            NoToken(_) | InvalidToken(_) | SignInFailed(_) => StatusCode::UNAUTHORIZED,
+            NotPermitted(..) | ForeignSite | ForeignForm => StatusCode::FORBIDDEN,
+            TooFast(..) => StatusCode::TOO_MANY_REQUESTS,
+            NoRoute(_) | NoSession => StatusCode::NOT_FOUND,
+            WrongVerb => StatusCode::METHOD_NOT_ALLOWED,
+            NotJson => StatusCode::UNSUPPORTED_MEDIA_TYPE,
+            TooSlow => StatusCode::REQUEST_TIMEOUT,
+            TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
         }
     }
 }
@@ -79,7 +72,7 @@ impl Server {
             Rejected::NoToken(_) => (RejectionCause::NoToken, None),
             Rejected::InvalidToken(_) => (RejectionCause::InvalidToken, None),
             Rejected::NoKeys => (RejectionCause::IssuerDown, None),
-            Rejected::NotPermitted { user, .. } => (RejectionCause::NotPermitted, Some(&**user)),
+            Rejected::NotPermitted(user, _) => (RejectionCause::NotPermitted, Some(&**user)),
             Rejected::TooFast(user, _) => (RejectionCause::TooFast, Some(&**user)),
             Rejected::ForeignSite => (RejectionCause::ForeignSite, None),
             Rejected::ForeignForm => (RejectionCause::ForeignForm, None),

@@ -52,12 +52,11 @@ impl Sessions {
     /// The session with this id, if it is one of `user`'s on `route`.
     pub fn find(&self, id: &str, user: &str, route: &Arc<Route>) -> Option<Session> {
         let mut sessions = locked(&self.0);
-        let kept = sessions.get_mut(id).filter(|kept| {
-            *kept.session.peer.user == *user && Arc::ptr_eq(&kept.session.route, route)
-        })?;
-        (kept.seen.elapsed() < IDLE_TIME).then(|| {
-            kept.seen = Instant::now();
-            kept.session.clone()
+        let Kept { session, seen } = sessions.get_mut(id)?;
+        let is_theirs = *session.peer.user == *user && Arc::ptr_eq(&session.route, route);
+        (is_theirs && seen.elapsed() < IDLE_TIME).then(|| {
+            *seen = Instant::now();
+            session.clone()
         })
     }
 

@@ -60,7 +60,7 @@ pub enum Selection {
 }
 
 /// A call that needs a person.
-pub struct Request {
+pub struct ApprovalRequest {
     pub subject: Subject,
     /// Where the call would go, for the person to read.
     pub endpoint: String,
@@ -70,7 +70,7 @@ pub struct Request {
     pub lifetime: Duration,
 }
 
-impl Request {
+impl ApprovalRequest {
     fn binding(&self) -> String {
         let Subject { user, tool, fingerprint, .. } = &self.subject;
         json::digest(&json!([user, self.destination, tool, fingerprint, self.payload.exact()]))
@@ -128,7 +128,7 @@ impl Approval {
 }
 
 impl State {
-    pub fn hold(&self, request: &Request) -> Result<Hold> {
+    pub fn hold(&self, request: &ApprovalRequest) -> Result<Hold> {
         self.transact(|| {
             let (subject, binding, now) = (&request.subject, request.binding(), now());
             let governing =
@@ -187,7 +187,12 @@ impl State {
     }
 
     /// Records `client`'s yes, if `id` is the open approval of this very call.
-    pub fn confirm(&self, id: &str, request: &Request, client: &str) -> Result<Option<Approval>> {
+    pub fn confirm(
+        &self,
+        id: &str,
+        request: &ApprovalRequest,
+        client: &str,
+    ) -> Result<Option<Approval>> {
         self.transact(|| {
             let binding = request.binding();
             let found = self.lookup(id)?.filter(|a| a.is_open() && a.binding == binding);
@@ -216,7 +221,11 @@ impl State {
     }
 
     /// Uses an approval up. Of all who try, in any process, one gets its payload.
-    pub fn spend(&self, id: &str, request: &Request) -> Result<Option<(Arguments, EntryId)>> {
+    pub fn spend(
+        &self,
+        id: &str,
+        request: &ApprovalRequest,
+    ) -> Result<Option<(Arguments, EntryId)>> {
         self.transact(|| {
             let binding = request.binding();
             let found =

@@ -16,7 +16,7 @@ use rusqlite::types::{FromSqlError, ValueRef};
 use rusqlite::{Connection, Row};
 use serde::de::DeserializeOwned;
 
-pub use approvals::{Approval, Approver, Hold, Request, Ruling, Selection, Status};
+pub use approvals::{Approval, ApprovalRequest, Approver, Hold, Ruling, Selection, Status};
 pub use audit::{Decision, EntryId, NewEntry, Outcome, Subject};
 pub use journal::Journal;
 pub use query::{Entry, Filter, Summary};

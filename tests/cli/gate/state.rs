@@ -56,6 +56,19 @@ fn only_the_user_can_read_the_state() {
 }
 
 #[test]
+fn an_idle_gate_erases_the_arguments_of_an_expired_call() {
+    let (_provider, sandbox) = reviewed();
+    let mut agent = Agent::of(&sandbox, "--approval-ttl 3");
+    agent.call("create_note", note("soon gone")).failed("held");
+    let is_erased = |_| {
+        std::thread::sleep(std::time::Duration::from_millis(200));
+        let kept = "SELECT count(payload) FROM approvals";
+        database(&sandbox).query_one(kept, [], |row| row.get(0)) == Ok(0)
+    };
+    assert!((0..300).any(is_erased));
+}
+
+#[test]
 fn a_database_of_format_1_stays_readable() {
     let sandbox = Sandbox::bare();
     sandbox.write(FILE, include_bytes!("state-v1.sqlite3"));

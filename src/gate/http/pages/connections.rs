@@ -18,9 +18,7 @@ use crate::gate::policy::Policy;
 use crate::gate::portal::connection_path;
 use crate::gate::state::{Decision, Subject};
 use crate::gate::{MethodName, Route, locked};
-use crate::signin::{
-    self, Answer, Attempt, Binding, Confirmed, Failure, Forgotten, Grant, Revoking,
-};
+use crate::signin::{self, Answer, Attempt, Binding, Confirmed, Failure, Forgotten, Grant};
 
 const ATTEMPT_LIFETIME: Duration = Duration::from_secs(15 * 60);
 const REFUSED: &str =
@@ -228,10 +226,10 @@ impl Account {
         };
         ensure!(since.elapsed() < ATTEMPT_LIFETIME, stray);
         let (policy, binding) = self.admitted()?;
-        let is_same = binding.as_ref() == Some(&attempt.binding);
+        let is_same = binding.as_ref() == Some(attempt.binding());
         ensure!(is_same, "the reviewed access has changed meanwhile; connect again");
-        let granted = attempt.conclude(&self.route.gate.client, &answer).await?;
-        self.keep(&policy, &attempt.binding, granted.grant).await
+        let granted = attempt.conclude(&answer).await?;
+        self.keep(&policy, attempt.binding(), granted.grant).await
     }
 
     /// Stores a credential, unless its server refuses it.
@@ -255,9 +253,9 @@ impl Account {
 
     async fn forget(&self) -> Result<Response> {
         let (user, Route { gate, name, .. }) = (&self.visit.person.user, &*self.route);
-        let (vault, revoking) = (&gate.settings.vault, Revoking::Through(&gate.client));
+        let (vault, client) = (&gate.settings.vault, Some(&gate.client));
         let forgotten =
-            vault.forget(&name.provider, Some(&name.method), Some(user), revoking).await?;
+            vault.forget(&name.provider, Some(&name.method), Some(user), client).await?;
         self.route.change_account(user);
         let mut done = "The gate no longer has your credential.".to_owned();
         for Forgotten { binding, revocation } in forgotten {

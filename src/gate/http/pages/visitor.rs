@@ -182,8 +182,7 @@ impl Pages {
                 }
             }
         };
-        let too_fast = |wait| Rejected::TooFast(person.user.clone(), wait);
-        self.server.rate.admit(&person.user, Instant::now()).map_err(too_fast)?;
+        self.server.rate.admit(&person.user, Instant::now())?;
 
         let form_token = visitors.derive(&["form", &person.user, session.as_deref().unwrap_or("")]);
         let body = timeout(READING_TIME, axum::body::to_bytes(body, MAX_FORM_BYTES)).await;

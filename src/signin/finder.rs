@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use super::client::Candidates;
 use super::exchange::{Exchange, Proof, resource};
 use super::record::Record;
-use super::vault::Held;
+use super::vault::Found;
 use super::{Binding, Failure, Grant, LOCAL_USER, StateKey, Vault};
 use crate::access::{Access, Credential, Environment, Given, Supplied, Variable};
 use crate::net::Client;
@@ -42,7 +42,7 @@ pub enum Origin {
 }
 
 pub struct Live {
-    pub origin: Origin,
+    origin: Origin,
     grant: Grant,
     /// Absent for a token that is kept nowhere.
     kept: Option<(Vault, Binding)>,
@@ -94,8 +94,7 @@ impl<'a> Finder<'a> {
                 let server = access.public_url(&supplied.fields).ok();
                 let resource =
                     server.and_then(|url| resource(&method, status.accepted_sign_in(), &url));
-                let (http, resource) = (self.client, resource.as_deref());
-                let exchange = Exchange { http, binding: &binding, resource };
+                let exchange = Exchange { http: self.client.clone(), binding, resource };
                 Ok(sign_in_as_client(&exchange, &Candidates::of(id, Some(secret))).await)
             }
         };
@@ -161,7 +160,7 @@ impl<'a> Finder<'a> {
         };
         if grant.renewal.is_none() {
             return Ok(match grant.is_live() {
-                true => Login::Live(Live { origin, grant, kept: None }.into()),
+                true => origin.live(grant, None),
                 false => origin.needs_sign_in(method, "has ended"),
             });
         }
@@ -184,29 +183,26 @@ async fn open(
     origin: Origin,
     (vault, binding): (Vault, Binding),
 ) -> Result<Login> {
-    Ok(match vault.held(client, &binding).await? {
-        Held::Live(grant) => {
-            Login::Live(Live { origin, grant: *grant, kept: Some((vault, binding)) }.into())
+    Ok(match vault.find(client, &binding).await? {
+        Found::Live(grant) => origin.live(*grant, Some((vault, binding))),
+        Found::Nothing => {
+            origin.needs_sign_in(method, "was for another endpoint, issuer or scopes")
         }
-        Held::Nothing => origin.needs_sign_in(method, "was for another endpoint, issuer or scopes"),
-        Held::Ended(None) => origin.needs_sign_in(method, "has ended"),
-        Held::Ended(Some(why)) if origin != Origin::Stored => {
+        Found::Ended(None) => origin.needs_sign_in(method, "has ended"),
+        Found::Ended(Some(why)) if origin != Origin::Stored => {
             let causes = "perhaps because the state folder was lost or the line is used elsewhere";
             origin.needs_sign_in(method, &format!("has ended ({why}), {causes}"))
         }
-        Held::Ended(Some(why)) => origin.needs_sign_in(method, &format!("has ended ({why})")),
-        Held::Outage(why) => Login::Outage(why),
+        Found::Ended(Some(why)) => origin.needs_sign_in(method, &format!("has ended ({why})")),
+        Found::Outage(why) => Login::Outage(why),
     })
 }
 
-async fn sign_in_as_client(exchange: &Exchange<'_>, clients: &Candidates) -> Login {
-    let Binding { provider, method, .. } = exchange.binding;
+async fn sign_in_as_client(exchange: &Exchange, clients: &Candidates) -> Login {
+    let Binding { provider, method, .. } = &exchange.binding;
     let variable = Variable::ClientSecret.name_for(provider, method);
     match exchange.redeem(clients, Proof::ClientCredentials).await {
-        Ok(granted) => {
-            let origin = Origin::Variable(variable);
-            Login::Live(Live { origin, grant: granted.grant, kept: None }.into())
-        }
+        Ok(granted) => Origin::Variable(variable).live(granted.grant, None),
         Err(Failure::Denied(why) | Failure::ClientDenied(why)) => {
             refused(&variable, &format!("and its client's ID were refused: {why}"))
         }
@@ -223,6 +219,10 @@ fn state_error(error: anyhow::Error) -> Login {
 }
 
 impl Origin {
+    fn live(self, grant: Grant, kept: Option<(Vault, Binding)>) -> Login {
+        Login::Live(Live { origin: self, grant, kept }.into())
+    }
+
     fn needs_sign_in(self, method: MethodEntry, why: &str) -> Login {
         let message = match &self {
             Self::Stored => format!("your stored sign-in {why}; run `{}`", method.command("login")),
