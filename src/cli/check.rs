@@ -92,8 +92,7 @@ impl Args {
 
     /// The methods of `entry` whose servers are looked at.
     fn select<'a>(&self, context: &Context, entry: &'a Entry) -> Result<Selection<'a>> {
-        let entries = std::slice::from_ref(entry);
-        let mut selection = Selection::of(context, entries, &self.slugs, self.method.as_ref())?;
+        let mut selection = Selection::of(context, entry, &self.slugs, self.method.as_ref())?;
         let kind = |method: &MethodEntry| match Address::of(method) {
             Some(Address::Command { .. }) => Servers::Local,
             _ => Servers::Remote,

@@ -28,6 +28,8 @@ pub struct Args {
     offline: bool,
 }
 
+const NO_URL: &str = "it has no fixed URL, and a pasted command is never run";
+
 /// `None` for a server that has no URL to ask.
 type Outcome = Option<Result<Probe, Refusal>>;
 
@@ -79,11 +81,7 @@ impl Args {
             show_source(out, server);
             match outcome {
                 Some(Ok(probe)) => show(out, probe),
-                None if !self.offline => field(
-                    out,
-                    "Not probed",
-                    "it has no fixed URL, and a pasted command is never run",
-                ),
+                None if !self.offline => field(out, "Not probed", NO_URL),
                 _ => {}
             }
         }
@@ -196,19 +194,15 @@ fn show_sign_in(out: &Console, sign_in: &SignIn) {
     field(out, "  authorize", &issuer.authorization_endpoint);
     field(out, "  token", &issuer.token_endpoint);
     field(out, "Registration", &issuer.registration_in_words());
-    let scopes = match (sign_in.challenge_scopes.join(" "), sign_in.resource_scopes.join(" ")) {
-        (challenge, resource) if challenge.is_empty() && resource.is_empty() => {
-            "none advertised".to_owned()
-        }
-        (challenge, resource) if challenge.is_empty() => {
-            format!("{resource} (from the resource metadata)")
-        }
-        (challenge, resource) if resource.is_empty() || resource == challenge => {
+    let (challenge, resource) =
+        (sign_in.challenge_scopes.join(" "), sign_in.resource_scopes.join(" "));
+    let scopes = match (&*challenge, &*resource) {
+        ("", "") => "none advertised".to_owned(),
+        ("", _) => format!("{resource} (from the resource metadata)"),
+        _ if resource.is_empty() || resource == challenge => {
             format!("{challenge} (from the challenge)")
         }
-        (challenge, resource) => {
-            format!("{challenge} (from the challenge; the resource lists {resource})")
-        }
+        _ => format!("{challenge} (from the challenge; the resource lists {resource})"),
     };
     field(out, "Scopes", &scopes);
 }

@@ -1,6 +1,9 @@
+use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::mpsc;
+use std::thread;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use serde::Serialize;
 
 use super::console::BOLD;
@@ -11,8 +14,8 @@ use super::{Context, Exit, inputs};
 use crate::change::Outline;
 use crate::finding::{self, Finding};
 use crate::model::{MethodKey, Slug, ToolList, ToolSource};
-use crate::store::{Batch, Entry, MethodEntry};
-use crate::watch::{self, Coverage, Look, Round, Watch};
+use crate::store::{Batch, Entry, Staging};
+use crate::watch::{self, Coverage, Round, Watch};
 use crate::{diff, text};
 
 /// Observe the servers again, and record what changed
@@ -41,28 +44,27 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (lock, out) = (context.lock()?, &context.out);
         let (catalog, staging) = (context.open(&lock, &self.slugs)?, lock.staging());
-        let refresh = async |watch: &Watch<'_>, entry: Entry| {
-            let entries = [entry];
-            let selection = Selection::of(context, &entries, &self.slugs, self.method.as_ref())?;
-            let mut round = match &self.tools {
-                Some(file) => {
-                    let method = selection.only("`--tools`")?;
-                    let list = ToolList { instructions: None, tools: inputs::saved_tools(file)? };
-                    Round::of(method, list, ToolSource::SavedList, &watch.today)
-                }
-                None => selection.round(watch, &self.connecting).await?,
-            };
-            let mut batch = Batch::default();
-            round.record(&mut batch);
-            staging.add(batch)?;
-            let news = round.looks.iter().filter(|(_, look)| look.is_news());
-            let changed: Vec<_> = news.map(|(method, look)| Changed::of(*method, look)).collect();
-            anyhow::Ok((changed, round.failures().collect::<Vec<_>>(), round.coverage()))
+        // Recording takes longer than asking, so it has a thread of its own.
+        let (queue, answered) = mpsc::sync_channel(4);
+        let args = &self;
+        let look = async move |watch: &Watch<'_>, entry: Entry| {
+            let round = args.look(context, watch, &entry).await?.detached();
+            queue.send((entry, round)).map_err(|_| anyhow!("the recording has stopped"))
         };
-        let visited = watching::visit(context, &catalog, &self.connecting, refresh)?;
+        let (visited, recorded) = thread::scope(|scope| {
+            let recorder = scope.spawn(|| {
+                let each = answered.into_iter().map(|(entry, round): (Entry, _)| {
+                    (entry.slug.clone(), record(Round::attached(&entry, round), &staging))
+                });
+                each.collect::<BTreeMap<_, _>>()
+            });
+            (watching::visit(context, &catalog, &self.connecting, look), recorder.join())
+        });
+        let (visited, recorded) = (visited?, recorded.expect("a panic ends the command"));
         let mut findings: Vec<_> = visited.load_errors().cloned().collect();
+        visited.entries.into_iter().collect::<Result<()>>()?;
         let (mut changed, mut coverage) = (Vec::new(), Coverage::default());
-        for refreshed in visited.entries {
+        for refreshed in recorded.into_values() {
             let (own, failures, seen) = refreshed?;
             changed.extend(own);
             findings.extend(failures);
@@ -91,6 +93,30 @@ impl Args {
         out.json(|| Report { changed, observed: coverage, findings: &findings });
         Ok(if findings.iter().any(Finding::fails) { Exit::Findings } else { exit })
     }
+
+    async fn look<'a>(
+        &self,
+        context: &Context,
+        watch: &Watch<'_>,
+        entry: &'a Entry,
+    ) -> Result<Round<'a>> {
+        let selection = Selection::of(context, entry, &self.slugs, self.method.as_ref())?;
+        let Some(file) = &self.tools else { return selection.round(watch, &self.connecting).await };
+        let method = selection.only("`--tools`")?;
+        let list = ToolList { instructions: None, tools: inputs::saved_tools(file)? };
+        Ok(Round::of(method, list, ToolSource::SavedList, &watch.today))
+    }
+}
+
+/// Stages what is new, and says what changed, what failed and how much was seen.
+fn record(mut round: Round, staging: &Staging) -> Result<(Vec<Changed>, Vec<Finding>, Coverage)> {
+    staging.add(round.record())?;
+    let changed = round.looks.iter().filter(|(_, look)| look.is_news()).map(|(method, look)| {
+        let news = diff::news(*method, look.observation.as_ref(), look.inventory.as_ref());
+        let (provider, method) = (method.slug().clone(), method.key.clone());
+        Changed { provider, method, changes: Outline::headlines(&news) }
+    });
+    Ok((changed.collect(), round.failures().collect(), round.coverage()))
 }
 
 #[derive(Serialize)]
@@ -105,12 +131,4 @@ struct Changed {
     provider: Slug,
     method: MethodKey,
     changes: Vec<String>,
-}
-
-impl Changed {
-    fn of(method: MethodEntry, look: &Look) -> Self {
-        let news = diff::news(method, look.observation.as_ref(), look.inventory.as_ref());
-        let (provider, method) = (method.slug().clone(), method.key.clone());
-        Self { provider, method, changes: Outline::headlines(&news) }
-    }
 }

@@ -64,9 +64,7 @@ impl Args {
         let (lock, out) = (context.lock()?, &context.out);
         let (catalog, mut methods) = (context.open(&lock, &self.slugs)?, Vec::new());
         for entry in catalog.entries.iter().filter_map(|slug| catalog.load_entry(slug).0.ok()) {
-            let entries = [entry];
-            for method in
-                Selection::of(context, &entries, &self.slugs, self.method.as_ref())?.methods
+            for method in Selection::of(context, &entry, &self.slugs, self.method.as_ref())?.methods
             {
                 let packages = Package::all_of(&method);
                 // A package may float on purpose, so it is pinned only when its provider is named.
@@ -175,10 +173,9 @@ fn list_tools(
             Ok(list) => list,
             Err(why) => return Ok(Err(why.to_string())),
         };
-    let (count, mut batch) = (list.tools.len(), Batch::default());
+    let count = list.tools.len();
     let mut round = Round::of(method, list, ToolSource::Command, &context.today());
-    round.record(&mut batch);
-    lock.commit(batch)?;
+    lock.commit(round.record())?;
     Ok(round.gaps().next().map_or(Ok(count), |(.., why)| Err(why.to_owned())))
 }
 

@@ -19,17 +19,16 @@ pub struct Selection<'a> {
 }
 
 impl<'a> Selection<'a> {
-    /// The tool methods of `entries`, which were loaded for `slugs`, or the one that `key` names.
+    /// The tool methods of `entry`, which was loaded for `slugs`, or the one that `key` names.
     pub fn of(
         context: &Context,
-        entries: &'a [Entry],
+        entry: &'a Entry,
         slugs: &[Slug],
         key: Option<&MethodKey>,
     ) -> Result<Self> {
-        let entries = entries.iter();
-        let methods: Vec<_> = match key {
-            Some(_) => entries.map(|entry| context.method(entry, key)).collect::<Result<_>>()?,
-            None => entries.flat_map(Entry::tool_methods).collect(),
+        let methods = match key {
+            Some(_) => vec![context.method(entry, key)?],
+            None => entry.tool_methods().collect(),
         };
         Ok(Self { is_named: slugs.len() == 1 && methods.len() == 1, methods })
     }

@@ -41,8 +41,10 @@ fn tool_news(notes: &mut Notes, before: &MethodStatus, listed: &Inventory) {
     let (old, now) = (&before.tools, tools::index(&listed.tools));
     let differs = |name: &&str| {
         old.get(name).is_none_or(|old| {
-            !tools::diff::between(old.definition, now[name].definition).is_empty()
-                || old.fingerprint != now[name].fingerprint
+            let new = &now[name];
+            old.fingerprint != new.fingerprint
+                || (old.definition != new.definition
+                    && !tools::diff::between(old.definition, new.definition).is_empty())
         })
     };
     let (changed, new): (Vec<_>, Vec<_>) =

@@ -16,7 +16,7 @@ pub(super) const MAX_REFUSAL_BYTES: usize = 512 << 10;
 
 /// How servers say "sign in" when they do not say 401.
 const CREDENTIAL_WORDS: &str = "unauthori,authenticat,authorization,auth required,credential,bearer,\
-    api key,api_key,api-key,apikey,method key,api token,method token,auth token,invalid token,\
+    api key,api_key,api-key,apikey,access key,api token,access token,auth token,invalid token,\
     invalid_token,missing token,no token,expired token,token required,token is,login,log in,\
     logged in,sign in,forbidden,denied";
 
@@ -91,11 +91,9 @@ impl Rejection {
             return true;
         }
         let complaint = self.complaint();
-        let says_so = CREDENTIAL_WORDS.split(',').any(|words| complaint.contains(words))
-            || self
-                .error
-                .as_ref()
-                .is_some_and(|error| error["code"] == 401 || error["code"] == 403);
+        let code = self.error.as_ref().and_then(|error| error["code"].as_i64());
+        let says_so = matches!(code, Some(401 | 403))
+            || CREDENTIAL_WORDS.split(',').any(|words| complaint.contains(words));
         let is_filter = FILTER_WORDS.iter().any(|words| complaint.contains(words));
         match self.status {
             _ if self.outage || self.web_page => false,

@@ -178,27 +178,23 @@ impl Http {
         inbox: &Arc<Inbox>,
     ) -> Result<Message, Failure> {
         loop {
-            let interruption =
-                match events.next().await.map(|event| Some(Message::read(event?.data))) {
-                    Ok(Some(Ok(message))) => {
-                        let is_unaddressed_error = message.id.is_none() && message.error.is_some();
-                        if message.answered() == Some(id) || is_unaddressed_error {
-                            return Ok(message);
-                        }
-                        inbox.accept(message, &Wire::Streamable(self.clone()));
-                        continue;
+            let next = events.next().await.map(|event| Some(Message::read(event?.data)));
+            let interruption = match next {
+                Ok(Some(Ok(message))) => {
+                    let is_unaddressed_error = message.id.is_none() && message.error.is_some();
+                    if message.answered() == Some(id) || is_unaddressed_error {
+                        return Ok(message);
                     }
-                    Ok(Some(Err(cut_off))) if events.has_ended() => cut_off.into(),
-                    Ok(Some(Err(unreadable))) if unreadable.is_response => {
-                        return Err(unreadable.into());
-                    }
-                    Ok(Some(Err(_))) => continue,
-                    Ok(None) => {
-                        Failure::Broken("its event stream ended without an answer".to_owned())
-                    }
-                    Err(error @ net::Error::Broken(_)) => error.into(),
-                    Err(error) => return Err(error.into()),
-                };
+                    inbox.accept(message, &Wire::Streamable(self.clone()));
+                    continue;
+                }
+                Ok(Some(Err(cut_off))) if events.has_ended() => cut_off.into(),
+                Ok(Some(Err(broken))) if broken.is_response => return Err(broken.into()),
+                Ok(Some(Err(_))) => continue,
+                Ok(None) => Failure::Broken("its event stream ended without an answer".to_owned()),
+                Err(error @ net::Error::Broken(_)) => error.into(),
+                Err(error) => return Err(error.into()),
+            };
             events = self.resume(&events).await?.ok_or(interruption)?;
         }
     }

@@ -5,7 +5,7 @@
 
 use std::collections::HashSet;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::time::Instant;
 
 use super::message::METHOD_NOT_FOUND;
@@ -25,8 +25,8 @@ const MAX_NAMES: usize = 1_000;
 
 /// Part of a list. It can be shown, but never recorded: the rest would pass for removed.
 pub struct Incomplete {
-    /// The first tools, with nothing but their names.
-    pub seen: Vec<Value>,
+    /// The names of the first tools.
+    pub seen: Vec<String>,
     pub failure: Failure,
 }
 
@@ -48,9 +48,7 @@ impl Session {
         };
         listed.map_err(|failure| {
             let names = pages.tools.iter().filter_map(|tool| Object::of(tool)?.read("name"));
-            let seen = names
-                .take(MAX_NAMES)
-                .map(|name: String| json!({"name": text::shorten(&name, 200)}));
+            let seen = names.take(MAX_NAMES).map(|name: String| text::shorten(&name, 200).into());
             Incomplete { seen: seen.collect(), failure }
         })
     }

@@ -1,6 +1,5 @@
 //! Asks one server, without credentials, what it needs.
 
-use serde_json::Value;
 use url::Url;
 
 use crate::access::Endpoint;
@@ -38,8 +37,8 @@ pub enum Tools {
     Gone(String),
     /// The command does not start.
     Crashed(String),
-    /// What came before the list broke off, and why it did.
-    Incomplete(Vec<Value>, String),
+    /// The names that came before the list broke off, and why it did.
+    Incomplete(Vec<String>, String),
 }
 
 /// Fails only when the guard refuses the server's own address. It keeps to any `known_issuer`,
@@ -123,29 +122,24 @@ async fn read_offer(session: &mut Session) -> Result<ToolList, Incomplete> {
     Ok(ToolList { instructions: session.instructions.clone(), tools: tools? })
 }
 
-fn is_gone(failure: &Failure, session: &Session) -> bool {
-    // Once a session has begun, a 404 says only that the session has ended.
-    failure.status() == Some(410)
-        || (failure.status() == Some(404) && session.era.is_none())
-        || matches!(failure, Failure::Net(net::Error::NoSuchName))
-}
-
 fn tools_of(listing: Result<ToolList, Incomplete>, session: &Session) -> Tools {
-    match listing {
-        Ok(list) => Tools::Listed(list),
-        Err(Incomplete { failure: Failure::Crashed(why), .. }) => Tools::Crashed(why),
-        Err(Incomplete { failure, .. }) if failure.wants_credentials() => {
-            Tools::Locked(match failure.rejection().and_then(challenge::insufficient_scope) {
-                Some(wanted) => {
-                    format!("insufficient_scope, and it asks for: {}", wanted.join(" "))
-                }
-                None => failure.to_string(),
-            })
+    let Incomplete { seen, failure } = match listing {
+        Ok(list) => return Tools::Listed(list),
+        Err(incomplete) => incomplete,
+    };
+    let why = failure.to_string();
+    match (&failure, failure.status()) {
+        (Failure::Crashed(_), _) => Tools::Crashed(why),
+        (Failure::Rejected(rejection), _) if rejection.wants_credentials() => {
+            let wanted = challenge::insufficient_scope(rejection).map(|scopes| scopes.join(" "));
+            Tools::Locked(
+                wanted.map_or(why, |it| format!("insufficient_scope, and it asks for: {it}")),
+            )
         }
-        Err(Incomplete { failure, .. }) if is_gone(&failure, session) => {
-            Tools::Gone(failure.to_string())
-        }
-        Err(Incomplete { seen, failure }) => Tools::Incomplete(seen, failure.to_string()),
+        (Failure::Net(net::Error::NoSuchName), _) | (_, Some(410)) => Tools::Gone(why),
+        // Once a session has begun, a 404 says only that the session has ended.
+        (_, Some(404)) if session.era.is_none() => Tools::Gone(why),
+        _ => Tools::Incomplete(seen, why),
     }
 }
 
@@ -163,12 +157,12 @@ impl Tools {
 impl Probe {
     /// The tools that a client would offer, as far as they were seen.
     pub fn tool_names(&self) -> Vec<&str> {
-        let seen = match &self.tools {
-            Tools::Listed(ToolList { tools, .. }) | Tools::Incomplete(tools, _) => tools.as_slice(),
-            Tools::Locked(_) | Tools::Gone(_) | Tools::Crashed(_) => &[],
-        };
-        let is_dropped = |name: &str| self.dropped.iter().any(|(dropped, _)| dropped == name);
-        seen.iter().map(tools::name).filter(|name| !is_dropped(name)).collect()
+        let is_kept = |name: &&str| self.dropped.iter().all(|(dropped, _)| dropped != name);
+        match &self.tools {
+            Tools::Listed(list) => list.tools.iter().map(tools::name).filter(is_kept).collect(),
+            Tools::Incomplete(names, _) => names.iter().map(String::as_str).collect(),
+            Tools::Locked(_) | Tools::Gone(_) | Tools::Crashed(_) => Vec::new(),
+        }
     }
 
     /// What to record for a draft, which has the address that the probe was redirected to.

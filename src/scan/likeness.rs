@@ -52,11 +52,11 @@ impl Likeness {
             (Endpoint::Url(url), _) => remote(url.as_str(), entry, server, method, access),
             (Endpoint::Template(template), _) => remote(template, entry, server, method, access),
         };
-        related.or_else(|| {
-            let is_namesake =
-                entry.name.as_ref().is_some_and(|name| name.eq_ignore_ascii_case(method.slug()));
-            is_namesake.then(|| Self::elsewhere(Distance::Name, access))
-        })
+        let namesake = entry.name.as_ref().filter(|name| name.eq_ignore_ascii_case(method.slug()));
+        let mut likeness =
+            related.or_else(|| namesake.map(|_| Self::elsewhere(Distance::Name, access)))?;
+        likeness.differences.extend(listed("it also has", entry.unread.iter().copied()));
+        Some(likeness)
     }
 
     fn elsewhere(distance: Distance, access: &Access) -> Self {

@@ -7,8 +7,8 @@ use super::needs::{self, has_secret_url};
 use super::pasted::{Endpoint, Server};
 use crate::brand;
 use crate::model::{
-    Auth, AuthMode, Brand, Category, Logo, Method, Provider, Research, SignIn, Slug, Status, Tier,
-    UrlPattern, fill_slots,
+    Auth, AuthMode, Brand, Category, Logo, Method, Ownership, Provider, Research, SignIn, Slug,
+    Status, Tier, UrlPattern, fill_slots,
 };
 use crate::render::{markdown, stored};
 use crate::store::{Batch, paths};
@@ -56,50 +56,56 @@ impl Draft<'_> {
         let Self { product, name, .. } = self;
         // Guidance is Markdown, and the name may be a stranger's text.
         let vendor = markdown::escape(name);
-        let mut keys = match auth {
-            Auth::Oauth => {
-                let issuer = sign_in.and_then(|sign_in| sign_in.issuer.as_ref());
-                let registers = issuer.is_none_or(|issuer| !issuer.registration().is_empty());
-                json!({
-                    "key": if registers { "mcp-oauth" } else { "mcp-own-oauth" },
-                    "label": format!("Sign in with {name}"),
-                    "ownership_modes": (!registers).then_some(["customer"]),
-                    "scopes": sign_in.map(SignIn::suggested_scopes).filter(|s| !s.is_empty()),
-                    "when_to_use": format!("Sign in to {name} in the browser."),
-                    "guidance": match registers {
-                        true => format!("Sign in to {vendor}, and approve the access that {product} asks for."),
-                        false => format!("Register an OAuth client for {product} with {vendor}, then enter its ID and secret."),
-                    },
-                })
-            }
-            Auth::ApiKey => json!({
-                "key": "mcp-api-key",
-                "label": "Use an API key",
-                "when_to_use": format!("Connect with an API key from {name}."),
-                "guidance": format!("Create a key in {vendor} that only {product} will use, and paste it here."),
-                "credential_fields": [{
-                    "key": "authorization",
-                    "label": format!("{name} API key"),
-                    "placeholder": "Paste the key",
-                    "help": "Give the key only the permissions that your agents need.",
-                }],
-            }),
-            Auth::None if has_secret_url(server) => json!({
-                "key": "generated-url",
-                "label": "Paste your MCP URL",
-                "when_to_use": format!("Connect with the URL that {name} generates for you."),
-                "guidance": format!("Create an MCP server in {vendor} and paste its whole URL. Treat that URL as a password."),
-            }),
-            Auth::None => json!({
-                "key": "public-mcp",
-                "label": "Connect without signing in",
-                "when_to_use": format!("Use {name} without an account."),
-                "guidance": format!("{vendor} needs no credentials."),
-            }),
+        let issuer = sign_in.and_then(|sign_in| sign_in.issuer.as_ref());
+        let needs_own_client = issuer.is_some_and(|issuer| issuer.registration().is_empty());
+        let (key, label, when_to_use, guidance) = match auth {
+            Auth::Oauth => (
+                if needs_own_client { "mcp-own-oauth" } else { "mcp-oauth" },
+                format!("Sign in with {name}"),
+                format!("Sign in to {name} in the browser."),
+                match needs_own_client {
+                    true => format!(
+                        "Register an OAuth client for {product} with {vendor}, then enter its ID and secret."
+                    ),
+                    false => format!(
+                        "Sign in to {vendor}, and approve the access that {product} asks for."
+                    ),
+                },
+            ),
+            Auth::ApiKey => (
+                "mcp-api-key",
+                "Use an API key".to_owned(),
+                format!("Connect with an API key from {name}."),
+                format!(
+                    "Create a key in {vendor} that only {product} will use, and paste it here."
+                ),
+            ),
+            Auth::None if has_secret_url(server) => (
+                "generated-url",
+                "Paste your MCP URL".to_owned(),
+                format!("Connect with the URL that {name} generates for you."),
+                format!(
+                    "Create an MCP server in {vendor} and paste its whole URL. Treat that URL as a password."
+                ),
+            ),
+            Auth::None => (
+                "public-mcp",
+                "Connect without signing in".to_owned(),
+                format!("Use {name} without an account."),
+                format!("{vendor} needs no credentials."),
+            ),
         };
-        keys["auth"] = json!(auth);
-        keys["risk_tier"] = json!(self.tier);
-        let mut method = serde_json::from_value(keys).expect("these are a method's keys");
+        let required = json!({"key": key, "auth": auth, "risk_tier": self.tier});
+        let bare = serde_json::from_value(required).expect("a method needs no other keys");
+        let mut method = Method { label: Some(label), when_to_use, guidance, ..bare };
+        if auth == Auth::Oauth {
+            method.ownership_modes = needs_own_client.then(|| vec![Ownership::Customer]);
+            method.scopes =
+                sign_in.map(SignIn::suggested_scopes).filter(|all| !all.is_empty()).map(Vec::from);
+        } else if auth == Auth::ApiKey {
+            let field = needs::key_field("authorization".to_owned(), format!("{name} API key"));
+            method.credential_fields = Some(vec![field]);
+        }
         needs::add(&mut method, server);
         method
     }

@@ -42,20 +42,11 @@ pub fn new_entry(
         stored::research(batch, slug, &row)?;
     }
     match (logo, store.has(&paths::brand(slug))) {
-        (Some(logo), has_brand) => {
-            let brand = Brand::new(logo);
-            let same = store
-                .neighbour(slug.clone())
-                .brand
-                .is_some_and(|old| old.light.sha256 == brand.light.sha256);
-            ensure!(
-                !has_brand || same,
-                "`{slug}` has a brand already; leave out `--logo`, and use `catalog brand add`"
-            );
-            if !has_brand {
-                stored::brand(batch, slug, &brand)?;
-            }
-        }
+        (Some(logo), false) => stored::brand(batch, slug, &Brand::new(logo))?,
+        (Some(logo), true) => ensure!(
+            store.neighbour(slug.clone()).brand.is_some_and(|old| old.light.sha256 == logo.sha256),
+            "`{slug}` has a brand already; leave out `--logo`, and use `catalog brand add`"
+        ),
         (None, false) if config.has_store() => {
             draft::placeholder_brand(batch, slug, &provider.name)?
         }
@@ -110,11 +101,8 @@ pub fn declare_feature(
 ) -> Result<()> {
     if !config.features.iter().any(|known| known == key) {
         let features: Vec<_> = config.features.iter().map(String::as_str).chain([key]).collect();
-        batch.edit(
-            store,
-            config,
-            toml_style::set(&config.text, None, "features", &json!(features)),
-        )?;
+        let text = toml_style::set(&config.text, None, "features", &json!(features));
+        batch.edit(store, config, text)?;
     }
     Ok(())
 }
@@ -148,12 +136,8 @@ pub fn add_method(
     let provider = provider.with_defaults();
 
     if let Some(row) = &entry.research {
-        let mut text = toml_style::set(
-            &row.text,
-            None,
-            "risk_tier",
-            &json!(row.risk_tier.max(method.risk_tier)),
-        );
+        let tier = json!(row.risk_tier.max(method.risk_tier));
+        let mut text = toml_style::set(&row.text, None, "risk_tier", &tier);
         if AuthMode::of(&provider.methods) == AuthMode::DcrOrApiKey
             && row.auth_mode != AuthMode::ProviderApproval
         {
@@ -178,6 +162,5 @@ pub fn add_method(
     if let Some(pattern) = pattern.filter(|pattern| !is_covered(pattern)) {
         text = toml_style::push(&text, "url_patterns", &pattern);
     }
-    batch.edit(store, file, text)?;
-    Ok(())
+    batch.edit(store, file, text)
 }

@@ -81,16 +81,15 @@ pub fn add(method: &mut Method, server: &Server) {
     }
 }
 
+pub fn key_field(key: String, label: String) -> Field {
+    let placeholder = Some("Paste the key".to_owned());
+    let help = Some("Give the key only the permissions that your agents need.".to_owned());
+    Field { key, label, placeholder, help, ..Field::default() }
+}
+
 fn further_key(key: Key) -> Field {
-    Field {
-        key: field_key(&key.name),
-        label: key.name.clone(),
-        required: key.is_optional.then_some(false),
-        placeholder: Some("Paste the key".to_owned()),
-        help: Some("Give the key only the permissions that your agents need.".to_owned()),
-        placement: Some(placement(key)),
-        ..Field::default()
-    }
+    let field = key_field(field_key(&key.name), key.name.clone());
+    Field { required: key.is_optional.then_some(false), placement: Some(placement(key)), ..field }
 }
 
 fn blank(Blank { key, default, example }: &Blank) -> Field {

@@ -18,6 +18,9 @@ pub struct Round<'a> {
     pub warnings: Vec<String>,
 }
 
+/// A round that names its methods by position, so that it can go along with their entry.
+pub struct Detached(Vec<(usize, Look)>, Vec<String>);
+
 /// How much one or more rounds saw. It is the `observed` key of the JSON formats.
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -50,6 +53,16 @@ impl<'a> Round<'a> {
         let mut look = Look::default();
         look.take(method, Tools::Listed(list), source, today);
         Self { looks: vec![(method, look)], warnings: Vec::new() }
+    }
+
+    pub fn detached(self) -> Detached {
+        let looks = self.looks.into_iter().map(|(method, look)| (method.index, look));
+        Detached(looks.collect(), self.warnings)
+    }
+
+    pub fn attached(entry: &'a Entry, Detached(looks, warnings): Detached) -> Self {
+        let methods: Vec<_> = entry.methods().collect();
+        Self { looks: looks.into_iter().map(|(at, look)| (methods[at], look)).collect(), warnings }
     }
 
     /// Each method that was not seen whole, with the gravest reason.
@@ -100,29 +113,32 @@ impl<'a> Round<'a> {
         live
     }
 
-    /// Adds the records that changed to `batch`. One that cannot be stored counts as not seen.
-    pub fn record(&mut self, batch: &mut Batch) {
+    /// The records that changed. One that cannot be stored counts as not seen.
+    pub fn record(&mut self) -> Batch {
+        let mut batch = Batch::default();
         for (method, look) in &mut self.looks {
             let (slug, key) = (method.slug(), &method.key);
-            if let Some(Err(why)) =
-                look.observation.as_ref().map(|seen| stored::observation(batch, slug, key, seen))
+            if let Some(Err(why)) = look
+                .observation
+                .as_ref()
+                .map(|seen| stored::observation(&mut batch, slug, key, seen))
             {
                 (look.observation, look.saw_metadata) = (None, false);
                 look.miss(Gap::Outage, format!("{why:#}"));
             }
             if let Some(Err(why)) =
-                look.inventory.as_ref().map(|seen| stored::inventory(batch, slug, key, seen))
+                look.inventory.as_ref().map(|seen| stored::inventory(&mut batch, slug, key, seen))
             {
                 (look.inventory, look.saw_tools) = (None, false);
                 look.miss(Gap::Outage, format!("{why:#}"));
             }
         }
+        batch
     }
 
     /// Every record that was seen, changed or not, so that one that is absent was not seen.
     pub fn seen_records(&mut self, store: &Store) -> std::io::Result<Batch> {
-        let mut batch = Batch::default();
-        self.record(&mut batch);
+        let mut batch = self.record();
         for (method, look) in &self.looks {
             let unchanged = [
                 (paths::OBSERVATION, look.saw_metadata && look.observation.is_none()),

@@ -1,8 +1,5 @@
 //! Turns what a round did not see into findings, so that no run passes without having looked.
 
-use std::cell::LazyCell;
-use std::collections::BTreeMap;
-
 use clap::ValueEnum;
 
 use super::{Gap, Look, Round};
@@ -10,7 +7,7 @@ use crate::access::{Access, Address, Credential, Environment, Placement, Variabl
 use crate::finding::{Code, Finding, Level};
 use crate::model::{Auth, Availability, Slug};
 use crate::signin::command_for_ci;
-use crate::store::{Catalog, MethodEntry};
+use crate::store::{Catalog, MethodEntry, paths};
 use crate::text;
 
 /// Whose run it is. The scheduled job is the one that everybody else relies on.
@@ -113,36 +110,38 @@ pub(super) fn at_address(method: MethodEntry, code: Code, message: &str) -> Find
 
 /// A finding for each variable that is named like a method's own, and belongs to none.
 pub fn stray_variables(environment: &Environment, catalog: &Catalog<Slug>) -> Vec<Finding> {
-    let keys = LazyCell::new(|| {
-        let keys = catalog.visit(|entry| {
-            let keys: Vec<_> = entry.tool_methods().map(|method| method.key.clone()).collect();
-            (entry.slug, keys)
-        });
-        BTreeMap::from_iter(keys.entries)
-    });
-    let mut findings = Vec::new();
-    for &variable in Variable::value_variants() {
-        let prefix = format!("{variable}_");
-        let mut given = environment.names().filter(|name| name.starts_with(&prefix)).peekable();
-        if given.peek().is_none() {
-            continue;
-        }
-        let methods = keys.iter().flat_map(|(slug, keys)| keys.iter().map(move |key| (slug, key)));
-        let known: Vec<_> = methods.map(|(slug, key)| variable.name_for(slug, key)).collect();
-        // Nothing can be said of the methods of a provider that was not loaded.
-        let unloaded = catalog.store.slugs().0.into_iter().filter(|slug| !keys.contains_key(slug));
-        let theirs: Vec<_> = unloaded.map(|s| format!("{prefix}{}__", s.as_variable())).collect();
-        for name in given {
-            if known.iter().any(|own| own == name) || theirs.iter().any(|p| name.starts_with(p)) {
-                continue;
+    let prefixes: Vec<_> = Variable::value_variants().iter().map(|it| format!("{it}_")).collect();
+    let is_specific = |name: &&str| prefixes.iter().any(|prefix| name.starts_with(prefix));
+    let given: Vec<_> = environment.names().filter(is_specific).collect();
+    if given.is_empty() {
+        return Vec::new();
+    }
+    // Nothing can be said of the methods of a provider that is not loaded.
+    let (mut known, mut unloaded) = (Vec::new(), Vec::new());
+    for slug in catalog.store.slugs().0 {
+        let is_named = catalog.entries.binary_search(&slug).is_ok();
+        match is_named.then(|| catalog.store.provider(&slug)).flatten() {
+            Some(provider) => {
+                for method in provider.methods.iter().filter(|method| method.gives_tools()) {
+                    let variables = Variable::value_variants().iter();
+                    known.extend(variables.map(|it| it.name_for(&slug, &method.key)));
+                }
             }
-            let finding =
-                Finding::new(Code::VariableUnmatched, format!("{name} matches no method"));
-            findings.push(match text::closest(name, known.iter().map(String::as_str)) {
-                Some(nearest) => finding.help(format!("the nearest name is {nearest}")),
-                None => finding,
-            });
+            None if is_named && !catalog.store.has(&paths::provider(&slug)) => {}
+            None => {
+                unloaded.extend(prefixes.iter().map(|p| format!("{p}{}__", slug.as_variable())))
+            }
         }
     }
-    findings
+    let is_stray = |name: &&str| {
+        !known.iter().any(|own| own == name) && !unloaded.iter().any(|it| name.starts_with(it))
+    };
+    let finding = |name: &str| {
+        let finding = Finding::new(Code::VariableUnmatched, format!("{name} matches no method"));
+        match text::closest(name, known.iter().map(String::as_str)) {
+            Some(nearest) => finding.help(format!("the nearest name is {nearest}")),
+            None => finding,
+        }
+    };
+    given.into_iter().filter(is_stray).map(finding).collect()
 }

@@ -128,6 +128,8 @@ fn odd_challenges_still_lead_to_the_issuer() {
     assert_eq!(challenged(to_sign_in), "oauth challenge-status");
     assert_eq!(challenged(|r| r.error(200, 401, "No")), "oauth challenge-status");
     assert_eq!(challenged(|r| r.error(200, -32000, "Missing API key")), "oauth challenge-status");
+    assert_eq!(challenged(|r| r.error(200, -32000, "No access key")), "oauth challenge-status");
+    assert_eq!(challenged(|r| r.error(200, -32000, "Bad access token")), "oauth challenge-status");
 }
 
 #[test]

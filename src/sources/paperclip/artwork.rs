@@ -1,7 +1,6 @@
 //! The brands of a Paperclip checkout: its manifest's rows, and the files that they name.
 
 use std::collections::BTreeSet;
-use std::io::ErrorKind;
 
 use anyhow::{Context, Result};
 
@@ -12,7 +11,7 @@ use crate::sources::Import;
 use crate::store::{Batch, Store, paths};
 use crate::targets::paperclip::rows::BrandRow;
 use crate::targets::paperclip::{ARTWORK, MANIFEST};
-use crate::{json, text};
+use crate::text;
 
 fn asset_name(url: &str) -> Option<ArtworkName> {
     url.strip_prefix(ARTWORK_URL)?.parse().ok()
@@ -20,11 +19,7 @@ fn asset_name(url: &str) -> Option<ArtworkName> {
 
 /// Declares the asset, and copies it if it is there.
 fn logo(source: &Store, slug: &Slug, file: ArtworkName, batch: &mut Batch) -> Result<Logo> {
-    let path = format!("{ARTWORK}/{file}");
-    let bytes = match source.read(&path, json::MAX_BYTES) {
-        Err(error) if error.kind() == ErrorKind::NotFound => None,
-        bytes => Some(bytes.with_context(|| format!("cannot read {path}"))?),
-    };
+    let bytes = super::bytes(source, &format!("{ARTWORK}/{file}"))?;
     let logo = Logo::new(file, bytes.as_deref());
     batch.writes.extend(bytes.map(|bytes| (paths::artwork(slug, &logo.file), bytes)));
     Ok(logo)
@@ -80,17 +75,14 @@ pub fn account_for_artwork(source: &Store, import: &mut Import) -> Result<()> {
     let (notices, mut unused): (Vec<_>, Vec<_>) =
         others.into_iter().partition(|name| paths::is_notice(name));
     for name in notices {
-        let path = format!("{ARTWORK}/{name}");
-        let notice =
-            source.read(&path, json::MAX_BYTES).with_context(|| format!("cannot read {path}"))?;
+        let notice = super::bytes(source, &format!("{ARTWORK}/{name}"))?.unwrap_or_default();
         import.batch.writes.insert(0, (format!("{}/{name}", paths::BRANDS), notice));
     }
     import.taken.extend((!used.is_empty()).then(|| text::count(used.len(), "logo")));
     unused.retain(|name| !MANIFEST.ends_with(&format!("/{name}")));
     if !unused.is_empty() {
-        import
-            .skipped
-            .push(format!("artwork that nothing refers to: {}", text::listed(unused, 20)));
+        let unused = text::listed(unused, 20);
+        import.skipped.push(format!("artwork that nothing refers to: {unused}"));
     }
     Ok(())
 }

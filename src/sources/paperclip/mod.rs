@@ -84,19 +84,24 @@ pub fn import(source: &Store, config: &Config) -> Result<Import> {
     Ok(import)
 }
 
+/// `None` for a file that the checkout lacks.
+fn bytes(source: &Store, path: &str) -> Result<Option<Vec<u8>>> {
+    match source.read(path, json::MAX_BYTES) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        bytes => bytes.map(Some).with_context(|| format!("cannot read {path}")),
+    }
+}
+
 fn read<T: DeserializeOwned>(source: &Store, path: &str) -> Result<Option<T>> {
-    let parsed = match source.read(path, json::MAX_BYTES) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-        bytes => bytes.map_err(anyhow::Error::from).and_then(|bytes| {
-            let document = json::parse(&bytes)?;
-            ensure!(
-                document.get("schemaVersion").is_none_or(|version| version == 1),
-                "`schemaVersion` is not 1; a newer `catalog` may read it"
-            );
-            Ok(serde_path_to_error::deserialize(document)?)
-        }),
+    let parse = |bytes: Vec<u8>| {
+        let document = json::parse(&bytes)?;
+        ensure!(
+            document.get("schemaVersion").is_none_or(|version| version == 1),
+            "`schemaVersion` is not 1; a newer `catalog` may read it"
+        );
+        Ok(serde_path_to_error::deserialize(document)?)
     };
-    parsed.map(Some).with_context(|| format!("cannot read {path}"))
+    bytes(source, path)?.map(parse).transpose().with_context(|| format!("cannot read {path}"))
 }
 
 /// Keeps what the top of a ledger has that we do not know, under `setting` in `catalog.toml`.

@@ -11,6 +11,7 @@ use super::{Server, suspect};
 const SCOPE_FIELDS: [&str; 4] = ["/scopes", "/oauth/scopes", "/oauth/scope", "/auth/scopes"];
 
 /// It has no `Debug`, since `command` may hold a secret.
+#[derive(Default)]
 pub struct Configured {
     /// Absent too where the name looks like a secret.
     pub name: Option<String>,
@@ -19,6 +20,8 @@ pub struct Configured {
     pub command: Vec<String>,
     pub scopes: Vec<String>,
     pub description: Option<String>,
+    /// Its fields that `server` cannot stand for.
+    pub unread: Vec<&'static str>,
 }
 
 impl Configured {
@@ -37,13 +40,13 @@ impl Configured {
             command: command.filter(|_| addresses == 1).unwrap_or_default(),
             scopes: scopes.flat_map(str::split_whitespace).map(str::to_owned).collect(),
             description: text(&fields["description"]).map(str::to_owned),
+            unread: entry::unread_fields(fields).collect(),
         })
     }
 }
 
 impl From<Server> for Configured {
     fn from(server: Server) -> Self {
-        let (name, (command, scopes, description)) = (server.name.clone(), Default::default());
-        Self { name, server: Some(server), command, scopes, description }
+        Self { name: server.name.clone(), server: Some(server), ..Self::default() }
     }
 }

@@ -23,8 +23,11 @@ const BEARER_FIELDS: [&str; 3] = ["bearer_token_env_var", "bearer_token", "apiKe
 const ENV_FIELDS: [&str; 6] =
     ["/env", "/environment", "/envs", "/env_keys", "/env_vars", "/command/env"];
 
-/// What a client does for a command and the gate does not.
-const UNREAD_FIELDS: [&str; 3] = ["cwd", "envFile", "env_file"];
+/// The entry's fields that change what a server is given, and that no provider file can state.
+pub fn unread_fields(entry: &Value) -> impl Iterator<Item = &'static str> {
+    let fields = ["cwd", "envFile", "env_file", "headersHelper"];
+    fields.into_iter().filter(|field| !entry[field].is_null())
+}
 
 /// The server that an entry describes, given the variables that its document marks as secret.
 pub fn server(
@@ -49,8 +52,7 @@ pub fn server(
         let config =
             Config { name, command, env: env.clone(), declared_secret, ..Config::default() };
         let mut program = config.read()?;
-        let unread = UNREAD_FIELDS.iter().filter(|field| !entry[field].is_null());
-        program.left_out.extend(unread.map(|field| format!("`{field}`")));
+        program.left_out.extend(unread_fields(entry).map(|field| format!("`{field}`")));
         Some(Server::new(name, Endpoint::Stdio(program)))
     })
 }

@@ -63,16 +63,13 @@ impl<'a> Variables<'a> {
 
     fn expand(&self, text: &str, secrets: Secrets, use_values: bool) -> String {
         let mut expanded = String::new();
-        let mut rest = text;
-        while let Some(next) = rest.chars().next() {
-            let Some(reference) = Reference::leading(rest) else {
-                match next {
-                    '{' => expanded.push_str("%7B"),
-                    '}' => expanded.push_str("%7D"),
-                    _ => expanded.push(next),
+        for part in Part::split_at(text, |_, _| true) {
+            let reference = match part {
+                Part::Variable(reference) => reference,
+                Part::Text(text) => {
+                    expanded.push_str(&text.replace('{', "%7B").replace('}', "%7D"));
+                    continue;
                 }
-                rest = &rest[next.len_utf8()..];
-                continue;
             };
             let is_secret = reference.is_secret(self.declared_secret);
             let value = self.values.get(reference.name).copied().or(reference.default);
@@ -87,7 +84,6 @@ impl<'a> Variables<'a> {
                 None if is_secret => expanded.push_str(SECRET_SLOT),
                 None => expanded.push_str(&reference.slot()),
             }
-            rest = &rest[reference.length..];
         }
         expanded
     }
@@ -97,13 +93,18 @@ impl<'a> Part<'a> {
     /// Plain braces inside a longer text are the server's own, as in `{title}.md`, unless they
     /// hold a variable's name or a secret's.
     pub fn split(text: &'a str) -> Vec<Self> {
+        Self::split_at(text, |spelled, found| {
+            let is_plain = spelled.starts_with('{') && !spelled.starts_with("{env:");
+            !is_plain || spelled == text || found.is_variable() || is_secret_name(found.name)
+        })
+    }
+
+    /// Splits at each variable that `counts`, given how it is spelled.
+    fn split_at(text: &'a str, counts: impl Fn(&str, &Reference) -> bool) -> Vec<Self> {
         let (mut parts, mut done) = (Vec::new(), 0);
-        for (at, first) in text.char_indices() {
+        for (at, _) in text.char_indices() {
             let found = (at >= done).then(|| Reference::leading(&text[at..])).flatten();
-            let Some(found) = found else { continue };
-            let is_own =
-                first == '{' && found.length < text.len() && !text[at..].starts_with("{env:");
-            if !is_own || found.is_variable() || is_secret_name(found.name) {
+            if let Some(found) = found.filter(|found| counts(&text[at..][..found.length], found)) {
                 parts.extend((at > done).then(|| Self::Text(&text[done..at])));
                 done = at + found.length;
                 parts.push(Self::Variable(found));

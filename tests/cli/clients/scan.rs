@@ -87,6 +87,7 @@ fn a_key_that_the_method_does_not_send_is_a_difference() {
     let both = with(json!({"X-Api-Key": "${KEY}", "X-Admin-Token": "${ADMIN}"}));
     let cases = vec![
         (with(json!({"x-api-key": "${MINE}"})), "direct", "[]"),
+        (json!({"url": url, "headersHelper": "./keys.sh"}), "differs", "has `headersHelper`"),
         (both, "differs", "it also sends `X-Admin-Token`"),
         (json!({"url": format!("{url}?token=plum")}), "differs", "it also sends `token`"),
         (bearer.clone(), "differs", "it also sends `Authorization`"),
