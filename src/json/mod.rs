@@ -1,5 +1,6 @@
 //! JSON values: their canonical form, their digest, and how two of them differ.
 
+mod canonical;
 mod raw;
 
 use std::collections::HashSet;
@@ -7,8 +8,8 @@ use std::fmt::Write;
 
 use serde::Serialize;
 use serde_json::{Map, Value};
-use sha2::{Digest, Sha256};
 
+pub use canonical::{Canonical, LARGEST_EXACT_INTEGER, canonical, digest, sha256};
 pub use raw::{Object, Raw, characters, mended, raw, strings, tokens, weight};
 
 /// The most bytes in one JSON document.
@@ -72,83 +73,6 @@ pub fn escaping(json: &str, escaped: impl Fn(char) -> bool) -> String {
 /// JSON text with the same value, that hides nothing from a reader and commands no CI runner.
 pub fn inert(json: &str) -> String {
     escaping(json, crate::text::is_invisible).replace("##[", "##\\u005b")
-}
-
-/// One spelling for equal values: sorted keys, no spaces, and `1.0` as `1`.
-///
-/// Unlike RFC 8785, this keeps integers past 2^53 apart.
-pub fn canonical(value: &Value) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity(if value.is_object() { 1024 } else { 0 });
-    write_canonical(value, &mut bytes);
-    bytes
-}
-
-/// Up to here a float holds every integer exactly.
-pub const LARGEST_EXACT_INTEGER: f64 = 9_007_199_254_740_991.0;
-
-fn write_canonical(value: &Value, out: &mut Vec<u8>) {
-    match value {
-        Value::Object(map) => {
-            let mut entries = Vec::from_iter(map);
-            entries.sort_unstable_by_key(|(key, _)| *key);
-            out.push(b'{');
-            for (index, (key, value)) in entries.into_iter().enumerate() {
-                out.extend((index > 0).then_some(b','));
-                write_string(key, out);
-                out.push(b':');
-                write_canonical(value, out);
-            }
-            out.push(b'}');
-        }
-        Value::Array(items) => {
-            out.push(b'[');
-            for (index, item) in items.iter().enumerate() {
-                out.extend((index > 0).then_some(b','));
-                write_canonical(item, out);
-            }
-            out.push(b']');
-        }
-        Value::String(text) => write_string(text, out),
-        other => match other.as_f64() {
-            Some(n) if n.fract() == 0.0 && n.abs() <= LARGEST_EXACT_INTEGER => {
-                write_plain(&(n as i64), out)
-            }
-            _ => write_plain(other, out),
-        },
-    }
-}
-
-/// Most of a tool is text that needs no escape, which is quicker to copy than to spell.
-fn write_string(text: &str, out: &mut Vec<u8>) {
-    let needs_escape = |byte: u8| (byte < b' ') | (byte == b'"') | (byte == b'\\');
-    if text.bytes().fold(false, |any, byte| any | needs_escape(byte)) {
-        return write_plain(&text, out);
-    }
-    out.push(b'"');
-    out.extend_from_slice(text.as_bytes());
-    out.push(b'"');
-}
-
-fn write_plain(value: &impl Serialize, out: &mut Vec<u8>) {
-    serde_json::to_writer(out, value).expect("a Vec takes every write");
-}
-
-/// As `==`, and quicker where two objects have their keys in the same order.
-pub fn is_equal(a: &Value, b: &Value) -> bool {
-    let tables = a.as_object().zip(b.as_object());
-    tables.is_some_and(|(a, b)| a.iter().eq(b)) || a == b
-}
-
-/// SHA-256 in lowercase hex.
-pub fn sha256(bytes: &[u8]) -> String {
-    let digit = |nibble: u8| b"0123456789abcdef"[usize::from(nibble)];
-    let hex = Sha256::digest(bytes).0.map(|byte| [digit(byte >> 4), digit(byte & 15)]);
-    String::from_utf8(hex.as_flattened().to_vec()).expect("digits are ASCII")
-}
-
-/// The digest of a value. The prefix names the recipe, so that a later one can stand beside it.
-pub fn digest(value: &Value) -> String {
-    ["v1:", &sha256(&canonical(value))].concat()
 }
 
 /// One place where two values differ.
@@ -261,33 +185,6 @@ pub fn rewrite_strings(value: &mut Value, rewrite: &impl Fn(&mut String)) {
 mod tests {
     use super::*;
     use serde_json::json;
-
-    #[test]
-    fn the_digest_recipe_is_pinned() {
-        let value = json!({"b": [1.0, "é\n", null], "a": {"z": true, "y": 0.5}});
-        let spelled = r#"{"a":{"y":0.5,"z":true},"b":[1,"é\n",null]}"#;
-        assert_eq!(canonical(&value), spelled.as_bytes());
-        assert_eq!(
-            digest(&value),
-            "v1:b58d92a7d3fb990178ffafe06a8e59f97abec00565db26e16c785068079bd4ab"
-        );
-    }
-
-    #[test]
-    fn every_character_is_spelled_as_serde_spells_it() {
-        for c in ('\0'..'\u{100}').chain(['\u{2028}', '😀']) {
-            let value = json!({format!("a{c}"): [format!("{c}b"), {}, []]});
-            assert_eq!(canonical(&value), value.to_string().as_bytes());
-        }
-    }
-
-    #[test]
-    fn large_integers_stay_apart() {
-        assert_ne!(
-            digest(&json!(9_007_199_254_740_992_u64)),
-            digest(&json!(9_007_199_254_740_993_u64))
-        );
-    }
 
     #[test]
     fn changes_name_their_place() {

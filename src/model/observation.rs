@@ -209,8 +209,28 @@ pub struct ToolList {
     pub tools: Vec<Value>,
 }
 
-/// The `annotations` of each tool as it was reviewed, by name.
-pub type ReviewedHints = std::collections::BTreeMap<String, Value>;
+/// What a server claims of one of its tools, as far as that bears on the tool's class.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Hints {
+    pub read_only: Option<bool>,
+    pub destructive: bool,
+}
+
+/// The hints of each tool in a list, by name.
+pub type ReviewedHints = std::collections::BTreeMap<String, Hints>;
+
+impl Hints {
+    pub fn of(definition: &Value) -> Self {
+        let hints = &definition["annotations"];
+        let read_only = hints["readOnlyHint"].as_bool();
+        Self { read_only, destructive: hints["destructiveHint"] == true }
+    }
+
+    pub fn of_each(definitions: &[Value]) -> ReviewedHints {
+        let named = |tool: &Value| Some((tool["name"].as_str()?.to_owned(), Self::of(tool)));
+        definitions.iter().filter_map(named).collect()
+    }
+}
 
 words!(ToolSource {
     Open = "open-server",

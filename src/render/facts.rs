@@ -1,7 +1,8 @@
 //! Template filters that read rendered Markdown back: a page's facts, and a table's cells.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
+use foldhash::HashMap;
 use serde::Serialize;
 
 /// Markdown by topic. A method leaves out the topics that do not apply to it.
@@ -49,7 +50,8 @@ fn facts<'a>(topic: &'a str, text: &'a str) -> Vec<(&'a str, &'a str)> {
 
 /// Takes each method's key with its facts.
 pub fn factored(methods: &[(String, Topics)]) -> Factored {
-    let (mut applying, mut holders) = (HashMap::<_, usize>::new(), HashMap::<_, Vec<_>>::new());
+    let (mut applying, mut holders) =
+        (HashMap::<_, usize>::default(), HashMap::<_, Vec<_>>::default());
     for (index, (_, topics)) in methods.iter().enumerate() {
         for (topic, text) in topics {
             *applying.entry(topic).or_default() += 1;

@@ -149,7 +149,7 @@ pub(super) fn decided_elsewhere<'a>(
             let is_same = |decision: &&ToolReview| {
                 decision.fingerprint == tool.fingerprint
                     && !hints.is_some_and(|then| {
-                        tools::hints_raise_class(status.classifier(), then, tool.definition)
+                        status.classifier().hints_raise_class(*then, tool.definition)
                     })
             };
             Some((&other.declared.key, review.tools.get(name).filter(is_same)?))

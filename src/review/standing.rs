@@ -20,7 +20,26 @@ pub struct Standing<'a> {
     pub suggested_marks: Vec<Mark>,
 }
 
-impl Standing<'_> {
+impl<'a> Standing<'a> {
+    /// `stakes` are the marks that the definition suggests.
+    fn reviewed(
+        name: &'a str,
+        tool: Option<&'a Tool<'a>>,
+        decision: &'a ToolReview,
+        stakes: &[Mark],
+    ) -> Self {
+        let is_open =
+            |mark: &Mark| !decision.marks.contains(mark) && !decision.unmarked.contains(mark);
+        Self {
+            name,
+            tool,
+            decision: Cow::Borrowed(decision),
+            mode: Some(decision.mode),
+            marks: decision.marks.iter().copied().collect(),
+            suggested_marks: stakes.iter().copied().filter(is_open).collect(),
+        }
+    }
+
     pub fn can_run(&self) -> bool {
         self.mode.is_some_and(|mode| mode != Mode::Deny)
     }
@@ -45,8 +64,9 @@ impl MethodStatus<'_> {
 
     /// Every listed tool, then every reviewed one that the list lacks: a wider key may see it.
     pub fn standings(&self) -> impl Iterator<Item = Standing<'_>> {
-        let listed = self.tools.iter().map(|(name, tool)| match self.decision(name, tool) {
-            Some(decision) => self.reviewed(name, Some(tool), decision),
+        let listed = self.tools.iter().zip(self.stakes());
+        let listed = listed.map(|((name, tool), stakes)| match self.decision_on(name) {
+            Some(decision) => Standing::reviewed(name, Some(tool), decision, stakes),
             None => {
                 let decision = suggest(&self.method, self.classifier(), name, tool);
                 Standing {
@@ -59,26 +79,9 @@ impl MethodStatus<'_> {
                 }
             }
         });
-        let gone = self.gone_tools().map(|name| self.reviewed(name, None, &self.recorded()[name]));
+        let gone = self
+            .gone_tools()
+            .map(|name| Standing::reviewed(name, None, &self.recorded()[name], &[]));
         listed.chain(gone)
-    }
-
-    fn reviewed<'s>(
-        &self,
-        name: &'s str,
-        tool: Option<&'s Tool<'s>>,
-        decision: &'s ToolReview,
-    ) -> Standing<'s> {
-        let mut suggested_marks = self.stakes(name);
-        suggested_marks
-            .retain(|mark| !decision.marks.contains(mark) && !decision.unmarked.contains(mark));
-        Standing {
-            name,
-            tool,
-            decision: Cow::Borrowed(decision),
-            mode: Some(decision.mode),
-            marks: decision.marks.iter().copied().collect(),
-            suggested_marks,
-        }
     }
 }

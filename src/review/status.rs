@@ -1,13 +1,13 @@
 //! A method, and a provider, compared with the ledger.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::OnceLock;
 
 use serde::Serialize;
 
 use super::{Covered, Objection, Use, gaps, policy, safety_changes, sign_in_changes};
 use crate::json::{self, Change};
-use crate::model::{Availability, Mark, Provider, Review, SignIn, ToolReview};
+use crate::model::{Availability, Hints, Mark, Provider, Review, SignIn, ToolReview};
 use crate::store::{Entry, MethodEntry, Source};
 use crate::text;
 use crate::tools::risk::Classifier;
@@ -34,8 +34,10 @@ pub struct MethodStatus<'a> {
     pub safety_changes: Vec<Change>,
     /// The tools that were last observed.
     pub tools: BTreeMap<&'a str, Tool<'a>>,
+    /// The names of those that are new or changed.
+    unreviewed: BTreeSet<&'a str>,
     classifier: OnceLock<Classifier>,
-    stakes: OnceLock<BTreeMap<String, Vec<Mark>>>,
+    stakes: OnceLock<Vec<Vec<Mark>>>,
 }
 
 impl<'a> MethodStatus<'a> {
@@ -51,9 +53,13 @@ impl<'a> MethodStatus<'a> {
             objections: Vec::new(),
             safety_changes: Vec::new(),
             tools: inventory.as_ref().map(|seen| tools::index(&seen.tools)).unwrap_or_default(),
+            unreviewed: BTreeSet::new(),
             classifier: OnceLock::new(),
             stakes: OnceLock::new(),
         };
+        let unreviewed =
+            (status.tools.iter()).filter(|(name, t)| status.decision(name, t).is_none());
+        status.unreviewed = unreviewed.map(|(name, _)| *name).collect();
         match (recorded, status.review) {
             (None, _) => status.objections.push(Objection::Missing),
             (Some(_), None) => status.objections.push(Objection::Unsealed),
@@ -148,13 +154,15 @@ impl<'a> MethodStatus<'a> {
         self.classifier.get_or_init(|| Classifier::new(self.tools.values().map(|t| t.definition)))
     }
 
-    /// The marks that the definition of the listed tool `name` suggests.
-    pub(super) fn stakes(&self, name: &str) -> Vec<Mark> {
-        let of_tool = |(name, tool): (&&str, &Tool)| {
-            (String::from(*name), self.classifier().stakes(tool.definition))
-        };
-        let all = self.stakes.get_or_init(|| self.tools.iter().map(of_tool).collect());
-        all.get(name).cloned().unwrap_or_default()
+    /// The marks that each definition in [`Self::tools`] suggests, in order.
+    pub(super) fn stakes(&self) -> &[Vec<Mark>] {
+        let of_tool = |tool: &Tool| self.classifier().stakes(tool.definition);
+        self.stakes.get_or_init(|| self.tools.values().map(of_tool).collect())
+    }
+
+    /// The decision on the observed tool `name`, unless that is new or changed.
+    pub fn decision_on(&self, name: &str) -> Option<&'a ToolReview> {
+        self.review?.tools.get(name).filter(|_| !self.unreviewed.contains(name))
     }
 
     /// The decision on `tool`, if this very definition was reviewed.
@@ -168,12 +176,11 @@ impl<'a> MethodStatus<'a> {
     fn hints_raise_class(&self, name: &str, tool: &Tool, decision: &ToolReview) -> bool {
         let (now, hints) = (tool.definition, self.method.records.reviewed_hints.as_ref());
         match hints.and_then(|hints| hints.get(name)) {
-            Some(then) if json::is_equal(then, &now["annotations"]) => false,
-            Some(then) => tools::hints_raise_class(self.classifier(), then, now),
+            Some(then) if *then == Hints::of(now) => false,
+            Some(then) => self.classifier().hints_raise_class(*then, now),
             // Without the reviewed hints, only the reviewer's own class is left to compare with.
             None => {
-                let unspelled = &tools::normalized(now)["annotations"];
-                tools::hints_raise_class(self.classifier(), unspelled, now)
+                self.classifier().hints_raise_class(Hints::of(&tools::normalized(now)), now)
                     && self.classifier().classify(now).risk > decision.risk
             }
         }
@@ -181,28 +188,32 @@ impl<'a> MethodStatus<'a> {
 
     /// The observed tools that are new or changed.
     pub fn unreviewed_tools(&self) -> impl Iterator<Item = (&'a str, &Tool<'a>)> {
-        let observed = self.tools.iter().map(|(name, tool)| (*name, tool));
-        observed.filter(|(name, tool)| self.decision(name, tool).is_none())
+        self.unreviewed.iter().map(|name| (*name, &self.tools[name]))
     }
 
     /// The decisions that no observation contradicts.
     pub fn tools_in_force(&self) -> impl Iterator<Item = (&'a str, &'a ToolReview)> {
         let decisions = self.review.into_iter().flat_map(|review| &review.tools);
-        decisions.map(|(name, d)| (name.as_str(), d)).filter(|(name, _)| {
-            (self.tools.get(name)).is_none_or(|tool| self.decision(name, tool).is_some())
-        })
+        decisions.map(|(name, d)| (&**name, d)).filter(|(name, _)| !self.unreviewed.contains(name))
     }
 
     /// The reviewed tools that the last list lacked.
     pub fn gone_tools(&self) -> impl Iterator<Item = &'a str> {
+        // Both are in order, so one pass through each finds them.
+        let mut listed = self.tools.keys().peekable();
         let names = self.review.into_iter().flat_map(|review| review.tools.keys());
-        names.map(String::as_str).filter(|name| !self.tools.contains_key(name))
+        names.map(String::as_str).filter(move |name| {
+            while listed.next_if(|other| *other < name).is_some() {}
+            listed.next_if_eq(&name).is_none()
+        })
     }
 
     /// Each tool whose decision the gate could not follow, with the reason.
     pub fn policy_problems(&self) -> impl Iterator<Item = (&'a str, String)> {
         self.tools_in_force().filter_map(|(name, decision)| {
-            let definition = self.tools.get(name).map(|tool| tool.definition);
+            let has_conditions = !decision.run_when.is_empty() || !decision.deny_when.is_empty();
+            let definition =
+                has_conditions.then(|| Some(self.tools.get(name)?.definition)).flatten();
             Some((name, policy::problem(decision, definition)?))
         })
     }

@@ -90,7 +90,8 @@ fn a_default_hint_is_a_change_only_where_it_raises_the_class() {
         let decision = suggest(&method, &Default::default(), "get_note", listed);
         assert_eq!(decision.mode, Mode::Allow);
         records.review.as_mut().unwrap().value.tools.insert("get_note".to_owned(), decision);
-        records.reviewed_hints = then.clone().map(|hints| [("get_note".to_owned(), hints)].into());
+        records.reviewed_hints =
+            then.clone().map(|then| crate::model::Hints::of_each(&[tool(then)]));
         let (observed_on, source) = (signature("").date, ToolSource::Open);
         let seen = Inventory {
             observed_on,

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::Found;
 use crate::finding::{Code, Finding};
-use crate::model::{Mode, Risk};
+use crate::model::{Hints, Mode, Risk};
 use crate::review::MethodStatus;
 use crate::text;
 use crate::tools::{self, Tool};
@@ -59,7 +59,7 @@ pub fn policy_problems(status: &MethodStatus, found: &mut Found) {
 pub fn views(status: &MethodStatus, found: &mut Found) {
     let loses_view = |(name, tool): &(&&str, &Tool)| {
         tools::has_view(tool.definition)
-            && status.decision(name, tool).is_none_or(|decision| decision.mode != Mode::Deny)
+            && status.decision_on(name).is_none_or(|decision| decision.mode != Mode::Deny)
     };
     let names: Vec<_> = status.tools.iter().filter(loses_view).map(|(name, _)| *name).collect();
     if !names.is_empty() {
@@ -76,11 +76,11 @@ pub fn definitions(status: &MethodStatus, found: &mut Found) {
     }
     let classifier = status.classifier();
     let judge = |(name, tool): (&&str, &Tool)| {
-        let decision = status.decision(name, tool);
+        let decision = status.decision_on(name);
         let denied = decision.is_some_and(|decision| decision.mode == Mode::Deny);
         let defect = (!denied).then(|| tool.defect()).flatten();
-        let conflict = tool.definition["annotations"]["readOnlyHint"] == true
-            && decision.is_none_or(|decision| decision.risk != Risk::Read)
+        let conflict = decision.is_none_or(|decision| decision.risk != Risk::Read)
+            && Hints::of(tool.definition).read_only == Some(true)
             && classifier.classify(tool.definition).hint_conflict;
         (defect.map(|why| format!("`{name}`: {why}")), conflict.then(|| (*name).to_owned()))
     };

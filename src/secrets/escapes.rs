@@ -20,6 +20,7 @@ impl<'a> Unescaped<'a> {
             let code = original[start..].trim_start_matches('\\');
             searched = original.len() - code.len();
             if let Some((character, length)) = escaped_character(code) {
+                text.reserve(original.len() - text.len());
                 text.push_str(&original[copied..start]);
                 text.push(character);
                 searched += length;

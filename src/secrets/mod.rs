@@ -51,16 +51,7 @@ fn word_ranges(text: &str) -> impl Iterator<Item = Range<usize>> {
 }
 
 fn is_word_byte(byte: &u8) -> bool {
-    // A table, since every byte of every catalog file comes through here.
-    const IS_WORD: [bool; 256] = {
-        let (mut table, mut byte) = ([false; 256], 0_u8);
-        while byte.is_ascii() {
-            table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-');
-            byte += 1;
-        }
-        table
-    };
-    IS_WORD[usize::from(*byte)]
+    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-')
 }
 
 fn leading(text: &str, belongs: impl Fn(char) -> bool) -> &str {

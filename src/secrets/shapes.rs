@@ -1,12 +1,16 @@
 //! Credentials that their shape gives away, such as an issuer's token or a URL's password.
 //!
-//! `check` scans every catalog file on each run, so the scan is one pass with nothing to set up.
+//! `check` scans every catalog file on each run. So a quick search for a few signs comes first, and
+//! only the words at those signs are judged.
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::LazyLock;
+
+use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 
 use super::escapes::Unescaped;
-use super::{is_secret_name, is_word_byte, leading, replace, word_ranges};
+use super::{is_secret_name, is_word_byte, leading, replace};
 
 /// How the tokens of well-known issuers start.
 #[rustfmt::skip]
@@ -47,9 +51,8 @@ pub fn find(text: &str) -> Option<Range<usize>> {
 pub fn find_all(text: &str) -> Vec<Range<usize>> {
     let plain = Unescaped::new(text);
     let (mut found, mut end) = (Vec::new(), 0);
-    for word in word_ranges(&plain.text) {
+    for word in suspect_words(&plain.text) {
         if word.start >= end
-            && deserves_a_look(plain.text.as_bytes(), &word)
             && let Some(secret) = secret_at(&plain.text, word)
         {
             end = secret.end;
@@ -64,14 +67,32 @@ pub fn redact(text: &str) -> Cow<'_, str> {
     replace(text, find_all(text))
 }
 
-/// Lets every word through in which [`secret_at`] could find something, and few others.
-fn deserves_a_look(text: &[u8], word: &Range<usize>) -> bool {
-    word.len() >= MIN_OPAQUE
-        || matches!(text.get(word.end), Some(b':' | b'='))
-        || matches!(
-            text[word.clone()],
-            [b'b' | b'B', _, _, _, _, _] | [b'e', b'y', ..] | [b'-', ..]
-        )
+/// Every word in which [`secret_at`] could find something, in order, and few others.
+fn suspect_words(text: &str) -> impl Iterator<Item = Range<usize>> {
+    const SCHEME_END: &str = "://";
+    const SECRET_PATH_END: &str = "p/s/";
+    static SIGNS: LazyLock<AhoCorasick> = LazyLock::new(|| {
+        let others = "AKIA ASIA AIza eyJ -----BEGIN bea beA bEa bEA Bea BeA BEa BEA".split(' ');
+        let starts = TOKEN_PREFIXES.iter().copied().chain(others);
+        let mut builder = AhoCorasick::builder();
+        builder.match_kind(MatchKind::LeftmostFirst).kind(Some(AhoCorasickKind::NoncontiguousNFA));
+        builder.build(starts.chain([SCHEME_END, SECRET_PATH_END])).expect("they are few and short")
+    });
+    let bytes = text.as_bytes();
+    let at_signs = SIGNS.find_iter(text).filter_map(|sign| match &text[sign.range()] {
+        SCHEME_END => sign.start().checked_sub(1),
+        SECRET_PATH_END => Some(sign.end()),
+        _ => Some(sign.start()),
+    });
+    let before_values = memchr::memchr_iter(b'=', bytes).filter_map(|at| at.checked_sub(1));
+    let mut places: Vec<_> = at_signs.chain(before_values).collect();
+    places.sort_unstable();
+    let mut end = 0;
+    places.into_iter().filter_map(move |at| {
+        bytes.get(at).filter(|byte| at >= end && is_word_byte(byte))?;
+        end = at + word_at(&text[at..]).len();
+        Some(at - bytes[..at].iter().rev().take_while(|byte| is_word_byte(byte)).count()..end)
+    })
 }
 
 /// The secret that this word is, or introduces.
@@ -290,6 +311,15 @@ mod tests {
 
     proptest! {
         #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn the_signs_lead_to_every_word_that_has_a_secret(
+            text in "(://|u:p@|/mcp/s/|[?&]key=|[Bb][Ee]arer |sk-|ghp_|AKIA|eyJ|h7Qz3kW9bR5tMh7Q|[.é a]){0,12}",
+        ) {
+            let has_secret = |word: &Range<usize>| secret_at(&text, word.clone()).is_some();
+            let all: Vec<_> = crate::secrets::word_ranges(&text).filter(has_secret).collect();
+            prop_assert_eq!(suspect_words(&text).filter(has_secret).collect::<Vec<_>>(), all);
+        }
 
         #[test]
         fn no_surroundings_hide_a_token(

@@ -1,31 +1,35 @@
 //! Loads the files of one entry, and collects what is wrong with them.
 
+use std::collections::BTreeSet;
 use std::io::{self, ErrorKind};
-
-use serde::Deserialize;
-use serde_json::Value;
 
 use super::credentials::{self, Authored, Committed};
 use super::load::{stray, unreadable};
 use super::{Entry, Source, Store, Stored, paths, versioned_json};
 use crate::finding::{Code, Finding, Level};
-use crate::model::{Config, MAX_METHODS, MethodKey, Provider, ReviewedHints, Slug, ToolList};
+use crate::model::{Config, Hints, Inventory, MAX_METHODS, MethodKey, Provider, Slug, ToolList};
 
 pub(super) struct EntryLoader<'a> {
     store: &'a Store,
     config: &'a Config,
     entry: Entry,
     findings: Vec<Finding>,
+    /// The methods that have one of the two tool files, which are loaded together.
+    with_tools: BTreeSet<MethodKey>,
 }
 
 impl<'a> EntryLoader<'a> {
     pub fn load(store: &'a Store, config: &'a Config, slug: Slug) -> (Entry, Vec<Finding>) {
-        let mut loader = Self { store, config, entry: Entry::new(slug.clone()), findings: vec![] };
+        let (entry, (findings, with_tools)) = (Entry::new(slug.clone()), Default::default());
+        let mut loader = Self { store, config, entry, findings, with_tools };
         loader.entry.is_for_store = config.has_store();
         // The exemptions come first: they say which credentials are none.
         let mut ledger = loader.names(&format!("{}/{slug}", paths::LEDGER));
         ledger.sort_by_key(|name| name != paths::EXEMPTIONS);
         ledger.iter().for_each(|name| loader.ledger_file(name));
+        for key in std::mem::take(&mut loader.with_tools) {
+            loader.tool_files(key);
+        }
         loader.entry.provider = loader.provider();
         for name in loader.names(&format!("{}/{slug}", paths::BRANDS)) {
             match name == paths::BRAND {
@@ -49,17 +53,35 @@ impl<'a> EntryLoader<'a> {
             let review = self.recorded(path, |path, text| Source::review(path, text, &slug, &key));
             self.entry.records.entry(key).or_default().review = review;
         } else if let Some(key) = key(paths::OBSERVATION) {
-            let observation = self.recorded(path, Source::from_json);
+            let observation = self.recorded(path, |path, text| Source::from_json(path, &text));
             self.entry.records.entry(key).or_default().observation = observation;
-        } else if let Some(key) = key(paths::INVENTORY) {
-            let inventory = self.recorded(path, Source::from_json);
-            self.entry.records.entry(key).or_default().inventory = inventory;
-        } else if let Some(key) = key(paths::REVIEWED_TOOLS) {
-            let hints = self.recorded(path, Hints::from_json).map(|file| file.value.by_name());
-            self.entry.records.entry(key).or_default().reviewed_hints = hints;
+        } else if let Some(key) = key(paths::INVENTORY).or_else(|| key(paths::REVIEWED_TOOLS)) {
+            self.with_tools.insert(key);
         } else if !name.ends_with(".md") {
             self.findings.push(stray(path));
         }
+    }
+
+    /// Loads the tools that a method lists, and the hints that they had when they were reviewed.
+    fn tool_files(&mut self, key: MethodKey) {
+        let [listed, reviewed] = [paths::INVENTORY, paths::REVIEWED_TOOLS].map(|kind| {
+            let path = paths::record(&self.entry.slug, &key, kind);
+            Some((self.recorded_text::<Inventory>(&path)?, path))
+        });
+        let inventory = listed
+            .as_ref()
+            .and_then(|(text, path)| self.keep(Source::<Inventory>::from_json(path.clone(), text)));
+        let hints = reviewed.and_then(|(text, path)| match listed.zip(inventory.as_ref()) {
+            // The two lists are the same unless a tool awaits review, and are most of a catalog.
+            Some(((listed, _), inventory)) if has_list_of(&text, &listed) => {
+                Some(Hints::of_each(&inventory.tools))
+            }
+            _ => {
+                Some(Hints::of_each(&self.keep(Source::<ToolList>::from_json(path, &text))?.tools))
+            }
+        });
+        let records = self.entry.records.entry(key).or_default();
+        (records.inventory, records.reviewed_hints) = (inventory, hints);
     }
 
     fn provider(&mut self) -> Option<Source<Provider>> {
@@ -71,15 +93,20 @@ impl<'a> EntryLoader<'a> {
         Some(file)
     }
 
-    /// A file that a command wrote. A credential in it is reported, and left where it is.
     fn recorded<T: Stored>(
         &mut self,
         path: String,
         parse: impl FnOnce(String, String) -> Result<Source<T>, Box<Finding>>,
     ) -> Option<Source<T>> {
-        let text = self.text::<T>(&path)?;
-        self.findings.extend(credentials::by_shape(&path, &text).into_iter().map(|c| c.finding));
+        let text = self.recorded_text::<T>(&path)?;
         self.keep(parse(path, text))
+    }
+
+    /// A file that a command wrote. A credential in it is reported, and left where it is.
+    fn recorded_text<T: Stored>(&mut self, path: &str) -> Option<String> {
+        let text = self.text::<T>(path)?;
+        self.findings.extend(credentials::by_shape(path, &text).into_iter().map(|c| c.finding));
+        Some(text)
     }
 
     fn authored<T: Authored>(&mut self, path: String) -> Option<Source<T>> {
@@ -128,39 +155,19 @@ impl<'a> EntryLoader<'a> {
     }
 }
 
-/// What every command needs of the reviewed definitions. Only a review reads them whole.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Hints {
-    #[serde(rename = "instructions")]
-    _instructions: Option<String>,
-    tools: Vec<Hinted>,
+/// A tool file as it is written: the keys before its list, and the list to the end of the file.
+fn split_at_list(text: &str) -> Option<(&str, &str)> {
+    let start = memchr::memmem::find(text.as_bytes(), b"\n  \"tools\": [")?;
+    text.ends_with("]\n}\n").then(|| text.split_at(start))
 }
 
-#[derive(Deserialize)]
-struct Hinted {
-    name: String,
-    #[serde(default)]
-    annotations: Value,
-}
-
-impl Stored for Hints {
-    const VERSION: u64 = ToolList::VERSION;
-    const MAX_BYTES: usize = ToolList::MAX_BYTES;
-}
-
-impl Hints {
-    fn from_json(path: String, text: String) -> Result<Source<Self>, Box<Finding>> {
-        if let Ok(hints) = versioned_json::parse(&text) {
-            return Ok(Source::unparsed(path, hints));
-        }
-        // A server may list a tool that has no name, and the file is none the worse for it.
-        let Source { path, value, .. } = Source::<ToolList>::from_json(path, text)?;
-        let tools = value.tools.iter().filter_map(|tool| Hinted::deserialize(tool).ok()).collect();
-        Ok(Source::unparsed(path, Self { _instructions: None, tools }))
-    }
-
-    fn by_name(self) -> ReviewedHints {
-        self.tools.into_iter().map(|tool| (tool.name, tool.annotations)).collect()
-    }
+/// Whether `reviewed` is a valid file that has the very list of the valid inventory `listed`.
+fn has_list_of(reviewed: &str, listed: &str) -> bool {
+    let (Some(reviewed), Some(listed)) = (split_at_list(reviewed), split_at_list(listed)) else {
+        return false;
+    };
+    let emptied = |head| format!("{head}\"tools\": []}}");
+    reviewed.1 == listed.1
+        && versioned_json::parse::<ToolList>(&emptied(reviewed.0)).is_ok()
+        && versioned_json::parse::<Inventory>(&emptied(listed.0)).is_ok()
 }

@@ -106,7 +106,7 @@ impl Store {
     pub fn reviewed_tools(&self, slug: &Slug, key: &MethodKey) -> Result<ToolList, Box<Finding>> {
         let path = paths::record(slug, key, paths::REVIEWED_TOOLS);
         let text = if_present(&path, self.read_text(&path, ToolList::MAX_BYTES))?;
-        let loaded = text.map(|text| Source::from_json(path, text)).transpose()?;
+        let loaded = text.map(|text| Source::from_json(path, &text)).transpose()?;
         Ok(loaded.map_or_else(ToolList::default, |source| source.value))
     }
 

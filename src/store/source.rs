@@ -50,8 +50,8 @@ impl<T: Stored> Source<T> {
         }
     }
 
-    pub fn from_json(path: String, text: String) -> Result<Self, Box<Finding>> {
-        match versioned_json::parse(&text) {
+    pub fn from_json(path: String, text: &str) -> Result<Self, Box<Finding>> {
+        match versioned_json::parse(text) {
             Ok(value) => Ok(Self::unparsed(path, value)),
             Err(error) => {
                 let mut finding = Finding::new(Code::FileInvalid, error.to_string())
@@ -74,7 +74,7 @@ impl Source<Review> {
     ) -> Result<Self, Box<Finding>> {
         let mut expected = String::new();
         let mut file = Self::from_toml_with(path, text, |stored| {
-            expected = seal::digest(seal::document(stored), slug, key);
+            expected = seal::digest(stored, slug, key);
         })?;
         file.value.is_sealed = file.digest == expected;
         Ok(file)
@@ -188,9 +188,11 @@ pub fn toml_file<T: Stored>(header: &str, keys: &impl Serialize) -> Result<Strin
 
 /// The text of a review, sealed for the method `key` of `slug`.
 pub fn review_file(review: &Review, slug: &Slug, key: &MethodKey) -> Result<String> {
-    let mut document = json::compact(review);
-    document["digest"] = seal::digest(document.clone(), slug, key).into();
-    toml_file::<Review>("# Written by `catalog review`. An edit by hand voids it.", &document)
+    const HEADER: &str = "# Written by `catalog review`. An edit by hand voids it.";
+    let unsealed =
+        toml_file::<Review>(HEADER, &Review { digest: String::new(), ..review.clone() })?;
+    let digest = seal::digest(DeTable::parse(&unsealed)?.get_ref(), slug, key);
+    Ok(unsealed.replacen("\ndigest = \"\"", &format!("\ndigest = \"{digest}\""), 1))
 }
 
 /// The text of a JSON file: the format version, then `value`. It holds what servers sent, so

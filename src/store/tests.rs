@@ -137,10 +137,12 @@ async fn a_visit_sets_aside_a_broken_entry_and_admits_the_largest() {
 #[test]
 fn a_reviewed_tool_without_a_name_costs_no_other_its_hints() {
     let (folder, store) = catalog_of(&[0]);
-    let list = r#"{"tools": [7, {"name": null}, {"name": "a", "annotations": {"title": "A"}}]}"#;
+    let list =
+        r#"{"tools": [7, {"name": null}, {"name": "a", "annotations": {"readOnlyHint": true}}]}"#;
     std::fs::write(folder.path().join("ledger/p00/mcp-api-key.reviewed-tools.json"), list).unwrap();
     let records = store.load().entries.remove(0).records.pop_first().unwrap().1;
-    assert_eq!(serde_json::json!(records.reviewed_hints), serde_json::json!({"a": {"title": "A"}}));
+    let hints = crate::model::Hints { read_only: Some(true), destructive: false };
+    assert_eq!(records.reviewed_hints, Some([("a".to_owned(), hints)].into()));
 }
 
 #[test]

@@ -1,74 +1,79 @@
 //! What keeps the gate from offering a tool. The official clients check a list as a whole, so one
 //! malformed definition would cost the user every tool.
 
-use jsonschema::Validator;
 use serde_json::Value;
 
 use super::schema;
 
+/// The keys that lead to a part of a definition.
+type Path = &'static [&'static str];
 type Test = fn(&Value) -> bool;
 
 /// Each part of a definition whose type clients check, with what it must be if it is there.
-const PARTS: [(&str, Test, &str); 13] = [
-    ("/title", Value::is_string, "a string"),
-    ("/description", Value::is_string, "a string"),
-    ("/inputSchema/required", is_list_of_strings, "a list of names"),
-    ("/outputSchema", Value::is_object, "an object"),
-    ("/annotations", Value::is_object, "an object"),
-    ("/annotations/title", Value::is_string, "a string"),
-    ("/annotations/readOnlyHint", Value::is_boolean, "true or false"),
-    ("/annotations/destructiveHint", Value::is_boolean, "true or false"),
-    ("/annotations/idempotentHint", Value::is_boolean, "true or false"),
-    ("/annotations/openWorldHint", Value::is_boolean, "true or false"),
-    ("/icons", is_list_of_icons, "a list of icons"),
-    ("/execution", Value::is_object, "an object"),
-    ("/_meta", Value::is_object, "an object"),
+const PARTS: [(Path, Test, &str); 13] = [
+    (&["title"], Value::is_string, "a string"),
+    (&["description"], Value::is_string, "a string"),
+    (&["inputSchema", "required"], is_list_of_strings, "a list of names"),
+    (&["outputSchema"], Value::is_object, "an object"),
+    (&["annotations"], Value::is_object, "an object"),
+    (&["annotations", "title"], Value::is_string, "a string"),
+    (&["annotations", "readOnlyHint"], Value::is_boolean, "true or false"),
+    (&["annotations", "destructiveHint"], Value::is_boolean, "true or false"),
+    (&["annotations", "idempotentHint"], Value::is_boolean, "true or false"),
+    (&["annotations", "openWorldHint"], Value::is_boolean, "true or false"),
+    (&["icons"], is_list_of_icons, "a list of icons"),
+    (&["execution"], Value::is_object, "an object"),
+    (&["_meta"], Value::is_object, "an object"),
 ];
 
-/// Where a definition can name its view: a table, and the key in it.
-const VIEW_ADDRESSES: [(&str, &str); 3] = [
-    ("/_meta/ui", "resourceUri"),
-    ("/_meta", "ui/resourceUri"),
-    ("/_meta", "openai/outputTemplate"),
-];
+/// Where a definition can name its view, under `_meta`.
+const VIEW_ADDRESSES: [Path; 3] =
+    [&["ui", "resourceUri"], &["ui/resourceUri"], &["openai/outputTemplate"]];
 
 /// Whether the tool has a view, which is a page that no review covers.
 pub fn has_view(definition: &Value) -> bool {
-    let names = |(table, key): &(&str, &str)| part(definition, table)?.get(key)?.as_str();
-    VIEW_ADDRESSES.iter().any(|address| names(address).is_some())
+    let meta = &definition["_meta"];
+    VIEW_ADDRESSES.iter().any(|path| find(meta, path).is_some_and(Value::is_string))
 }
 
 /// Without the address of its view, a client shows a tool's text.
 pub fn drop_view(definition: &mut Value) {
-    for (table, key) in VIEW_ADDRESSES {
-        definition.pointer_mut(table).and_then(|table| table.as_object_mut()?.shift_remove(key));
+    for (key, tables) in VIEW_ADDRESSES.iter().filter_map(|path| path.split_last()) {
+        let mut way = ["_meta"].iter().chain(tables);
+        let table = way.try_fold(&mut *definition, |table, key| table.get_mut(key));
+        table.and_then(|table| table.as_object_mut()?.shift_remove(*key));
     }
 }
 
-/// The validator for the arguments of a tool that has a name of its own, or its first defect.
-pub fn validator(definition: &Value) -> Result<Validator, String> {
-    let validator = schema::compile(definition)?;
-    let is_wrong = |pointer, test: Test| {
-        part(definition, pointer).is_some_and(|part| !part.is_null() && !test(part))
+/// The first defect of a tool that has a name of its own.
+pub fn first(definition: &Value) -> Option<String> {
+    let wrong_part = || {
+        let mut parts = definition.as_object()?.iter().flat_map(|(key, part)| {
+            PARTS.iter().filter(move |(path, ..)| path[0] == key).map(move |known| (known, part))
+        });
+        parts.find_map(|((path, test, kind), part)| {
+            find(part, &path[1..]).filter(|part| !part.is_null() && !test(part))?;
+            let part = path.join(".");
+            Some(format!("its `{part}` is not {kind}, so clients would reject the whole list"))
+        })
     };
-    if definition["inputSchema"]["type"] != "object" {
-        Err(r#"its `inputSchema` lacks `"type": "object"`, so clients would reject the whole list"#
-            .to_owned())
-    } else if let Some((pointer, _, kind)) =
-        PARTS.iter().find(|(pointer, test, _)| is_wrong(pointer, *test))
-    {
-        let part = pointer[1..].replace('/', ".");
-        Err(format!("its `{part}` is not {kind}, so clients would reject the whole list"))
+    if let Some(defect) = schema::input_defect(definition) {
+        Some(defect)
+    } else if definition["inputSchema"]["type"] != "object" {
+        let defect =
+            r#"its `inputSchema` lacks `"type": "object"`, so clients would reject the whole list"#;
+        Some(defect.to_owned())
+    } else if let Some(defect) = wrong_part() {
+        Some(defect)
     } else if definition["execution"]["taskSupport"] == "required" {
-        Err("it runs only as a task, which the gate does not start".to_owned())
+        Some("it runs only as a task, which the gate does not start".to_owned())
     } else {
-        schema::check_output(definition).map(|()| validator)
+        schema::output_defect(definition)
     }
 }
 
-/// [`Value::pointer`] without its unescaping, which takes a twentieth of a large `check`.
-fn part<'a>(definition: &'a Value, pointer: &str) -> Option<&'a Value> {
-    pointer.split('/').skip(1).try_fold(definition, |table, key| table.get(key))
+fn find<'a>(table: &'a Value, path: Path) -> Option<&'a Value> {
+    path.iter().try_fold(table, |table, key| table.get(key))
 }
 
 fn is_list_of_strings(list: &Value) -> bool {
@@ -96,7 +101,7 @@ mod tests {
         let defect = |key: &str, value: Value| {
             let mut definition = json!({"name": "a", "inputSchema": {"type": "object"}});
             definition[key] = value;
-            validator(&definition).err().unwrap_or_default()
+            first(&definition).unwrap_or_default()
         };
         for (key, value, words) in [
             ("inputSchema", json!({}), "lacks"),

@@ -9,7 +9,7 @@ pub fn between(before: &Value, after: &Value) -> Vec<Change> {
     let comparable = |definition| {
         let mut definition = super::normalized(definition);
         // With the defaults spelled out on both sides, a hint changes from one value to another.
-        for (table, key, default) in super::fingerprint::defaults() {
+        for (table, key, default) in super::fingerprint::DEFAULTS.clone() {
             let hints = definition
                 .as_object_mut()
                 .map(|tool| tool.entry(table).or_insert(Map::new().into()));

@@ -1,8 +1,10 @@
 //! A digest of a whole tool definition that ignores only what cannot change its meaning.
 
-use serde_json::{Value, json};
+use std::sync::LazyLock;
 
-use crate::json;
+use serde_json::{Map, Value, json};
+
+use crate::json::{self, Canonical};
 
 /// Keywords whose value is a schema, or a list of them.
 const SUBSCHEMAS: [&str; 16] = [
@@ -32,7 +34,7 @@ const NAMED_SUBSCHEMAS: [&str; 6] =
     ["$defs", "definitions", "dependencies", "dependentSchemas", "patternProperties", "properties"];
 
 /// What the protocol assumes where a definition is silent: the table, the key and its value.
-pub(super) fn defaults() -> [(&'static str, &'static str, Value); 5] {
+pub(super) static DEFAULTS: LazyLock<[(&str, &str, Value); 5]> = LazyLock::new(|| {
     [
         ("annotations", "readOnlyHint", json!(false)),
         ("annotations", "destructiveHint", json!(true)),
@@ -40,10 +42,10 @@ pub(super) fn defaults() -> [(&'static str, &'static str, Value); 5] {
         ("annotations", "openWorldHint", json!(true)),
         ("execution", "taskSupport", json!("forbidden")),
     ]
-}
+});
 
 pub fn fingerprint(definition: &Value) -> String {
-    json::digest(&normalized(definition))
+    Canonical::of(|out| write_tool(out, definition)).digest()
 }
 
 pub fn instructions_fingerprint(instructions: Option<&str>) -> Option<String> {
@@ -51,51 +53,62 @@ pub fn instructions_fingerprint(instructions: Option<&str>) -> Option<String> {
     Some(json::digest(&text.into()))
 }
 
-/// `definition` without spelled-out defaults, and with its sets in order.
+/// What the fingerprint covers: `definition` without spelled-out defaults, and with its keys and
+/// sets in order.
 pub fn normalized(definition: &Value) -> Value {
-    let mut definition = definition.clone();
-    let Some(tool) = definition.as_object_mut() else {
-        return definition;
-    };
-    tool.retain(|_, value| !value.is_null());
-    for (table, key, default) in defaults() {
-        if let Some(hints) = tool.get_mut(table).and_then(Value::as_object_mut) {
-            hints.retain(|name, value| !value.is_null() && (name != key || *value != default));
-            if hints.is_empty() {
-                tool.shift_remove(table);
-            }
-        }
-    }
-    for key in ["inputSchema", "outputSchema"] {
-        tool.get_mut(key).into_iter().for_each(sort_sets);
-    }
-    definition
+    Canonical::of(|out| write_tool(out, definition)).to_value()
+}
+
+fn write_tool(out: &mut Canonical, definition: &Value) {
+    let Value::Object(tool) = definition else { return out.value(definition) };
+    let parts = tool.iter().filter(|(key, part)| match as_hints(key, part) {
+        Some(mut hints) => hints.next().is_some(),
+        None => !part.is_null(),
+    });
+    out.object(parts, |out, key, part| match as_hints(key, part) {
+        Some(hints) => out.object(hints, |out, _, hint| out.value(hint)),
+        None if matches!(key, "inputSchema" | "outputSchema") => write_schema(out, part),
+        None => out.value(part),
+    });
+}
+
+/// If `part` is a table that has defaults, the hints in it that say something else.
+fn as_hints<'a>(
+    table: &str,
+    part: &'a Value,
+) -> Option<impl Iterator<Item = (&'a String, &'a Value)>> {
+    let defaults = DEFAULTS.iter().filter(move |(known, ..)| *known == table);
+    let hints = defaults.clone().next().and(part.as_object())?;
+    Some(hints.iter().filter(move |(name, hint)| {
+        !hint.is_null()
+            && !defaults.clone().any(|(_, key, default)| key == name && default == *hint)
+    }))
 }
 
 /// Follows only schema keywords: a list named `enum` inside a `default` is data.
-fn sort_sets(schema: &mut Value) {
+fn write_schema(out: &mut Canonical, schema: &Value) {
     let keywords = match schema {
-        Value::Array(schemas) => return schemas.iter_mut().for_each(sort_sets),
         Value::Object(keywords) => keywords,
-        _ => return,
+        Value::Array(schemas) => return out.array(schemas, write_schema),
+        other => return out.value(other),
     };
-    // A list such as `enumNames` pairs up with `enum` by position.
-    let enum_is_paired = (keywords.iter()).any(|(key, list)| {
-        list.is_array() && !SETS.contains(&&**key) && key.to_lowercase().contains("enum")
-    });
-    for (keyword, value) in keywords {
-        match (keyword.as_str(), value) {
-            ("enum", _) if enum_is_paired => {}
-            (keyword, Value::Array(set)) if SETS.contains(&keyword) => {
-                set.sort_by_cached_key(json::canonical);
-            }
-            (keyword, Value::Object(named)) if NAMED_SUBSCHEMAS.contains(&keyword) => {
-                named.values_mut().for_each(sort_sets);
-            }
-            (keyword, value) if SUBSCHEMAS.contains(&keyword) => sort_sets(value),
-            _ => {}
+    out.object(keywords, |out, keyword, value| match value {
+        Value::String(text) => out.string(text),
+        _ if keyword == "enum" && has_paired_enum(keywords) => out.value(value),
+        Value::Array(set) if SETS.contains(&keyword) => out.set(set),
+        Value::Object(named) if NAMED_SUBSCHEMAS.contains(&keyword) => {
+            out.object(named, |out, _, schema| write_schema(out, schema));
         }
-    }
+        _ if SUBSCHEMAS.contains(&keyword) => write_schema(out, value),
+        _ => out.value(value),
+    });
+}
+
+/// A list such as `enumNames` pairs up with `enum` by position.
+fn has_paired_enum(keywords: &Map<String, Value>) -> bool {
+    keywords.iter().any(|(key, list)| {
+        list.is_array() && !SETS.contains(&&**key) && key.to_lowercase().contains("enum")
+    })
 }
 
 #[cfg(test)]

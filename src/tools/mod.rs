@@ -5,6 +5,7 @@ pub mod diff;
 mod fingerprint;
 pub mod operations;
 mod pattern;
+mod plain_schema;
 pub mod risk;
 pub mod schema;
 pub mod scopes;
@@ -39,18 +40,18 @@ impl Tool<'_> {
 
     /// Why the gate could not offer this tool, if it could not.
     pub fn defect(&self) -> Option<String> {
-        self.validator().err()
+        if !self.definition["name"].is_string() {
+            Some("it has no name".to_owned())
+        } else if self.duplicated {
+            Some("the list has several tools of this name".to_owned())
+        } else {
+            defect::first(self.definition)
+        }
     }
 
     /// What checks the arguments of its calls, unless it has a [`defect`](Self::defect).
     pub fn validator(&self) -> Result<jsonschema::Validator, String> {
-        if !self.definition["name"].is_string() {
-            Err("it has no name".to_owned())
-        } else if self.duplicated {
-            Err("the list has several tools of this name".to_owned())
-        } else {
-            defect::validator(self.definition)
-        }
+        self.defect().map_or_else(|| schema::compile(self.definition), Err)
     }
 }
 
@@ -79,20 +80,6 @@ pub fn index(definitions: &[Value]) -> BTreeMap<&str, Tool<'_>> {
             (name, Tool { definition, fingerprint, duplicated })
         })
         .collect()
-}
-
-/// Whether `definition` is suggested a higher class than it would be with the hints `earlier`.
-pub fn hints_raise_class(
-    classifier: &risk::Classifier,
-    earlier: &Value,
-    definition: &Value,
-) -> bool {
-    if definition.get("annotations").is_none_or(|hints| hints == earlier) {
-        return false;
-    }
-    let mut before = definition.clone();
-    before["annotations"] = earlier.clone();
-    classifier.classify(definition).risk > classifier.classify(&before).risk
 }
 
 /// The definitions in a saved `tools/list`: a response, a result or a bare array.

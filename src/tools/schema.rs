@@ -10,6 +10,7 @@ use jsonschema::{Draft, Keyword, PatternOptions, ValidationError, Validator};
 use serde_json::{Map, Value};
 
 use super::pattern::{self, Pattern};
+use super::plain_schema::is_plain;
 use crate::text;
 
 const MAX_PATTERNS: usize = 100;
@@ -31,12 +32,15 @@ pub fn compile(definition: &Value) -> Result<Validator, String> {
     }
 }
 
+/// Why [`compile`] would fail, if it would. This is usually much quicker.
+pub fn input_defect(definition: &Value) -> Option<String> {
+    (!is_plain(&definition["inputSchema"])).then(|| compile(definition).err())?
+}
+
 /// Clients compile this schema when they list the tools.
-pub fn check_output(definition: &Value) -> Result<(), String> {
-    match &definition["outputSchema"] {
-        Value::Null => Ok(()),
-        schema => validator(schema).map(drop).map_err(|why| format!("its `outputSchema` {why}")),
-    }
+pub fn output_defect(definition: &Value) -> Option<String> {
+    let schema = definition.get("outputSchema").filter(|it| !it.is_null() && !is_plain(it))?;
+    Some(format!("its `outputSchema` {}", validator(schema).err()?))
 }
 
 /// Whether each pattern is valid under JavaScript's `u` flag, which the official client sets.

@@ -42,17 +42,19 @@ pub struct Description {
 }
 
 fn sentences(text: &str) -> impl Iterator<Item = &str> {
-    (text.split("\n\n").flat_map(|paragraph| paragraph.split(". ")))
-        .flat_map(|part| part.split(".\n"))
-        .flat_map(|part| part.split(['!', '?']))
+    let bytes = text.as_bytes();
+    let ends = (0..bytes.len()).filter(|at| {
+        matches!(bytes[*at..], [b'!' | b'?', ..] | [b'.', b' ' | b'\n', ..] | [b'\n', b'\n', ..])
+    });
+    let mut start = 0;
+    (ends.chain([text.len()]).map(move |end| &text[std::mem::replace(&mut start, end + 1)..end]))
         .map(without_labels)
         .filter(|sentence| !sentence.is_empty())
 }
 
 impl Description {
     pub fn new(text: &str) -> Self {
-        let text = text.to_lowercase();
-        let text = if text.contains('\r') { text.replace("\r\n", "\n") } else { text };
+        let text = crate::text::normalized(text.to_lowercase());
         let summary = sentences(&text).next().unwrap_or_default().to_owned();
         Self { text, summary }
     }
@@ -103,7 +105,7 @@ impl Description {
         let clause = rest.split(|token| is_joint(token)).next().unwrap_or_default();
         let has = |list| clause.iter().take(8).any(|word| is_among(word, list));
         let answers_at_once = || !mentions(&self.text, DELIVERY);
-        base_forms(first).any(|verb| match verb.as_str() {
+        base_forms(first).any(|verb| match &*verb {
             "take" | "capture" => {
                 has("screenshot") || has("snapshot") && has("accessibility dom ui")
             }
@@ -165,10 +167,10 @@ impl Description {
     /// If "Rewind the…" describes `rewind_history`, the name has a verb that we do not know.
     pub fn has_unknown_verb_of(&self, name: &[String]) -> bool {
         let first = self.first_word();
-        let is_in_name = |base: String| name.contains(&base) && !is_information(&base);
+        let is_in_name = |base: &str| name.iter().any(|word| word == base) && !is_information(base);
         conjugated_verb(first).is_none()
             && !first.starts_with("generate")
-            && base_forms(first).any(is_in_name)
+            && base_forms(first).any(|base| is_in_name(&base))
     }
 
     /// Whether the summary has any word, in any place, that could be a change.

@@ -38,7 +38,7 @@ pub fn without_labels(mut sentence: &str) -> &str {
 /// A sentence's words, and the marks that join them.
 pub fn tokens(sentence: &str) -> Vec<&str> {
     let separates = |c: char| !c.is_alphanumeric() && !matches!(c, '_' | '\'' | '-');
-    let (mut tokens, mut start) = (Vec::new(), 0);
+    let (mut tokens, mut start) = (Vec::with_capacity(sentence.len() / 4), 0);
     for (at, mark) in sentence.match_indices(separates).chain([(sentence.len(), "")]) {
         tokens.extend((start < at).then(|| &sentence[start..at]));
         tokens.extend(matches!(mark, "," | "/" | ":" | ";").then_some(mark));

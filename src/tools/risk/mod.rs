@@ -15,7 +15,7 @@ use std::cmp::Reverse;
 
 use serde_json::Value;
 
-use crate::model::{Mark, Risk};
+use crate::model::{Hints, Mark, Risk};
 use description::Description;
 use name::Reading;
 use prefix::Prefixes;
@@ -67,17 +67,31 @@ impl Classifier {
         let name = vocabulary::words(text(&tool["name"]));
         let description = Description::new(text(&tool["description"]));
         let marks = stakes::of(self.prefixes.strip(&name), &description, &tool["inputSchema"]);
-        if marks.is_empty() || self.classify(tool).risk > Risk::Read { marks } else { Vec::new() }
+        let is_read = || {
+            hinted(Hints::of(tool)).is_none_or(|hint| hint.is_read())
+                && self.classify(tool).risk == Risk::Read
+        };
+        if marks.is_empty() || !is_read() { marks } else { Vec::new() }
     }
 
     /// Classifies a raw definition, which need not be among those listed, such as an earlier one.
     /// Fields that are missing or malformed give no evidence.
     pub fn classify(&self, tool: &Value) -> Classification {
+        self.classify_with(tool, Hints::of(tool))
+    }
+
+    /// Whether `tool` is suggested a higher class than it would be with the hints `earlier`.
+    pub fn hints_raise_class(&self, earlier: Hints, tool: &Value) -> bool {
+        Hints::of(tool) != earlier
+            && self.classify(tool).risk > self.classify_with(tool, earlier).risk
+    }
+
+    fn classify_with(&self, tool: &Value, hints: Hints) -> Classification {
         let full_name = vocabulary::words(text(&tool["name"]));
         let name = self.prefixes.strip(&full_name);
         let description = Description::new(text(&tool["description"]));
         let parameters = &tool["inputSchema"];
-        let hint = hinted(&tool["annotations"]);
+        let hint = hinted(hints);
         let is_hinted_read = hint.as_ref().is_some_and(Evidence::is_read);
 
         let described = description.evidence();
@@ -184,8 +198,8 @@ fn plain_noun(name: &[String], description: &Description, parameters: &Value) ->
 }
 
 /// The server's own claim. It decides only where it is stricter than the rest, or stands alone.
-fn hinted(hints: &Value) -> Option<Evidence> {
-    let (risk, claim) = match (hints["readOnlyHint"].as_bool(), hints["destructiveHint"] == true) {
+fn hinted(hints: Hints) -> Option<Evidence> {
+    let (risk, claim) = match (hints.read_only, hints.destructive) {
         (Some(true), _) => (Risk::Read, "read-only"),
         (_, true) => (Risk::Destructive, "destructive"),
         (Some(false), false) => (Risk::Write, "not read-only"),

@@ -6,6 +6,7 @@ use super::description::Description;
 use super::vocabulary::{is_among, mentions, verb, words};
 use super::{Evidence, text};
 use crate::model::Risk;
+use crate::tools::operations::options;
 
 /// Query languages that can also change data.
 const LANGUAGES: &str = "sql, cypher, mutation, mutations";
@@ -123,15 +124,4 @@ fn choice(options: &[&str]) -> Option<Evidence> {
         let all_known = verbs.iter().all(Option::is_some);
         all_known.then(|| Evidence::new(Risk::Read, "every operation it offers is a read"))
     }
-}
-
-/// The values that a parameter allows, however the schema spells them.
-fn options(parameter: &Value) -> Vec<&str> {
-    let list = |value| Value::as_array(value).into_iter().flatten();
-    let alternatives = list(&parameter["anyOf"]).chain(list(&parameter["oneOf"]));
-    std::iter::once(parameter)
-        .chain(alternatives)
-        .flat_map(|schema| list(&schema["enum"]).chain([&schema["const"]]))
-        .filter_map(Value::as_str)
-        .collect()
 }

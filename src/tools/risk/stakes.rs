@@ -1,7 +1,9 @@
 //! Whether a tool moves money, reaches people outside, or runs what its caller supplies.
 
 use std::cell::LazyCell;
+use std::sync::LazyLock;
 
+use foldhash::HashMap;
 use serde_json::Value;
 
 use super::description::Description;
@@ -63,6 +65,14 @@ const DEEDS: &[Deed] = &[
     deed(Mark::Executes, "run", "pod container"),
 ];
 
+static DEEDS_BY_VERB: LazyLock<HashMap<&str, Vec<&Deed>>> = LazyLock::new(|| {
+    let mut by_verb = HashMap::<_, Vec<_>>::default();
+    for deed in DEEDS {
+        deed.verbs.split(' ').for_each(|verb| by_verb.entry(verb).or_default().push(deed));
+    }
+    by_verb
+});
+
 /// Before these a noun is only the subject of something else: `create_payment_method`.
 const PAPERWORK: &str = "method link template policy rule setting config configuration webhook \
     report alert instrument term category type note review analysis scan filter";
@@ -87,12 +97,12 @@ pub fn of(name: &[String], description: &Description, parameters: &Value) -> Vec
     let leads: Vec<_> = base_forms(lead).collect();
 
     let is_action =
-        |word: &String| verb(word).is_some_and(|v| !v.also_noun || leads.contains(word));
-    let is_done = |deed: &&Deed| {
+        |word: &String| verb(word).is_some_and(|v| !v.also_noun || leads.contains(&word.into()));
+    let is_done = |deed: &&&Deed| {
         let acts_on = |words: &[String]| deed.objects.is_empty() || names_one(words, deed.objects);
-        let is_verb = |word: &String| is_among(word, deed.verbs);
+        let is_verb = |word: &str| is_among(word, deed.verbs);
         // In `delete_reply` and `update_pay_rate`, an earlier word is the verb.
-        let is_named = name.iter().position(is_verb).is_some_and(|at| {
+        let is_named = name.iter().position(|word| is_verb(word)).is_some_and(|at| {
             let is_joined = at > 0 && is_among(&name[at - 1], "and or");
             let is_first = !name[..at].iter().any(is_action);
             let is_paperwork = name.get(at + 1).is_some_and(|next| is_noun(next, PAPERWORK));
@@ -100,9 +110,11 @@ pub fn of(name: &[String], description: &Description, parameters: &Value) -> Vec
                 && !is_paperwork
                 && (acts_on(&name[..at]) || acts_on(&name[at + 1..]))
         });
-        is_named || leads.iter().any(is_verb) && acts_on(&object)
+        is_named || leads.iter().any(|lead| is_verb(lead)) && acts_on(&object)
     };
-    let mut marks: Vec<_> = DEEDS.iter().filter(is_done).map(|deed| deed.mark).collect();
+    let verbs = name.iter().map(String::as_str).chain(leads.iter().map(|lead| &**lead));
+    let deeds = verbs.filter_map(|verb| DEEDS_BY_VERB.get(verb)).flatten();
+    let mut marks: Vec<_> = deeds.filter(is_done).map(|deed| deed.mark).collect();
     let names = |list| name.iter().any(|word| is_noun(word, list));
     let transacts = names("transfer order withdraw swap")
         && !names("cancel delete get list")

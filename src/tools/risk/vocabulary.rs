@@ -1,7 +1,9 @@
 //! What English words say about an operation. No vendor's or tool's name belongs here.
 
-use std::collections::HashMap;
+use std::borrow::Cow;
 use std::sync::LazyLock;
+
+use foldhash::HashMap;
 
 use crate::model::Risk;
 
@@ -114,10 +116,10 @@ pub fn conjugated_verb(word: &str) -> Option<Verb> {
 }
 
 /// The word itself, and what it may be a form of.
-pub fn base_forms(word: &str) -> impl Iterator<Item = String> {
+pub fn base_forms(word: &str) -> impl Iterator<Item = Cow<'_, str>> {
     let endings = [("", ""), ("s", ""), ("es", ""), ("ies", "y"), ("ing", ""), ("ing", "e")];
     (endings.into_iter())
-        .filter_map(move |(ending, base)| Some([word.strip_suffix(ending)?, base].concat()))
+        .filter_map(move |(ending, base)| Some(Cow::from(word.strip_suffix(ending)?) + base))
 }
 
 pub fn is_undecided(word: &str) -> bool {
