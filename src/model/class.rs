@@ -49,9 +49,10 @@ pub fn prose<'a>(value: &'a Value, class: Class, pointer: &str) -> Vec<(String, 
         (Value::Array(items), Class::Prose | Class::Safety | Class::Table(_)) => {
             items.iter().enumerate().flat_map(|(index, item)| below(&index, item, class)).collect()
         }
-        (Value::Object(table), Class::Table(classes)) => table
-            .iter()
-            .flat_map(|(key, value)| below(key, value, class_of(classes, key)))
+        (Value::Object(table), Class::Table(classes)) => (table.iter())
+            .map(|(key, value)| (key, value, class_of(classes, key)))
+            .filter(|(.., class)| matches!(class, Class::Prose | Class::Safety | Class::Table(_)))
+            .flat_map(|(key, value, class)| below(key, value, class))
             .collect(),
         _ => Vec::new(),
     }

@@ -43,9 +43,15 @@ macro_rules! words {
             $($(#[$meta])* #[serde(rename = $word)] #[value(name = $word)] $variant,)+
         }
 
+        impl $name {
+            pub fn as_str(self) -> &'static str {
+                match self { $(Self::$variant => $word,)+ }
+            }
+        }
+
         impl std::fmt::Display for $name {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.pad(match self { $(Self::$variant => $word,)+ })
+                f.pad(self.as_str())
             }
         }
     };

@@ -5,7 +5,9 @@ use std::iter::zip;
 
 use super::{Probe, Tools};
 use crate::access::Address;
-use crate::model::{Auth, Date, Hints, Inventory, Method, Observation, SignIn, ToolList, ToolSource};
+use crate::model::{
+    Auth, Date, Hints, Inventory, Method, Observation, SignIn, ToolList, ToolSource,
+};
 use crate::store::MethodEntry;
 use crate::tools;
 use crate::tools::risk::Classifier;
@@ -83,8 +85,7 @@ pub fn is_recorded(list: &ToolList, recorded: &Inventory) -> bool {
     });
     let classifier = Classifier::new(&list.tools);
     let mut pairs = zip(old, new);
-    before == after
-        && !pairs.any(|(old, new)| classifier.hints_raise_class(Hints::of(old), new))
+    before == after && !pairs.any(|(old, new)| classifier.hints_raise_class(Hints::of(old), new))
 }
 
 pub fn inventory(method: &Method, list: ToolList, source: ToolSource, today: &Date) -> Inventory {

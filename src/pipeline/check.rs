@@ -67,10 +67,10 @@ impl<'a> Check<'a> {
 
     pub fn run(mut self) -> Checked {
         let mut findings = std::mem::take(&mut self.findings);
-        let (generator, ()) = rayon::join(
-            || Generator::new(self.catalog),
-            || self.targets.iter().for_each(|target| target.prepare()),
-        );
+        for target in self.targets.clone() {
+            rayon::spawn(move || target.prepare());
+        }
+        let generator = Generator::new(self.catalog);
         let generator = generator.map_err(|error| findings.push(*error));
         let generator = generator.ok().filter(|_| self.catalog.can_be_rendered());
 

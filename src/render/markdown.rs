@@ -21,7 +21,7 @@ pub fn escape(text: &str) -> String {
 
     // All markup is ASCII, so whatever lies between two marks is copied whole.
     let (mut escaped, mut copied) = (String::with_capacity(text.len() + 8), 0);
-    for (at, byte) in bytes.iter().enumerate() {
+    for (at, byte) in bytes.iter().enumerate().filter(|(_, byte)| byte.is_ascii_punctuation()) {
         let (inserted, resumed) = match byte {
             b'<' => ("&lt;", at + 1),
             b'>' => ("&gt;", at + 1),
@@ -47,6 +47,23 @@ pub fn code(text: &str) -> String {
     } else {
         ["`", &shown, "`"].concat()
     }
+}
+
+/// Each of `texts` as inline code, with commas between them.
+pub fn codes(texts: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    texts.into_iter().map(|text| code(text.as_ref())).collect::<Vec<_>>().join(", ")
+}
+
+/// Each piece of Markdown that is not empty, with a blank line before it.
+pub fn blocks<'a>(pieces: impl IntoIterator<Item = &'a str>) -> String {
+    let pieces = pieces.into_iter().filter(|piece| !piece.is_empty());
+    pieces.flat_map(|piece| ["\n", piece.trim(), "\n"]).collect()
+}
+
+/// The cells of each row of a table. A bar within a cell is escaped, so it splits nothing.
+pub fn cells(rows: &str) -> Vec<Vec<&str>> {
+    let rows = rows.lines().filter_map(|row| row.strip_prefix('|')?.strip_suffix(" |"));
+    rows.map(|row| row.split(" |").map(str::trim).collect()).collect()
 }
 
 /// A link if `url` is a web address, and otherwise only text.

@@ -1,5 +1,6 @@
 //! From a loaded catalog to the text of its own generated files. Nothing here touches the disk.
 
+mod factored;
 mod facts;
 mod listing;
 pub mod markdown;
@@ -10,17 +11,20 @@ pub mod stored;
 mod templates;
 pub mod view;
 
-use minijinja::value::Serde;
+use std::sync::Arc;
+
+use minijinja::value::{Object, Serde};
 use minijinja::{Value, context};
 
 pub use listing::Listing;
 pub use templates::Templates;
 
 use crate::finding::Finding;
-use crate::model::Slug;
+use crate::model::{STORE_TARGET, Slug};
 use crate::review::ProviderStatus;
 use crate::store::Entry;
 use crate::store::output::{File, NOTICE};
+use factored::Factored;
 use listing::SECTIONS;
 use view::EntryView;
 
@@ -60,6 +64,36 @@ pub struct Renderer<'a> {
     pub templates: Templates,
 }
 
+/// The variables of a template that is given one entry. Each entry has a dozen renderings, which
+/// would spend much of their time in looking these up in a map.
+#[derive(Clone, Debug, Default)]
+struct EntryContext {
+    entry: Value,
+    page: Value,
+    product: Value,
+    targets: Value,
+    section: Value,
+    facts: Value,
+}
+
+impl Object for EntryContext {
+    fn get_value(self: &Arc<Self>, name: &Value) -> Option<Value> {
+        self.get_value_by_str(name.as_str()?)
+    }
+
+    fn get_value_by_str(self: &Arc<Self>, name: &str) -> Option<Value> {
+        Some(Value::clone(match name {
+            "entry" => &self.entry,
+            "page" => &self.page,
+            "product" => &self.product,
+            "targets" => &self.targets,
+            "section" => &self.section,
+            "facts" => &self.facts,
+            _ => return None,
+        }))
+    }
+}
+
 impl Renderer<'_> {
     /// One entry's own files, and its part of the indexes.
     pub fn entry(
@@ -68,10 +102,19 @@ impl Renderer<'_> {
         status: Option<&ProviderStatus>,
     ) -> Result<(Vec<File>, Listing), Box<Finding>> {
         let (slug, view) = (&entry.slug, EntryView::of(entry, status));
-        let context = context! { entry => Serde(&view), page => page_name(slug), ..self.context() };
+        let context = EntryContext {
+            entry: Serde(&view).into(),
+            page: page_name(slug).into(),
+            product: self.product.into(),
+            targets: Serde(&self.targets).into(),
+            ..EntryContext::default()
+        };
         let mut files = Vec::new();
         if let Some(status) = status {
-            let page = self.page("provider.md.jinja", context.clone(), view.items())?;
+            let store = self.targets.contains(&STORE_TARGET).then_some(self.product);
+            let facts = Serde(Factored::of(&view, store)).into();
+            let context = Value::from_object(EntryContext { facts, ..context.clone() });
+            let page = self.page("provider.md.jinja", context, view.items())?;
             files.push(File::data(page_path(slug), page));
             if !status.methods.is_empty() {
                 let policy = registry::tool_policy(status);
@@ -80,7 +123,8 @@ impl Renderer<'_> {
         }
         let mut listing = Listing::new(slug.clone(), registry::line(&view, status), view.published);
         for (section, text) in SECTIONS.iter().zip(&mut listing.sections) {
-            let context = context! { section => section.name, ..context.clone() };
+            let context = EntryContext { section: section.name.into(), ..context.clone() };
+            let context = Value::from_object(context);
             *text = self.templates.render(section.template, context, view.items())?;
             // It has room for the whole template, and is kept until every entry is done.
             text.shrink_to_fit();
@@ -101,8 +145,8 @@ impl Renderer<'_> {
             let text = listings.iter().map(|listing| listing.sections[index].as_str()).collect();
             (section.name, Value::from_safe_string(text))
         });
-        let context =
-            context! { section => "page", rows => Value::from_pairs(rows), ..self.context() };
+        let (rows, targets) = (Value::from_pairs(rows), Serde(&self.targets));
+        let context = context! { section => "page", rows, targets, product => self.product };
         let lines = listings.iter().filter_map(|listing| listing.registry_line.as_deref());
         // A summary goes through every row.
         let items = listings.iter().flat_map(|l| &l.sections).flat_map(|s| s.lines()).count();
@@ -122,10 +166,6 @@ impl Renderer<'_> {
         let is_same =
             again.iter().zip(&saved).all(|(file, saved)| file.content == saved.as_bytes());
         is_same.then_some(listings)
-    }
-
-    fn context(&self) -> Value {
-        context! { product => self.product, targets => Serde(&self.targets) }
     }
 
     fn page(&self, template: &str, context: Value, items: usize) -> Result<String, Box<Finding>> {

@@ -7,7 +7,7 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{AutoEscape, Environment, ErrorKind, UndefinedBehavior, Value};
 
-use super::{facts, markdown};
+use super::markdown;
 use crate::finding::{Code, Finding};
 use crate::store::paths;
 
@@ -50,15 +50,12 @@ impl Templates {
         let filters: [(_, Filter); 3] =
             [("code", markdown::code), ("link", markdown::link), ("prose", markdown::prose)];
         let mut templates = Self::load(DOCUMENTS, overrides, markdown::escape, &filters)?;
-        templates.environment.add_filter("codes", |texts: Vec<String>| {
-            let spans: Vec<_> = texts.iter().map(|text| markdown::code(text)).collect();
-            Value::from_safe_string(spans.join(", "))
-        });
-        templates
-            .environment
-            .add_filter("cells", |rows: &str| Value::from(Serde(facts::cells(rows))));
-        templates.environment.add_filter("factored", |Serde(methods): Serde<Vec<_>>| {
-            Value::from(Serde(facts::factored(&methods)))
+        let environment = &mut templates.environment;
+        let codes = |texts: Vec<String>| Value::from_safe_string(markdown::codes(texts));
+        environment.add_filter("codes", codes);
+        environment.add_filter("cells", |rows: &str| Value::from(Serde(markdown::cells(rows))));
+        environment.add_filter("blocks", |pieces: Vec<Value>| {
+            Value::from_safe_string(markdown::blocks(pieces.iter().filter_map(Value::as_str)))
         });
         Ok(templates)
     }

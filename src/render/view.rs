@@ -3,6 +3,8 @@
 use clap::ValueEnum;
 use serde::Serialize;
 
+use super::markdown::escape;
+use super::page_name;
 use super::stakes::{self, Stakes};
 use crate::access::Address;
 use crate::finding::Code;
@@ -37,6 +39,8 @@ pub struct EntryView<'a> {
 #[derive(Serialize)]
 pub struct MethodView<'a> {
     pub title: &'a str,
+    /// Markdown that leads from an index to its provider's page.
+    pub link: String,
     pub method: &'a Method,
     pub gives_tools: bool,
     pub speaks_mcp: bool,
@@ -177,6 +181,12 @@ impl<'a> MethodView<'a> {
         let tools: Vec<_> = status.into_iter().flat_map(MethodStatus::standings).collect();
         Self {
             title: method.declared.label.as_deref().unwrap_or(&method.declared.key),
+            link: format!(
+                "[{}/{}]({})",
+                method.slug(),
+                escape(&method.key),
+                page_name(method.slug())
+            ),
             method: method.declared,
             gives_tools: method.gives_tools(),
             speaks_mcp: method.speaks_mcp(),

@@ -7,7 +7,9 @@ use super::credentials::{self, Authored, Committed};
 use super::load::{stray, unreadable};
 use super::{Entry, Source, Store, Stored, paths, versioned_json};
 use crate::finding::{Code, Finding, Level};
-use crate::model::{Config, Hints, Inventory, MAX_METHODS, MethodKey, Provider, Slug, ToolList};
+use crate::model::{
+    Config, Hints, Inventory, MAX_METHODS, MethodKey, Observation, Provider, Slug, ToolList,
+};
 
 pub(super) struct EntryLoader<'a> {
     store: &'a Store,
@@ -53,7 +55,8 @@ impl<'a> EntryLoader<'a> {
             let review = self.recorded(path, |path, text| Source::review(path, text, &slug, &key));
             self.entry.records.entry(key).or_default().review = review;
         } else if let Some(key) = key(paths::OBSERVATION) {
-            let observation = self.recorded(path, |path, text| Source::from_json(path, &text));
+            let observation =
+                self.text::<Observation>(&path).and_then(|text| self.json(path, &text));
             self.entry.records.entry(key).or_default().observation = observation;
         } else if let Some(key) = key(paths::INVENTORY).or_else(|| key(paths::REVIEWED_TOOLS)) {
             self.with_tools.insert(key);
@@ -64,21 +67,22 @@ impl<'a> EntryLoader<'a> {
 
     /// Loads the tools that a method lists, and the hints that they had when they were reviewed.
     fn tool_files(&mut self, key: MethodKey) {
-        let [listed, reviewed] = [paths::INVENTORY, paths::REVIEWED_TOOLS].map(|kind| {
-            let path = paths::record(&self.entry.slug, &key, kind);
-            Some((self.recorded_text::<Inventory>(&path)?, path))
-        });
-        let inventory = listed
-            .as_ref()
-            .and_then(|(text, path)| self.keep(Source::<Inventory>::from_json(path.clone(), text)));
-        let hints = reviewed.and_then(|(text, path)| match listed.zip(inventory.as_ref()) {
+        let [listed_path, reviewed_path] = [paths::INVENTORY, paths::REVIEWED_TOOLS]
+            .map(|kind| paths::record(&self.entry.slug, &key, kind));
+        let (earlier_findings, listed) =
+            (self.findings.len(), self.text::<Inventory>(&listed_path));
+        let inventory = listed.as_ref().and_then(|text| self.json::<Inventory>(listed_path, text));
+        let faultless =
+            listed.zip(inventory.as_ref()).filter(|_| self.findings.len() == earlier_findings);
+        let hints = self.text::<ToolList>(&reviewed_path).and_then(|reviewed| {
             // The two lists are the same unless a tool awaits review, and are most of a catalog.
-            Some(((listed, _), inventory)) if has_list_of(&text, &listed) => {
-                Some(Hints::of_each(&inventory.tools))
+            if let Some((listed, inventory)) = faultless
+                && let Some(rest) = without_shared_list(&reviewed, &listed)
+            {
+                self.json::<ToolList>(reviewed_path, &rest)?;
+                return Some(Hints::of_each(&inventory.tools));
             }
-            _ => {
-                Some(Hints::of_each(&self.keep(Source::<ToolList>::from_json(path, &text))?.tools))
-            }
+            Some(Hints::of_each(&self.json::<ToolList>(reviewed_path, &reviewed)?.tools))
         });
         let records = self.entry.records.entry(key).or_default();
         (records.inventory, records.reviewed_hints) = (inventory, hints);
@@ -93,20 +97,24 @@ impl<'a> EntryLoader<'a> {
         Some(file)
     }
 
+    fn json<T: Stored>(&mut self, path: String, text: &str) -> Option<Source<T>> {
+        self.report_credentials(&path, text);
+        self.keep(Source::from_json(path, text))
+    }
+
     fn recorded<T: Stored>(
         &mut self,
         path: String,
         parse: impl FnOnce(String, String) -> Result<Source<T>, Box<Finding>>,
     ) -> Option<Source<T>> {
-        let text = self.recorded_text::<T>(&path)?;
+        let text = self.text::<T>(&path)?;
+        self.report_credentials(&path, &text);
         self.keep(parse(path, text))
     }
 
-    /// A file that a command wrote. A credential in it is reported, and left where it is.
-    fn recorded_text<T: Stored>(&mut self, path: &str) -> Option<String> {
-        let text = self.text::<T>(path)?;
-        self.findings.extend(credentials::by_shape(path, &text).into_iter().map(|c| c.finding));
-        Some(text)
+    /// In a file that a command wrote, a credential is reported and left where it is.
+    fn report_credentials(&mut self, path: &str, text: &str) {
+        self.findings.extend(credentials::by_shape(path, text).into_iter().map(|c| c.finding));
     }
 
     fn authored<T: Authored>(&mut self, path: String) -> Option<Source<T>> {
@@ -155,19 +163,15 @@ impl<'a> EntryLoader<'a> {
     }
 }
 
-/// A tool file as it is written: the keys before its list, and the list to the end of the file.
-fn split_at_list(text: &str) -> Option<(&str, &str)> {
-    let start = memchr::memmem::find(text.as_bytes(), b"\n  \"tools\": [")?;
-    text.ends_with("]\n}\n").then(|| text.split_at(start))
-}
-
-/// Whether `reviewed` is a valid file that has the very list of the valid inventory `listed`.
-fn has_list_of(reviewed: &str, listed: &str) -> bool {
-    let (Some(reviewed), Some(listed)) = (split_at_list(reviewed), split_at_list(listed)) else {
-        return false;
-    };
-    let emptied = |head| format!("{head}\"tools\": []}}");
-    reviewed.1 == listed.1
-        && versioned_json::parse::<ToolList>(&emptied(reviewed.0)).is_ok()
-        && versioned_json::parse::<Inventory>(&emptied(listed.0)).is_ok()
+/// `reviewed` with an empty list of tools, if its list is that of the valid inventory `listed`.
+fn without_shared_list(reviewed: &str, listed: &str) -> Option<String> {
+    // As these files are written, the list comes last.
+    fn split(text: &str) -> Option<(String, &str)> {
+        let start = memchr::memmem::find(text.as_bytes(), b"\n  \"tools\": [")?;
+        let (head, list) = text.split_at(start);
+        list.ends_with("]\n}\n").then(|| (format!("{head}\n\"tools\": []}}"), list))
+    }
+    let (reviewed, listed) = (split(reviewed)?, split(listed)?);
+    let is_shared = reviewed.1 == listed.1 && versioned_json::parse::<Inventory>(&listed.0).is_ok();
+    is_shared.then_some(reviewed.0)
 }

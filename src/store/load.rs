@@ -22,7 +22,7 @@ impl Store {
 
     /// Loads the settings, and names these entries.
     pub fn open_only(&self, slugs: BTreeSet<Slug>) -> Catalog<Slug> {
-        let (store, (config, findings)) = (self.clone(), self.config());
+        let (store, (config, findings)) = (self.for_one_pass(), self.config());
         Catalog { store, config, entries: Vec::from_iter(slugs), broken: BTreeSet::new(), findings }
     }
 

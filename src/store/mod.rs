@@ -21,6 +21,9 @@ mod write;
 use std::fs;
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, RwLock};
+
+use foldhash::HashSet;
 
 pub use catalog::{Catalog, Entry, MethodEntry, Neighbour, Records};
 pub use format::Stored;
@@ -31,11 +34,19 @@ pub use write::{Batch, Lock, Staging, private_folder};
 #[derive(Clone, Debug)]
 pub struct Store {
     root: PathBuf,
+    /// The folders that were found to be no links, if this store serves one pass over its files.
+    plain_folders: Option<Arc<RwLock<HashSet<String>>>>,
 }
 
 impl Store {
     pub fn at(root: impl Into<PathBuf>) -> Self {
-        Self { root: root.into() }
+        Self { root: root.into(), plain_folders: None }
+    }
+
+    /// The same folder, for reading many files at one time. Whether a folder in it is a link is
+    /// asked once, and not for each file.
+    fn for_one_pass(&self) -> Self {
+        Self { root: self.root.clone(), plain_folders: Some(Arc::default()) }
     }
 
     /// The nearest catalog at or above `start`.
@@ -59,19 +70,31 @@ impl Store {
 
     /// The same, with what is there.
     fn inspect(&self, path: &str) -> io::Result<(PathBuf, io::Result<fs::Metadata>)> {
-        let (mut resolved, mut found) = (self.root.clone(), Err(ErrorKind::NotFound.into()));
-        for part in path.split('/') {
-            if matches!(part, "" | "." | "..") || part.contains(['\\', ':']) {
-                return Err(io::Error::other("the name is not a plain relative path"));
-            }
-            resolved.push(part);
-            found = resolved.symlink_metadata();
-            if found.as_ref().is_ok_and(fs::Metadata::is_symlink) {
-                let problem = format!("`{part}` is a symbolic link, which could lead anywhere");
-                return Err(io::Error::other(problem));
-            }
+        let (folder, name) = path.rsplit_once('/').map_or((None, path), |(a, b)| (Some(a), b));
+        if matches!(name, "" | "." | "..") || name.contains(['\\', ':']) {
+            return Err(io::Error::other("the name is not a plain relative path"));
+        }
+        folder.map_or(Ok(()), |folder| self.require_plain(folder))?;
+        let mut resolved = PathBuf::with_capacity(self.root.as_os_str().len() + 1 + path.len());
+        resolved.extend([self.root.as_path()].into_iter().chain(path.split('/').map(Path::new)));
+        let found = resolved.symlink_metadata();
+        if found.as_ref().is_ok_and(fs::Metadata::is_symlink) {
+            let problem = format!("`{name}` is a symbolic link, which could lead anywhere");
+            return Err(io::Error::other(problem));
         }
         Ok((resolved, found))
+    }
+
+    fn require_plain(&self, folder: &str) -> io::Result<()> {
+        const HELD: &str = "nothing panics under this lock";
+        let known = self.plain_folders.as_deref();
+        if known.is_some_and(|known| known.read().expect(HELD).contains(folder)) {
+            return Ok(());
+        }
+        if let (Ok(_), Some(known)) = (self.inspect(folder)?.1, known) {
+            known.write().expect(HELD).insert(folder.to_owned());
+        }
+        Ok(())
     }
 
     pub fn read(&self, path: &str, limit: usize) -> io::Result<Vec<u8>> {

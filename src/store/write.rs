@@ -65,7 +65,7 @@ impl Store {
                 let _ = fs::remove_dir_all(entry.path());
             }
         }
-        let store = self.clone();
+        let store = Store::at(&self.root);
         Ok(Lock { store, _held: held, abandoned_ledgers: OnceLock::new() })
     }
 }
