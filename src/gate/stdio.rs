@@ -90,21 +90,20 @@ impl Client {
                 (_, line) if line.trim_ascii().is_empty() => continue,
                 (_, line) => Message::read(line),
             };
-            if let Err(refusal) = self.take(message) {
+            if let Err(refusal) = self.take(message).await {
                 let _ = self.peer.aside.send(refusal).await;
             }
         }
     }
 
     /// Fails with the response to a message that cannot be served.
-    fn take(self: &Arc<Self>, message: Result<Message, Unreadable>) -> Result<(), String> {
+    async fn take(self: &Arc<Self>, message: Result<Message, Unreadable>) -> Result<(), String> {
         let (message, outbox) = (message.map_err(Unreadable::response)?, self.peer.aside.clone());
         let Some((id, message)) = self.route.receive(&self.peer, message) else { return Ok(()) };
         let mut request = Request::read(&self.peer, message, outbox)
             .map_err(|error| message::response(Some(&id), Err(error)))?;
         let (client, running) = (self.clone(), self.route.gate.tasks.token());
-        // A large future would be copied several times on its way into a task.
-        tokio::spawn(Box::pin(async move {
+        let mut serving = Box::pin(async move {
             let Some(answer) = client.route.answer(&mut request).await else { return };
             let (line, outbox) = (message::response(Some(&id), answer), &request.outbox);
             // Unless that would overtake another message, the answer saves the way through the queue.
@@ -119,7 +118,13 @@ impl Client {
                     let _ = outbox.send(line).await;
                 }
             }
-        }));
+        });
+        // A call is begun here, and the yield lets it go out. Making a task for it and reading on
+        // can then be done while the server works.
+        if futures::poll!(&mut serving).is_pending() {
+            tokio::task::yield_now().await;
+            tokio::spawn(serving);
+        }
         Ok(())
     }
 }

@@ -13,6 +13,7 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use rusqlite::{Connection, Transaction, TransactionBehavior};
@@ -24,8 +25,9 @@ use crate::signin::random_word;
 
 /// A file is `gate.sqlite3-journal-WRITER.new`, and ends in `.moving` once a mover has taken it.
 const PREFIX: &str = "gate.sqlite3-journal-";
-/// How often one write is repeated before the folder is taken to be unusable.
+/// How often a write or a move is repeated before the folder is taken to be unusable.
 const ATTEMPTS: usize = 20;
+const PAUSE: Duration = Duration::from_millis(50);
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -93,6 +95,17 @@ fn exists(path: &Path) -> bool {
 
 /// Moves every entry into the database. The caller holds the folder's lock.
 pub(super) fn empty_into(connection: &Connection, folder: &Path) -> Result<()> {
+    // Windows may list a deleted file, and refuse to open it, until its writer has closed it too.
+    for _ in 0..ATTEMPTS {
+        match move_files(connection, folder) {
+            Err(error) if cfg!(windows) && error.is::<io::Error>() => std::thread::sleep(PAUSE),
+            moved => return moved,
+        }
+    }
+    move_files(connection, folder)
+}
+
+fn move_files(connection: &Connection, folder: &Path) -> Result<()> {
     // In this order, what a killed mover has left comes before the same writer's newer entries.
     let names = fs::read_dir(folder)?.map(|file| Ok(file?.file_name()));
     for name in names.collect::<Result<BTreeSet<_>>>()? {
