@@ -180,13 +180,13 @@ impl Intake<'_> {
         }
     }
 
-    pub fn inventory(&self, method: &Method, listed: Listed) -> Result<Inventory, String> {
+    pub fn inventory(&self, method: &Method, listed: ToolListing) -> Result<Inventory, String> {
         let (list, source) = listed?;
         Ok(merge::inventory(method, list, source, &self.today))
     }
 
     /// The tools of a local server.
-    async fn start(&self, slug: &Slug, method: &Method) -> Listed {
+    async fn start(&self, slug: &Slug, method: &Method) -> ToolListing {
         if self.reach != Reach::Commands {
             return Err("its command runs only with `--allow-command`".to_owned());
         }
@@ -201,10 +201,10 @@ impl Intake<'_> {
 }
 
 /// A server's tools and where they came from, or why they were not listed.
-pub type Listed = Result<(ToolList, ToolSource), String>;
+pub type ToolListing = Result<(ToolList, ToolSource), String>;
 
 /// The tools that a server shows to anyone.
-pub fn open_list(probed: Option<&Probe>) -> Listed {
+pub fn open_list(probed: Option<&Probe>) -> ToolListing {
     Ok((probed.ok_or("it was not probed")?.tools.clone().listed()?, ToolSource::Open))
 }
 

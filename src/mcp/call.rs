@@ -17,7 +17,7 @@ use crate::tools;
 /// Takes the parameters of one progress notification.
 pub type OnProgress = dyn Fn(Raw) -> BoxFuture<'static, ()> + Send + Sync;
 
-/// The right to send one call without any further wait.
+/// A place at the head of the queue of calls. Its holder sends one call without waiting again.
 pub type Turn = OwnedSemaphorePermit;
 
 #[derive(Clone, Copy)]

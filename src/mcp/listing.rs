@@ -18,7 +18,7 @@ const MAX_PAGES: usize = 500;
 /// The most memory that one list, and one tool in it, may take once parsed.
 const MAX_WEIGHT: usize = 128 << 20;
 const MAX_TOOL_WEIGHT: usize = 16 << 20;
-/// A heavier list counts against the run's budget for good, since its reader keeps it.
+/// A heavier list keeps its share of the budget until the command ends, since its reader keeps it.
 const ORDINARY_WEIGHT: usize = 6 << 20;
 /// How many names are kept of a list that broke off.
 const MAX_NAMES: usize = 1_000;

@@ -1,7 +1,7 @@
 //! Spreads requests over enough connections that none waits for another's stream.
 //!
 //! One `reqwest` client keeps one HTTP/2 connection to a host. A server allows only so many streams
-//! on it, and further requests wait without a word. So a busy host gets several clients.
+//! on it, and further requests wait with no error. So a busy host gets several clients.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};

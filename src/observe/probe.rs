@@ -19,7 +19,7 @@ pub struct Probe {
     /// Or why nothing can be said.
     pub sign_in: Result<SignIn, String>,
     pub abilities: Abilities,
-    /// Why the verdict may be incomplete, so that what it lacks cannot be taken as gone.
+    /// Why the probe may have missed something. What it did not see is then not taken for removed.
     pub uncertainty: Option<String>,
     pub tools: Tools,
     /// The listed tools that a client must drop, each with the reason.
@@ -68,7 +68,7 @@ pub async fn probe(
         Some(failure) if session.era.is_none() => Err(format!("no MCP server answered: {failure}")),
         _ => Ok(discovery.sign_in(&url, None).await),
     };
-    // "No OAuth" is a claim that an unanswered request cannot support.
+    // While a request went unanswered or was blocked, the server may still have OAuth.
     let walled = failure.filter(|failure| failure.rejection().is_some_and(Rejection::is_wall));
     let sign_in = sign_in.and_then(|sign_in| match (sign_in.auth, &discovery.outage, walled) {
         (Auth::Oauth, ..) => Ok(sign_in),

@@ -73,6 +73,11 @@ enum Flag {
 }
 
 impl Launcher {
+    /// Whether `program` is the plain name of one.
+    pub fn is_named(program: &str) -> bool {
+        STARTS.iter().any(|(spelled, _)| spelled.split(' ').next() == Some(program))
+    }
+
     pub fn is_npm(self) -> bool {
         matches!(self, Self::Npx | Self::Pnpm | Self::Bunx | Self::Yarn)
     }

@@ -53,12 +53,12 @@ pub struct Server {
 #[derive(Default)]
 pub struct Configs {
     files: Vec<String>,
-    entries: Vec<Found>,
+    entries: Vec<Candidate>,
     findings: Vec<Finding>,
 }
 
 /// An entry of a config, with the nearest method so far.
-struct Found {
+struct Candidate {
     file: PathBuf,
     line: Option<usize>,
     entry: Configured,
@@ -107,9 +107,9 @@ impl Configs {
             let (access, status) = (Access::of(method), LazyCell::new(|| MethodStatus::of(method)));
             let gate_url = catalog.config.gate_url.as_ref();
             let gate_url = gate_url.map(|gate| gate.of(method.slug(), &method.key));
-            for found in &self.entries {
-                let compared = match (&found.gate, &found.entry.server, &access) {
-                    (Some(gate), ..) => (gate.likeness(method, &catalog.store, &found.file))
+            for candidate in &self.entries {
+                let compared = match (&candidate.gate, &candidate.entry.server, &access) {
+                    (Some(gate), ..) => (gate.likeness(method, &catalog.store, &candidate.file))
                         .map(|likeness| (likeness, &gate.features[..])),
                     // Which features are on is for that gate's operator to say.
                     (_, Some(server), Ok(_))
@@ -118,13 +118,13 @@ impl Configs {
                         Some((Likeness::GATED, &catalog.config.features[..]))
                     }
                     (_, Some(server), Ok(access)) => {
-                        Likeness::of(&found.entry, server, method, access).zip(Some(&[][..]))
+                        Likeness::of(&candidate.entry, server, method, access).zip(Some(&[][..]))
                     }
                     _ => None,
                 };
                 let Some((likeness, features)) = compared else { continue };
                 let new = Match::of(&status, likeness, features);
-                let mut nearest = found.nearest.lock().expect("nothing panics under this lock");
+                let mut nearest = candidate.nearest.lock().expect("nothing panics under this lock");
                 *nearest = nearest.take().into_iter().chain([new]).min();
             }
         }
@@ -133,7 +133,7 @@ impl Configs {
     /// The result, once every provider has been compared.
     pub fn finish(self) -> Scan {
         let Self { files, entries, mut findings } = self;
-        let servers: Vec<_> = entries.into_iter().map(Found::verdict).collect();
+        let servers: Vec<_> = entries.into_iter().map(Candidate::verdict).collect();
         findings.extend(servers.iter().filter_map(Server::finding));
         finding::sort(&mut findings);
         Scan { files, servers, findings }
@@ -167,21 +167,21 @@ fn shown(path: &Path) -> String {
     path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
 }
 
-fn entries_in(file: &Path) -> anyhow::Result<Vec<Found>> {
+fn entries_in(file: &Path) -> anyhow::Result<Vec<Candidate>> {
     anyhow::ensure!(file.metadata()?.is_file(), "it is not an ordinary file");
     let text = store::decode(store::read_file(file, MAX_BYTES)?)?;
     let document = pasted::parse_config(&text, file.extension().and_then(|end| end.to_str()))?;
-    let found = |entry: Configured| Found {
+    let candidate = |entry: Configured| Candidate {
         file: file.to_owned(),
         line: line_of(&text, entry.name.as_deref().unwrap_or_default()),
         gate: Gate::started_by(&entry.command),
         entry,
         nearest: Mutex::default(),
     };
-    Ok(pasted::configured(&document).into_iter().map(found).collect())
+    Ok(pasted::configured(&document).into_iter().map(candidate).collect())
 }
 
-impl Found {
+impl Candidate {
     fn verdict(self) -> Server {
         let name = self.entry.name.clone().unwrap_or_default();
         let nearest = self.nearest.lock().expect("nothing panics under this lock").take();

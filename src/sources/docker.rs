@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use super::listed::{Listed, Listing, Says};
+use super::listed::{Listed, Listing, SignInHint};
 use super::pasted::{self, parse_yaml};
 use crate::links;
 use crate::model::Category;
@@ -54,10 +54,10 @@ fn listed(id: String, document: &Value, readme: &str) -> Listed {
         category: category(&text("/meta/category").unwrap_or_default().to_lowercase()),
         tags: tags.filter_map(Value::as_str).map(str::to_owned).collect(),
         remotes: vec![pasted::servers_in(&alone).into_iter().next()],
-        says: match (has("/oauth"), has("/config/secrets")) {
-            (true, _) => Says::Oauth,
-            (false, true) => Says::Key,
-            (false, false) => Says::Nothing,
+        sign_in: match (has("/oauth"), has("/config/secrets")) {
+            (true, _) => SignInHint::Oauth,
+            (false, true) => SignInHint::Key,
+            (false, false) => SignInHint::Nothing,
         },
     }
 }

@@ -38,12 +38,12 @@ pub struct Listed {
     pub tags: Vec<String>,
     /// `None` for a remote whose URL cannot be read.
     pub remotes: Vec<Option<Server>>,
-    pub says: Says,
+    pub sign_in: SignInHint,
 }
 
 /// What an entry says of its sign-in, apart from its remotes' headers.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Says {
+pub enum SignInHint {
     Nothing,
     Oauth,
     /// There is a key, and the entry may not say where it goes.
@@ -97,7 +97,7 @@ impl Listing {
             }
             let drafted = entry.name(&rivals, &claims).and_then(|(slug, name)| {
                 let provider = entry.provider(self.source, &slug, name, &catalog.config, guard)?;
-                require_sound(&slug, &provider, catalog, guard)?;
+                require_valid(&slug, &provider, catalog, guard)?;
                 Ok((slug, provider))
             });
             match drafted {
@@ -150,7 +150,7 @@ impl Listing {
 }
 
 /// Gives the first error that `check` would find, other than the lack of a review.
-fn require_sound(
+fn require_valid(
     slug: &Slug,
     provider: &Provider,
     catalog: &Catalog<Slug>,
@@ -246,15 +246,15 @@ impl Usable {
 
     /// The likeliest sign-in, and what that rests on. Guessing "none" would understate the access.
     fn sign_in(&self, server: &Server) -> (Auth, &'static str) {
-        match (draft::implied_auth(server), self.listed.says) {
+        match (draft::implied_auth(server), self.listed.sign_in) {
             (Some(Auth::None), _) => (Auth::None, "the entry's URL holds a secret."),
-            (_, Says::Oauth) => (Auth::Oauth, "the entry says OAuth, and names no scopes."),
+            (_, SignInHint::Oauth) => (Auth::Oauth, "the entry says OAuth, and names no scopes."),
             (Some(auth), _) => (auth, "the entry names a key. The server may offer OAuth too."),
-            (None, Says::Key) => (
+            (None, SignInHint::Key) => (
                 Auth::ApiKey,
                 "the entry names a key, and not where it goes. A bearer token is a guess.",
             ),
-            (None, Says::Nothing) => (
+            (None, SignInHint::Nothing) => (
                 Auth::Oauth,
                 "OAuth is a guess. The entry names no credential, which fits an open server too.",
             ),

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::model::{Category, ProofStep};
-use crate::sources::listed::{Listed, Listing, Says};
+use crate::sources::listed::{Listed, Listing, SignInHint};
 use crate::sources::pasted::{items, members, servers_in};
 use crate::targets::registry::{FILE, PUBLISHER};
 use crate::{json, packages, store, text};
@@ -125,7 +125,7 @@ impl<'a> Version<'a> {
             tags: tags.filter_map(Value::as_str).map(str::to_owned).collect(),
             category: Category::Other,
             remotes: remotes.into_iter().map(remote).collect(),
-            says: if says_oauth { Says::Oauth } else { Says::Nothing },
+            sign_in: if says_oauth { SignInHint::Oauth } else { SignInHint::Nothing },
         }
     }
 }

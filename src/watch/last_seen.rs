@@ -46,7 +46,7 @@ impl LastSeen {
                 .push(format!("cannot read {}, so every clock restarts: {why}", file.display()));
             BTreeMap::new()
         });
-        // A date from the future would stop its clock.
+        // With a date in the future, an outage would never have lasted too long.
         known.retain(|_, date| today.days_since(date) >= 0);
         let (seen, restarted) = Default::default();
         Ok(Self { state, today, known, seen, restarted, warnings })

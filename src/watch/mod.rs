@@ -43,7 +43,8 @@ pub struct Watch<'a> {
     /// Asks the user a question of yes or no.
     pub consents: &'a dyn Fn(&str) -> Result<bool>,
     pub today: Date,
-    /// Requests share this, and a question takes it alone: they would time out while it waits.
+    /// Requests hold this for reading, and a question for writing. So no request is under way, and
+    /// could time out, while the user is asked.
     pub turn: RwLock<()>,
 }
 

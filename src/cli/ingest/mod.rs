@@ -11,7 +11,7 @@ use super::context::{environment, variable};
 use super::{Context, Document, Exit, generate, inputs, probe, upgrade};
 use crate::access::{Access, Supplied, Unbound};
 use crate::finding::Finding;
-use crate::intake::{self, Drafted, Intake, Listed, Reach};
+use crate::intake::{self, Drafted, Intake, Reach, ToolListing};
 use crate::model::{Auth, Category, Config, Method, MethodKey, Slug, Tier, ToolList, ToolSource};
 use crate::observe::{self, Probe, Tools};
 use crate::pipeline::{Check, Extent};
@@ -223,7 +223,7 @@ impl Args {
         context: &Context,
         method: &Method,
         probed: Option<&Probe>,
-    ) -> Result<Listed> {
+    ) -> Result<ToolListing> {
         let token = variable("CATALOG_TOKEN").filter(|_| method.auth != Auth::None);
         let Some((token, Probe { url, asked, .. })) = token.zip(probed) else {
             return Ok(intake::open_list(probed));

@@ -8,6 +8,7 @@ use super::headers::{self, Header};
 use super::local::Config;
 use super::variables::Variables;
 use super::{Credential, Endpoint, Location, Server, address, proxy};
+use crate::packages::Launcher;
 use crate::secrets::is_secret_name;
 use crate::text::split_command;
 
@@ -120,7 +121,7 @@ pub fn command_of(entry: &Value) -> Option<Vec<String>> {
         None => items(program).iter().filter_map(word).collect(),
     };
     if let [line] = &command[..]
-        && starts_with_launcher(line)
+        && line.split_once(' ').is_some_and(|(program, _)| Launcher::is_named(program))
     {
         command = split_command(line).unwrap_or(command);
     }
@@ -136,11 +137,6 @@ fn is_whole_line(command: &str, has_arguments: bool) -> bool {
     let has_flag = command.contains(" -") && !command.contains(" - ");
     let is_path = first.contains('\\') || (first.contains('/') && !has_flag);
     !has_arguments && !is_path
-}
-
-fn starts_with_launcher(line: &str) -> bool {
-    let launchers = ["bunx ", "docker ", "npx ", "pipx ", "pnpm ", "uv ", "uvx "];
-    launchers.iter().any(|launcher| line.starts_with(launcher))
 }
 
 pub fn word(value: &Value) -> Option<String> {
