@@ -27,8 +27,8 @@ pub struct Entry<'a> {
     owners: Vec<&'a Owner>,
     pub tools: Vec<&'a Subject>,
     pub lines: Vec<Line>,
-    /// The most tools, and the most values, to name.
-    limits: (usize, usize),
+    most_tools: usize,
+    most_values: usize,
 }
 
 pub struct Section<'a> {
@@ -54,7 +54,7 @@ impl<'a> Outline<'a> {
         let flagged: Vec<_> =
             edits.iter().filter(|e| e.item.attention == Attention::Flagged).collect();
         let headline = |entry: &Entry| {
-            let entry = Entry { limits: (TOOLS, NAMES), ..entry.clone() };
+            let entry = Entry { most_tools: TOOLS, most_values: NAMES, ..entry.clone() };
             let short = |value: &str| text::shorten(value, HEADLINE_VALUE).into_owned();
             let (subjects, event) = (entry.subjects(short), entry.event(short));
             let why = entry.why().map(|why| format!(" ({why})")).unwrap_or_default();
@@ -145,9 +145,9 @@ pub fn merged(report: &Report) -> Vec<Entry<'_>> {
         let likeness = (&item.owner.provider, alone, event);
         let place = *places.entry(likeness).or_insert(entries.len());
         if place == entries.len() {
-            let (lines, limits) =
-                (item.lines.iter().map(Line::abridged).collect(), (usize::MAX, usize::MAX));
-            entries.push(Entry { item, owners: Vec::new(), tools: Vec::new(), lines, limits });
+            let lines = item.lines.iter().map(Line::abridged).collect();
+            let (owners, tools, most_tools, most_values) = (vec![], vec![], usize::MAX, usize::MAX);
+            entries.push(Entry { item, owners, tools, lines, most_tools, most_values });
         } else if is_cosmetic {
             entries[place].lines.clear();
         }
@@ -196,13 +196,14 @@ fn summary(entries: &[Entry]) -> String {
 impl Entry<'_> {
     fn excerpted(&self) -> Self {
         let lines = if self.lines.is_empty() { Vec::new() } else { self.item.excerpt.clone() };
-        let names = if self.item.attention == Attention::Flagged { NAMES * 5 } else { NAMES };
-        Self { lines, limits: (TOOLS, names), ..self.clone() }
+        let most_values = if self.item.attention == Attention::Flagged { NAMES * 5 } else { NAMES };
+        Self { lines, most_tools: TOOLS, most_values, ..self.clone() }
     }
 
     fn is_all_of(&self, whole: &Self) -> bool {
-        let (tools, values) = self.limits;
-        self.lines == whole.lines && self.tools.len() <= tools && self.item.values.len() <= values
+        self.lines == whole.lines
+            && self.tools.len() <= self.most_tools
+            && self.item.values.len() <= self.most_values
     }
 
     /// Such as `notes/oauth`, or `notes/oauth+key` for a change to both methods.
@@ -214,7 +215,7 @@ impl Entry<'_> {
 
     /// The tools, each run of them followed by its verdict. `quote` sets a name off from our words.
     pub fn subjects(&self, quote: impl Fn(&str) -> String) -> String {
-        let (shown, more) = self.tools.split_at(self.limits.0.min(self.tools.len()));
+        let (shown, more) = self.tools.split_at(self.most_tools.min(self.tools.len()));
         let runs = shown.chunk_by(|a, b| a.verdict() == b.verdict()).map(|run| {
             let names = text::listed(run.iter().map(|tool| quote(&tool.name)), usize::MAX);
             format!("{names} ({})", run[0].verdict())
@@ -225,7 +226,8 @@ impl Entry<'_> {
 
     /// What happened, and to which values.
     pub fn event(&self, quote: impl Fn(&str) -> String) -> String {
-        let values = text::listed(self.item.values.iter().map(|value| quote(value)), self.limits.1);
+        let values =
+            text::listed(self.item.values.iter().map(|value| quote(value)), self.most_values);
         let joint = match (values.is_empty(), &self.item.tool) {
             (true, _) => "",
             (false, Some(_)) => " ",
@@ -241,7 +243,7 @@ impl Entry<'_> {
         Some(why).filter(|why| !why.is_empty())
     }
 
-    /// The marks that a view sets around an entry and its lines count as words too.
+    /// In words. The signs that a view puts around an entry and its lines count too.
     fn length(&self) -> usize {
         let (subjects, event) = (self.subjects(str::to_owned), self.event(str::to_owned));
         let words = [subjects, event].into_iter().chain(self.why()).map(|text| length(&text));

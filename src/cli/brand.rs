@@ -1,16 +1,22 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
+use rayon::prelude::*;
 
 use super::{Context, Document, Exit, inputs};
 use crate::brand::{self, Accepted, Format, MAX_BYTES};
 use crate::finding::{self, Code, Finding, human};
-use crate::model::{ArtworkName, Brand, Date, Logo, Slug};
+use crate::model::{ArtworkName, Brand, Date, Logo, Slug, words};
 use crate::net::Request;
 use crate::render::stored;
 use crate::rules::artwork;
 use crate::store::{self, Batch, paths, toml_style};
 use crate::{json, text};
+
+words!(
+    /// The backgrounds that a logo is for, by its table in `brand.toml`.
+    Theme { Light = "light", Dark = "dark" }
+);
 
 /// Check a logo, or add one to the catalog
 #[derive(clap::Args)]
@@ -50,14 +56,14 @@ impl Args {
         match self.action {
             Action::Check { files } => check(context, &files),
             Action::Add { slug, logo, dark, source } => {
-                add(context, &slug, fetch(context, &logo, source)?, dark)
+                let theme = if dark { Theme::Dark } else { Theme::Light };
+                add(context, &slug, fetch(context, &logo, source)?, theme)
             }
         }
     }
 }
 
 fn check(context: &Context, files: &[PathBuf]) -> Result<Exit> {
-    use rayon::prelude::*;
     let judge = |file: &PathBuf| {
         let path = file.display().to_string();
         let bytes = match store::read_file(file, MAX_BYTES) {
@@ -79,12 +85,9 @@ fn check(context: &Context, files: &[PathBuf]) -> Result<Exit> {
     let judged = files.par_iter().map(judge).collect::<Result<Vec<_>>>()?;
     let mut findings: Vec<_> = judged.into_iter().flatten().collect();
     finding::sort(&mut findings);
-    context.out.findings(&findings, true);
-    context.out.line(format!(
-        "Checked {}: {}.",
-        text::count(files.len(), "file"),
-        human::tally(&findings)
-    ));
+    context.out.findings(&findings);
+    let (files, tally) = (text::count(files.len(), "file"), human::tally(&findings));
+    context.out.line(format!("Checked {files}: {tally}."));
     context.out.json(|| Document::Findings { findings: &findings });
     Ok(Exit::failing_if(findings.iter().any(Finding::fails)))
 }
@@ -104,8 +107,9 @@ pub struct NewLogo {
 pub fn fetch(context: &Context, logo: &str, source: Option<String>) -> Result<NewLogo> {
     let guard = context.guard()?;
     source
-        .iter()
-        .try_for_each(|url| guard.parse(url).map(drop))
+        .as_ref()
+        .map(|url| guard.parse(url))
+        .transpose()
         .context("the logo's source is refused")?;
     let (name, bytes, origin) = if logo.contains("://") {
         let (url, client) =
@@ -128,7 +132,7 @@ pub fn fetch(context: &Context, logo: &str, source: Option<String>) -> Result<Ne
         (logo, bytes, None)
     };
     let file = accept(name, &bytes).map_err(|refusal| {
-        context.out.findings(std::slice::from_ref(&refusal), true);
+        context.out.findings(std::slice::from_ref(&refusal));
         context.out.json(|| Document::Findings { findings: std::slice::from_ref(&refusal) });
         Exit::Findings.because("the logo is refused, so nothing was changed")
     })?;
@@ -137,9 +141,9 @@ pub fn fetch(context: &Context, logo: &str, source: Option<String>) -> Result<Ne
 
 impl NewLogo {
     /// Adds the file to `batch`, and gives its record.
-    pub fn file_under(self, batch: &mut Batch, slug: &Slug, dark: bool) -> Logo {
-        let name =
-            format!("{slug}{}.{}", if dark { "-dark" } else { "" }, self.file.format.extension());
+    pub fn file_under(self, batch: &mut Batch, slug: &Slug, theme: Theme) -> Logo {
+        let suffix = if theme == Theme::Dark { "-dark" } else { "" };
+        let name = format!("{slug}{suffix}.{}", self.file.format.extension());
         let logo = Logo {
             source: self.source,
             original_sha256: self.file.original_sha256,
@@ -151,18 +155,21 @@ impl NewLogo {
     }
 }
 
-fn add(context: &Context, slug: &Slug, new: NewLogo, dark: bool) -> Result<Exit> {
+fn add(context: &Context, slug: &Slug, new: NewLogo, theme: Theme) -> Result<Exit> {
     let lock = context.lock()?;
     let catalog = context.load_one(&lock, slug)?;
-    let (theme, mut batch) = (if dark { "dark" } else { "light" }, Batch::default());
-    let logo = new.file_under(&mut batch, slug, dark);
+    let (table, mut batch) = (theme.to_string(), Batch::default());
+    let logo = new.file_under(&mut batch, slug, theme);
     match &catalog.entries[0].brand {
         None => {
-            ensure!(!dark, "`{slug}` has no logo yet; add the one for light backgrounds first");
+            ensure!(
+                theme == Theme::Light,
+                "`{slug}` has no logo yet; add the one for light backgrounds first"
+            );
             stored::brand(&mut batch, slug, &Brand::new(logo.clone()))?;
         }
         Some(brand) => {
-            let (old, others): (Vec<_>, Vec<_>) = brand.logos().partition(|(key, _)| *key == theme);
+            let (old, others): (Vec<_>, Vec<_>) = brand.logos().partition(|(key, _)| *key == table);
             let in_use = |file: &ArtworkName| others.iter().any(|(_, other)| other.file == *file);
             ensure!(
                 !in_use(&logo.file),
@@ -175,7 +182,7 @@ fn add(context: &Context, slug: &Slug, new: NewLogo, dark: bool) -> Result<Exit>
             batch.removals = replaced.map(|(_, old)| paths::artwork(slug, &old.file)).collect();
 
             let keys = json::compact(&logo);
-            let set = |text: String, key| toml_style::set(&text, Some(theme), key, &keys[key]);
+            let set = |text: String, key| toml_style::set(&text, Some(&table), key, &keys[key]);
             let text = ["file", "placeholder", "source", "retrieved", "sha256", "original_sha256"]
                 .into_iter()
                 .fold(brand.text.clone(), set);

@@ -212,7 +212,7 @@ impl Args {
                 &prefix(),
             )))),
             Format::Github => out.verbatim(&github::render(findings, &seen, &prefix())),
-            _ if self.all || self.slugs.len() == 1 => out.findings(findings, true),
+            _ if self.all || self.slugs.len() == 1 => out.findings(findings),
             _ => out.verbatim(&human::brief(findings)),
         }
         for line in seen.iter().chain(&checked) {

@@ -101,9 +101,16 @@ impl Console {
         }
     }
 
-    pub fn findings(&self, findings: &[Finding], unfolded: bool) {
+    pub fn findings(&self, findings: &[Finding]) {
         if self.format == Format::Human {
-            self.verbatim(&human::render(findings, unfolded));
+            self.verbatim(&human::render(findings, true));
+        }
+    }
+
+    /// The same, but the repeats of a code share one entry.
+    pub fn folded_findings(&self, findings: &[Finding]) {
+        if self.format == Format::Human {
+            self.verbatim(&human::render(findings, false));
         }
     }
 

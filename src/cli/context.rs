@@ -181,7 +181,7 @@ impl Context {
         });
         let errors: Vec<_> = catalog.load_errors().chain(credentials).cloned().collect();
         let Some(first) = errors.first() else { return Ok(catalog) };
-        self.out.findings(&errors, true);
+        self.out.findings(&errors);
         let file = first.file.as_deref().unwrap_or_default();
         Err(Exit::Findings.because(format!("{file} cannot be used: {}", first.message)))
     }

@@ -83,7 +83,7 @@ impl Args {
             ));
         }
         if !report.findings.is_empty() {
-            out.findings(&report.findings, false);
+            out.folded_findings(&report.findings);
             out.json(|| &report);
             let errors = text::count(report.findings.len(), "error");
             return Err(Exit::Findings
@@ -138,7 +138,7 @@ fn compare(
 ) -> Result<()> {
     let mut findings = destination.findings(catalog, "run the same export without `--check`");
     finding::sort(&mut findings);
-    context.out.findings(&findings, false);
+    context.out.folded_findings(&findings);
     let (folder, files) = (&destination.shown, text::count(findings.len(), "file"));
     context.out.line(match findings.is_empty() {
         true => format!("The export in `{folder}` is up to date."),

@@ -16,7 +16,7 @@ impl Args {
         let out = &context.out;
         let Generated { written, removed, unpublished, errors } =
             pipeline::generate(&context.lock()?)?;
-        out.findings(&errors, true);
+        out.findings(&errors);
         out.line(match (written.len(), removed.len()) {
             (0, 0) if errors.is_empty() => "generated/ is up to date.".to_owned(),
             (written, 0) => format!("Wrote {}.", text::count(written, "file")),

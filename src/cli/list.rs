@@ -59,7 +59,7 @@ impl Args {
         if !errors.is_empty() {
             out.line("");
             out.styled(BOLD, "The answer leaves out the providers that could not be read:");
-            out.findings(&errors, true);
+            out.findings(&errors);
         }
         out.json(|| &answer);
         Ok(Exit::failing_if(!errors.is_empty()))

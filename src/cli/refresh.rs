@@ -81,7 +81,7 @@ impl Args {
         }
         findings.extend(watch::stray_variables(&environment(), &catalog));
         finding::sort(&mut findings);
-        out.findings(&findings, false);
+        out.folded_findings(&findings);
         let exit = watching::conclude(context, &coverage);
         coverage.sentences().iter().for_each(|sentence| out.line(sentence));
         out.line(match changed.len() {

@@ -81,7 +81,7 @@ fn show(out: &Console, scan: &Scan) {
         out.line("");
     }
     let unread = scan.findings.iter().filter(|finding| finding.code == Code::ConfigUnreadable);
-    out.findings(&unread.cloned().collect::<Vec<_>>(), true);
+    out.findings(&unread.cloned().collect::<Vec<_>>());
     let count = |status| scan.servers.iter().filter(|server| server.status == status).count();
     let counts = Status::value_variants().iter().map(|&it| format!("{} {it}", count(it)));
     let configs = text::count(scan.files.len(), "config");

@@ -39,7 +39,7 @@ impl Args {
                 drop(target);
                 let _ = (!was_there).then(|| std::fs::remove_dir(&self.target));
                 let errors = [*error];
-                out.findings(&errors, true);
+                out.findings(&errors);
                 out.json(|| Document::Findings { findings: &errors });
                 let why = "the site was not written, since a template is broken";
                 return Err(Exit::Findings.because(why));

@@ -10,6 +10,7 @@ pub mod registry;
 use anyhow::{Result, bail};
 
 use crate::finding::Finding;
+use crate::json;
 use crate::model::{Config, Slug, TargetSettings};
 use crate::review::ProviderStatus;
 use crate::rules::Subject;
@@ -41,8 +42,7 @@ pub trait Target: Send + Sync {
 
     /// Refuses the settings that it would not honour.
     fn validate(&self, settings: &TargetSettings) -> Result<(), String> {
-        refuse_namespace(self.name(), settings)?;
-        refuse_client_settings(self.name(), settings)
+        refuse_all_but(&[], self.name(), settings)
     }
 
     /// Does the slow part of [`Self::check`] once, while other work goes on.
@@ -125,18 +125,10 @@ pub fn enabled(config: &Config) -> Vec<&'static dyn Target> {
     }
 }
 
-fn refuse_namespace(target: &str, settings: &TargetSettings) -> Result<(), String> {
-    match settings.namespace {
-        Some(_) => Err(format!("`{target}` has no namespace")),
-        None => Ok(()),
-    }
-}
-
-fn refuse_client_settings(target: &str, settings: &TargetSettings) -> Result<(), String> {
-    match settings.direct || settings.managed.is_some() || settings.catalog_path.is_some() {
-        true => Err(format!(
-            "`direct`, `managed` and the catalog's path are for clients, and `{target}` is not a client"
-        )),
-        false => Ok(()),
-    }
+/// Refuses every setting other than `export` and those that the target `honours`.
+fn refuse_all_but(honours: &[&str], target: &str, settings: &TargetSettings) -> Result<(), String> {
+    let plain = TargetSettings { export: settings.export.clone(), ..TargetSettings::default() };
+    let given = json::changes(&json::compact(&plain), &json::compact(settings));
+    let refused = given.iter().map(json::Change::place).find(|key| !honours.contains(&&**key));
+    refused.map_or(Ok(()), |key| Err(format!("`{key}` does not apply to the target `{target}`")))
 }

@@ -33,7 +33,8 @@ pub struct Coverage {
     locked: Vec<Unseen>,
     unreachable: Vec<Unseen>,
     /// Their credential was kept from an unreviewed endpoint.
-    withheld: Vec<Unseen>,
+    #[serde(rename = "withheld")]
+    unreviewed: Vec<Unseen>,
     #[serde(skip)]
     pub gaps: BTreeSet<Gap>,
     #[serde(skip)]
@@ -83,7 +84,7 @@ impl<'a> Round<'a> {
                 Gap::Locked => &mut coverage.locked,
                 Gap::Unreviewed => {
                     coverage.warnings.push(format!("{method}: {why}"));
-                    &mut coverage.withheld
+                    &mut coverage.unreviewed
                 }
                 _ => &mut coverage.unreachable,
             };
@@ -161,7 +162,7 @@ impl Coverage {
         self.not_probed.extend(other.not_probed);
         self.locked.extend(other.locked);
         self.unreachable.extend(other.unreachable);
-        self.withheld.extend(other.withheld);
+        self.unreviewed.extend(other.unreviewed);
         self.gaps.extend(other.gaps);
         self.warnings.extend(other.warnings);
     }

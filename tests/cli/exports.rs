@@ -121,7 +121,9 @@ fn a_catalog_without_the_paperclip_target_has_none_of_its_files_or_rules() {
     assert!(!sandbox.root().join("generated/app-definitions/notes.json").exists());
     assert!(!sandbox.root().join("generated/registry.ts").exists());
     sandbox.exits(1, "export paperclip ../paperclip").says("logo-missing");
-    sandbox.exits(2, "export paperclip ../paperclip --namespace com.example").says("no namespace");
+    sandbox
+        .exits(2, "export paperclip ../paperclip --namespace com.example")
+        .says("`namespace` does not apply");
 }
 
 #[test]

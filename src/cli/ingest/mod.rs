@@ -134,7 +134,8 @@ impl Args {
                 entry::declare_feature(&mut batch, &lock, &context.settings(&lock)?.config, key)?;
             }
             let research = draft.research(provider, server);
-            let logo = logo.map(|logo| logo.file_under(&mut batch, slug, false));
+            let logo =
+                logo.map(|logo| logo.file_under(&mut batch, slug, super::brand::Theme::Light));
             entry::new_entry(&mut batch, (&lock, &config), slug, provider, research, logo)?;
         }
         let written = batch.paths();
@@ -148,7 +149,7 @@ impl Args {
         let defects = defects(context, &lock, slug)?;
         if !defects.is_empty() {
             out.styled(BOLD, "`check` will reject the draft until you correct this:");
-            out.findings(&defects, true);
+            out.findings(&defects);
         }
         out.styled(BOLD, "Next:");
         next.iter().zip(1..).for_each(|(step, number)| out.line(format!("  {number}. {step}")));

@@ -42,7 +42,7 @@ pub fn list(context: &Context) -> Result<Exit> {
     };
     let (catalog, out) = (context.store()?.open().visit(awaiting), &context.out);
     let errors: Vec<_> = catalog.load_errors().cloned().collect();
-    out.findings(&errors, true);
+    out.findings(&errors);
     let waiting: Vec<_> = catalog.entries.into_iter().flatten().collect();
     for Waiting { command, reasons, .. } in &waiting {
         out.spans(&[(BOLD, command), (PLAIN, &format!("  # {}", reasons.join("; ")))]);

@@ -9,7 +9,7 @@ mod json;
 mod tests;
 mod toml;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::io::ErrorKind;
 
 use anyhow::{Context, Result, ensure};
@@ -30,7 +30,7 @@ pub struct Parts {
     /// The file that claims them.
     pub list: String,
     /// The only files that are ever changed, whatever the list says.
-    pub files: Vec<&'static str>,
+    pub files: BTreeSet<&'static str>,
     pub parts: Vec<Part>,
 }
 
@@ -240,7 +240,7 @@ impl<'a> Found<'a> {
     fn in_document(document: &'a Value) -> Self {
         let (mut lists, mut unread) = (HashMap::new(), vec![(Vec::new(), document)]);
         while let Some((keys, value)) = unread.pop() {
-            let members = value.as_object().into_iter().flatten();
+            let members = value.as_object().into_iter().flatten().filter(|(_, v)| !v.is_string());
             let below = |key: &String| [&keys[..], std::slice::from_ref(key)].concat();
             unread.extend(members.map(|(key, member)| (below(key), member)));
             lists.extend(value.as_array().map(|items| (keys, items.iter().collect())));

@@ -21,7 +21,8 @@ impl Folder {
         let keys = |keys: &str| keys.split('.').map(str::to_owned).collect();
         let parts =
             parts.into_iter().map(|(k, content)| Part { file: self.1, keys: keys(k), content });
-        let parts = Parts { list: "list".to_owned(), files: vec![self.1], parts: parts.collect() };
+        let parts =
+            Parts { list: "list".to_owned(), files: [self.1].into(), parts: parts.collect() };
         let store = Store::at(self.0.path());
         for (file, _) in parts.outdated(&store)? {
             std::fs::write(self.0.path().join(file.path), file.content)?;

@@ -46,13 +46,13 @@ impl Target for Client {
     }
 
     fn validate(&self, settings: &TargetSettings) -> Result<(), String> {
-        super::refuse_namespace(self.name, settings)?;
-        match settings.managed.is_some() && self.managed.is_none() {
-            true => {
-                Err(format!("{} has no allow-list that an administrator can deploy", self.title))
-            }
-            false => Ok(()),
+        if settings.managed.is_some() && self.managed.is_none() {
+            return Err(format!(
+                "{} has no allow-list that an administrator can deploy",
+                self.title
+            ));
         }
+        super::refuse_all_but(&["catalog_path", "direct", "managed"], self.name, settings)
     }
 
     fn export(&self, request: &Request) -> Result<Export> {

@@ -32,9 +32,7 @@ pub fn parts(layout: &Layout, route: Route, servers: &[(Server, Entry)], list: S
     // The files of both routes, since a copy can change from one to the other.
     let rules = [layout.always, layout.gated, layout.direct].into_iter().flatten();
     let places = layout.servers.into_iter().chain(rules.filter_map(Rule::place));
-    let mut files: Vec<_> = places.map(|Place(file, _)| file).collect();
-    files.sort_unstable();
-    files.dedup();
+    let files = places.map(|Place(file, _)| file).collect();
     Parts { list, files, parts }
 }
 
@@ -52,8 +50,7 @@ fn apply(rule: &Rule, server: &Server, entry: &mut Entry, parts: &mut Vec<Part>)
         Rule::Member(place, value) => {
             parts.push(place.member(&server.name, Content::Value(value(entry))));
         }
-        Rule::ItemIfNone(..) | Rule::Enable(_) | Rule::List(_) | Rule::Table(_) | Rule::Note(_) => {
-        }
+        _ => {}
     }
 }
 

@@ -56,20 +56,17 @@ pub(super) fn known_part(slug: &Slug, provider: &Provider, brand: Option<&Brand>
     definition
 }
 
-/// Adds what `provider` passes through, and gives the pointer in its file of each that is refused.
-pub(super) fn pass_through(definition: &mut Value, provider: &Provider) -> Vec<(String, String)> {
-    let mut refused = Vec::new();
-    let mut note = |table: String, places: Vec<&str>| {
-        refused.extend(places.into_iter().map(|place| (table.clone(), place.to_owned())));
-    };
-    note(
-        "/pass_through".to_owned(),
-        Shape::definition().restore(definition, &provider.pass_through),
-    );
+/// Adds what `provider` passes through, and gives the table and the place of each that is refused.
+pub(super) fn pass_through<'a>(
+    definition: &mut Value,
+    provider: &'a Provider,
+) -> Vec<(String, &'a str)> {
+    let own = Shape::definition().restore(definition, &provider.pass_through);
+    let mut refused = Vec::from_iter(own.into_iter().map(|at| ("/pass_through".to_owned(), at)));
     for (index, method) in provider.methods.iter().enumerate() {
         let table = &mut definition["methods"][index];
-        let places = Shape::named("method").restore(table, &method.pass_through);
-        note(format!("/methods/{index}/pass_through"), places);
+        let places = Shape::named("method").restore(table, &method.pass_through).into_iter();
+        refused.extend(places.map(|at| (format!("/methods/{index}/pass_through"), at)));
     }
     refused
 }

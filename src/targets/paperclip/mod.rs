@@ -44,7 +44,7 @@ impl Target for Paperclip {
     }
 
     fn prepare(&self) {
-        rules::prepare();
+        std::sync::LazyLock::force(&rules::VALIDATOR);
     }
 
     fn check_settings(&self, config: &Source<Config>) -> Vec<Finding> {

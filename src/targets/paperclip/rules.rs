@@ -30,13 +30,8 @@ pub const RULES: Rules = Rules {
     of_tool_methods: &[copy::promises, statement],
 };
 
-static VALIDATOR: LazyLock<Validator> =
+pub static VALIDATOR: LazyLock<Validator> =
     LazyLock::new(|| jsonschema::draft202012::new(&SCHEMA).expect("it is a schema"));
-
-/// Compiles the schema ahead of time, so that no rule has to wait for it.
-pub fn prepare() {
-    LazyLock::force(&VALIDATOR);
-}
 
 /// A catalog that is kept for other targets can have reviews that say too little for the ledger.
 fn statement(status: &MethodStatus, found: &mut Found) {

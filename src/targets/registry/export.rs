@@ -41,14 +41,17 @@ impl Part {
             let left_out = blocked.map(|_| (Ground::Blocked.to_string(), slug.to_string()));
             return Self { slug, server: None, left_out: Vec::from_iter(left_out) };
         };
-        let (offered, refused): (Vec<_>, Vec<_>) =
-            provider.methods.iter().map(offer).partition(Result::is_ok);
-        let mut left_out: Vec<_> = refused.into_iter().filter_map(Result::err).collect();
+        let (mut offered, mut left_out) = (Vec::new(), Vec::new());
+        for status in &provider.methods {
+            match offer(status) {
+                Ok((review, remote)) => offered.push((status, review, remote)),
+                Err(why) => left_out.push((why, status.method.to_string())),
+            }
+        }
         if offered.is_empty() && left_out.iter().all(|(why, _)| *why == left_out[0].0) {
             let why = left_out.first().map_or(remote::NOT_REMOTE, |(why, _)| why);
             left_out = vec![(why.to_owned(), slug.to_string())];
         }
-        let offered = offered.into_iter().flatten().collect();
         Self { slug, server: server(&provider, offered, namespace, versions), left_out }
     }
 }
@@ -87,16 +90,12 @@ pub fn export(request: &Request, namespace: &str, versions: &Versions) -> Result
     Ok(export)
 }
 
-/// A client that is given a remote serves it, so this asks what the gate asks. It fails with the
-/// reason and the method's name.
-fn offer<'a>(
-    status: &'a MethodStatus<'a>,
-) -> Result<(&'a MethodStatus<'a>, &'a Review, Value), (String, String)> {
-    let because = |why: String| (why, status.method.to_string());
+/// The review and the remote, or why there is none. A client that is given a remote serves it, so
+/// this asks what the gate asks.
+fn offer<'a>(status: &MethodStatus<'a>) -> Result<(&'a Review, Value), String> {
     let admitted = status.admit(Use::Serve { features: &[] }).and(status.admit(Use::Publish));
-    admitted.map_err(|refused| because(refused.ground.to_string()))?;
-    let remote = remote::of(status.method).map_err(|why| because(why.to_owned()))?;
-    Ok((status, status.review.expect("only a reviewed method is admitted"), remote))
+    admitted.map_err(|refused| refused.ground.to_string())?;
+    Ok((status.review.expect("only a reviewed method is admitted"), remote::of(status.method)?))
 }
 
 fn is_our_list(saved: &[u8]) -> bool {

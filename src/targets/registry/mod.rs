@@ -24,7 +24,7 @@ impl Target for Registry {
     }
 
     fn validate(&self, settings: &TargetSettings) -> Result<(), String> {
-        super::refuse_client_settings(self.name(), settings)?;
+        super::refuse_all_but(&["namespace"], self.name(), settings)?;
         let is_allowed = |c: char| c.is_ascii_alphanumeric() || ".-".contains(c);
         let fits = |text: &String| (1..100).contains(&text.len()) && text.chars().all(is_allowed);
         match settings.namespace.as_ref().is_none_or(fits) {

@@ -53,5 +53,5 @@ fn an_allow_list_of_no_servers_allows_none() {
 fn a_target_refuses_what_it_does_not_have() {
     let sandbox = in_project(&Provider::open(), "");
     sandbox.exits(2, "export cursor ../admin --managed").says("has no allow-list");
-    sandbox.exits(2, "export registry ../out --direct").says("are for clients");
+    sandbox.exits(2, "export registry ../out --direct").says("`direct` does not apply");
 }
