@@ -45,8 +45,10 @@ fn row(folder: &Path) -> Result<String> {
         };
         let definitions = read().with_context(|| format!("cannot read {}", file.display()))?;
         let classifier = Classifier::new(&definitions);
-        for mut tool in definitions {
+        for tool in definitions {
+            let mut tool = tool.to_value();
             let Some(label) = label(&tool["annotations"].take()) else { continue };
+            let tool = tool.into();
             let class = classifier.classify(&tool);
             if (label == Read) != (class.risk == Read) {
                 let name = tools::name(&tool);

@@ -47,7 +47,7 @@ pub fn terminal(text: &str) -> String {
 
 /// The first `limit` characters of `text`, with an ellipsis if there were more.
 pub fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
-    match text.char_indices().nth(limit) {
+    match (text.len() > limit).then(|| text.char_indices().nth(limit)).flatten() {
         Some((end, _)) => format!("{}…", &text[..end]).into(),
         None => text.into(),
     }

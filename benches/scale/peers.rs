@@ -74,7 +74,12 @@ fn schema(binary: &Path, checkout: &Path, modules: &Path) {
 fn parsing(binary: &Path, saved: Option<&Path>) {
     let real: Option<Value> = saved.map(|file| {
         let list = serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap();
-        catalog::tools::from_saved(list).unwrap().into_iter().take(50).collect()
+        catalog::tools::from_saved(list)
+            .unwrap()
+            .iter()
+            .take(50)
+            .map(|tool| tool.to_value())
+            .collect()
     });
     let tools = move |n, version| real.clone().unwrap_or_else(|| inputs::tools(n, 50, version));
     let (servers, bench) = (Servers::start(Duration::ZERO, tools), Bench::new(binary));

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::Effect;
 use super::words::{Line, plain};
-use crate::json::{self, Change};
+use crate::json::{self, Change, Node};
 use crate::tools::risk::vocabulary::words;
 use crate::{text, tools};
 
@@ -58,9 +58,9 @@ pub struct Edit {
 
 impl Edit {
     /// The edits that turn the definition `before` into `after`.
-    pub(super) fn between(before: Option<&Value>, after: &Value) -> Vec<Self> {
+    pub(super) fn between(before: Option<&Node>, after: &Node) -> Vec<Self> {
         let Some(before) = before else {
-            return vec![Self::of_whole(Kind::NewTool, None, after.clone())];
+            return vec![Self::of_whole(Kind::NewTool, None, after.to_value())];
         };
         let changes = tools::diff::between(before, after).into_iter().flat_map(by_argument);
         changes.map(|change| Self::of(change, before)).collect()
@@ -72,7 +72,7 @@ impl Edit {
         Self { kind, place: String::new(), argument: None, change }
     }
 
-    fn of(change: Change, old_tool: &Value) -> Self {
+    fn of(change: Change, old_tool: &Node) -> Self {
         let (arguments, keywords) = locate(&change.path);
         let (is_input, keyword) = (change.path[0] == "inputSchema", keywords.last().copied());
         let kind = match (keyword, &change.before, &change.after) {
@@ -127,15 +127,15 @@ impl Edit {
     }
 
     /// `definition` as it would be without this edit.
-    pub(super) fn undone(&self, definition: &Value) -> Value {
-        let mut definition = definition.clone();
+    pub(super) fn undone(&self, definition: &Node) -> Node {
+        let mut definition = definition.to_value();
         let parents = &self.change.path[..self.change.path.len().saturating_sub(1)];
         let parent = parents.iter().try_fold(&mut definition, |value, key| value.get_mut(key));
         if let Some(Value::Object(table)) = parent {
             table.shift_remove(self.keyword());
             table.extend(self.change.before.clone().map(|old| (self.keyword().to_owned(), old)));
         }
-        definition
+        definition.into()
     }
 
     /// All that it changes, in words.
@@ -184,16 +184,17 @@ fn locate(path: &[String]) -> (Vec<&str>, Vec<&str>) {
     (arguments, keywords)
 }
 
-fn wording(change: &Change, old_tool: &Value) -> Kind {
+fn wording(change: &Change, old_tool: &Node) -> Kind {
     let letters = |text: &str| {
         let is_trivial = |c: &char| c.is_ascii_whitespace() || ".,;:'\"`".contains(*c);
         text.to_ascii_lowercase().chars().filter(|c| !is_trivial(c)).collect::<String>()
     };
-    let side = |value: Option<&Value>| letters(value.and_then(Value::as_str).unwrap_or_default());
-    let after = side(change.after.as_ref());
+    let [before, after] = [&change.before, &change.after]
+        .map(|side| letters(side.as_ref().and_then(Value::as_str).unwrap_or_default()));
     // Servers that move to a newer SDK copy each tool's title to its new place.
-    let is_copy = change.path == ["title"] && after == side(old_tool.pointer("/annotations/title"));
-    if is_copy || after == side(change.before.as_ref()) { Kind::Cosmetic } else { Kind::Wording }
+    let old_title = old_tool["annotations"]["title"].as_str().unwrap_or_default();
+    let is_copy = change.path == ["title"] && after == letters(old_title);
+    if is_copy || after == before { Kind::Cosmetic } else { Kind::Wording }
 }
 
 fn constraint(keyword: &str, change: &Change) -> Kind {

@@ -36,7 +36,9 @@ fn paged() -> Vec<Value> {
 }
 
 fn report(before: &[Value], after: &[Value]) -> Report {
-    let (before, after, none) = (tools::index(before), tools::index(after), Decisions::new());
+    let [before, after] =
+        [before, after].map(|all| Vec::from_iter(all.iter().cloned().map(Into::into)));
+    let (before, after, none) = (tools::index(&before), tools::index(&after), Decisions::new());
     let changed = after.iter().filter(|(name, tool)| {
         before.get(*name).is_none_or(|old| old.fingerprint != tool.fingerprint)
     });

@@ -13,7 +13,6 @@ use crate::access::Address;
 use crate::finding::{Finding, github, human, sarif};
 use crate::model::{MethodKey, Slug, words};
 use crate::pipeline::{Check, Checked, Extent};
-use crate::review::ProviderStatus;
 use crate::rules::online;
 use crate::store::{Batch, Entry, Lock, MethodEntry, Store};
 use crate::watch::{self, Audit, Coverage, LastSeen, Run, Watch};
@@ -129,11 +128,10 @@ impl Args {
                 |m: &MethodEntry| online::expired_review(*m, &catalog.config, &watch.today);
             findings.extend(methods.clone().filter_map(expired));
             let reviews = methods.filter_map(|method| method.records.review.as_ref());
-            let judge = |live: Entry| check.judge(&live, ProviderStatus::of(&live).as_ref());
             anyhow::Ok(Observed {
                 slug: entry.slug.clone(),
                 findings,
-                live: round.live_entry().map(judge),
+                live: round.live_entry().map(|live| check.judge(&live)),
                 coverage: round.coverage(),
                 evidence: reviews.flat_map(|review| review.evidence.clone()).collect(),
             })

@@ -147,11 +147,6 @@ impl Context {
         store.lock(|| self.out.note("Waiting for another `catalog` command to finish…"))
     }
 
-    /// The entries that `slugs` name, or all of them if it is empty. Some may be broken.
-    pub fn load(&self, store: &Store, slugs: &[Slug]) -> Result<Catalog> {
-        Ok(self.open(store, slugs)?.load())
-    }
-
     /// The same entries, to be loaded one at a time.
     pub fn open(&self, store: &Store, slugs: &[Slug]) -> Result<Catalog<Slug>> {
         if slugs.is_empty() {
@@ -193,7 +188,7 @@ impl Context {
 
     /// A catalog that has only the entry `slug`, which loads.
     pub fn load_one(&self, store: &Store, slug: &Slug) -> Result<Catalog> {
-        self.intact(self.load(store, std::slice::from_ref(slug))?)
+        self.intact(self.open(store, std::slice::from_ref(slug))?.load())
     }
 
     /// The tool method that `key` names. Without a key, the only one, or the one that is picked.

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use serde_json::Value;
 
+use crate::json::Node;
 use crate::sources::pasted::{self, Configured, Server, Unreadable};
 use crate::{json, links, secrets, store, text, tools};
 
@@ -75,7 +75,7 @@ fn text(path: &Path, limit: usize) -> Result<String> {
 }
 
 /// The definitions in a saved `tools/list`.
-pub fn saved_tools(path: &Path) -> Result<Vec<Value>> {
+pub fn saved_tools(path: &Path) -> Result<Vec<Node>> {
     let unusable = || format!("cannot use {} as a tool list", path.display());
     let document = json::parse(text(path, json::MAX_BYTES)?.as_bytes()).with_context(unusable)?;
     tools::from_saved(document).map_err(|why| anyhow!(why)).with_context(unusable)

@@ -7,6 +7,7 @@ use jsonschema::Validator;
 use serde_json::{Map, Value, json};
 
 use super::peer::Dialect;
+use crate::json::Node;
 use crate::mcp::Session;
 use crate::model::{Condition, Mode, ToolReview};
 use crate::review::MethodStatus;
@@ -26,7 +27,7 @@ pub struct Menu {
 }
 
 pub struct Offered {
-    pub definition: Value,
+    pub definition: Node,
     pub review: ToolReview,
     validator: Validator,
 }
@@ -58,7 +59,7 @@ impl Cause {
 impl Menu {
     /// The `live` tools of a session. Those that are the same as on the `previous` menu keep their
     /// compiled schemas.
-    pub fn of(status: &MethodStatus, session: &Session, live: &[Value], previous: &Self) -> Self {
+    pub fn of(status: &MethodStatus, session: &Session, live: &[Node], previous: &Self) -> Self {
         let mut menu = Self::of_tools(status, live, previous, |tool| session.obstacle(tool));
         menu.has_resources = session.offers.resources;
         let instructions = session.instructions.as_deref();
@@ -86,9 +87,9 @@ impl Menu {
 
     fn of_tools(
         status: &MethodStatus,
-        listed: &[Value],
+        listed: &[Node],
         previous: &Self,
-        obstacle: impl Fn(&Value) -> Option<String>,
+        obstacle: impl Fn(&Node) -> Option<String>,
     ) -> Self {
         let offer = |name: &str, tool: &Tool, review: &ToolReview| {
             obstacle(tool.definition).map_or(Ok(()), Err)?;
@@ -140,8 +141,9 @@ impl Offered {
 
     /// The reviewed definition, less what would not work through the gate or for this client.
     pub fn listed(&self, dialect: Dialect) -> Value {
-        let mut tool = self.definition.as_object().cloned().unwrap_or_default();
-        tool.retain(|key, value| !value.is_null() && key != "execution");
+        let parts = self.definition.members();
+        let parts = parts.filter(|(key, part)| !part.is_null() && *key != "execution");
+        let mut tool: Map<_, _> = parts.map(|(key, part)| (key.into(), part.to_value())).collect();
         if let Some(hints) = table(&mut tool, "annotations") {
             hints.retain(|_, hint| !hint.is_null());
         }

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::menu::Menu;
 use super::{Gate, MethodName};
 use crate::access::{Access, Credential, Endpoint, Supplied};
+use crate::json::Node;
 use crate::model::{Auth, Mode};
 use crate::review::{Covered, MethodStatus, Use};
 use crate::signin::{Binding, Failure, Grant, LOCAL_USER};
@@ -139,7 +140,7 @@ impl Policy {
     }
 
     /// The recorded definition of a tool that the review does not deny.
-    pub fn recorded_tool(&self, name: &str) -> Option<&Value> {
+    pub fn recorded_tool(&self, name: &str) -> Option<&Node> {
         let records = self.method().records;
         records.review.as_ref()?.tools.get(name).filter(|review| review.mode != Mode::Deny)?;
         records.inventory.as_ref()?.tools.iter().find(|tool| tools::name(tool) == name)

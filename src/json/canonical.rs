@@ -3,8 +3,10 @@
 //! Unlike RFC 8785, this keeps integers past 2^53 apart.
 
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Number, Value};
 use sha2::{Digest, Sha256};
+
+use super::Node;
 
 /// Up to here a float holds every integer exactly.
 pub const LARGEST_EXACT_INTEGER: f64 = 9_007_199_254_740_991.0;
@@ -29,7 +31,7 @@ pub struct Canonical(Vec<u8>);
 
 impl Canonical {
     pub fn of(write: impl FnOnce(&mut Self)) -> Self {
-        let mut out = Self(Vec::new());
+        let mut out = Self(Vec::with_capacity(1024));
         write(&mut out);
         out
     }
@@ -37,6 +39,10 @@ impl Canonical {
     /// The prefix names the recipe, so that a later one can stand beside it.
     pub fn digest(&self) -> String {
         ["v1:", &sha256(&self.0)].concat()
+    }
+
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.0
     }
 
     pub fn to_value(&self) -> Value {
@@ -48,12 +54,18 @@ impl Canonical {
             Value::Object(map) => self.object(map, |out, _, value| out.value(value)),
             Value::Array(items) => self.array(items, Self::value),
             Value::String(text) => self.string(text),
-            other => match other.as_f64() {
-                Some(n) if n.fract() == 0.0 && n.abs() <= LARGEST_EXACT_INTEGER => {
-                    self.plain(&(n as i64))
-                }
-                _ => self.plain(other),
-            },
+            Value::Number(number) => self.number(number),
+            other => self.plain(other),
+        }
+    }
+
+    pub fn node(&mut self, node: &Node) {
+        match node {
+            Node::Object(members) => self.sorted(members.sorted(), |out, _, node| out.node(node)),
+            Node::Array(items) => self.array(items, Self::node),
+            Node::String(text) => self.string(text),
+            Node::Number(number) => self.number(number),
+            other => self.plain(other),
         }
     }
 
@@ -61,15 +73,23 @@ impl Canonical {
     pub fn object<'a, K: AsRef<str> + ?Sized + 'a, T>(
         &mut self,
         entries: impl IntoIterator<Item = (&'a K, T)>,
+        write: impl FnMut(&mut Self, &str, T),
+    ) {
+        let mut entries: Vec<_> = entries.into_iter().map(|(key, v)| (key.as_ref(), v)).collect();
+        entries.sort_unstable_by_key(|(key, _)| *key);
+        self.sorted(entries, write);
+    }
+
+    /// As [`Self::object`], for `entries` that are in the order of their keys.
+    pub fn sorted<'a, T>(
+        &mut self,
+        entries: impl IntoIterator<Item = (&'a str, T)>,
         mut write: impl FnMut(&mut Self, &str, T),
     ) {
-        let mut entries = Vec::from_iter(entries);
-        entries.sort_unstable_by_key(|(key, _)| (*key).as_ref());
-        self.0.reserve(1024);
         self.list(*b"{}", entries, |out, (key, value)| {
-            out.string(key.as_ref());
+            out.string(key);
             out.0.push(b':');
-            write(out, key.as_ref(), value);
+            write(out, key, value);
         });
     }
 
@@ -82,11 +102,11 @@ impl Canonical {
     }
 
     /// An array whose order means nothing, in the order of its items' spellings.
-    pub fn set(&mut self, items: &[Value]) {
+    pub fn set(&mut self, items: &[Node]) {
         let mut all = Self(Vec::with_capacity(256));
         let spell = |item| {
             let start = all.0.len();
-            all.value(item);
+            all.node(item);
             start..all.0.len()
         };
         let mut places: Vec<_> = items.iter().map(spell).collect();
@@ -103,6 +123,15 @@ impl Canonical {
         self.0.push(b'"');
         self.0.extend_from_slice(text.as_bytes());
         self.0.push(b'"');
+    }
+
+    fn number(&mut self, number: &Number) {
+        match number.as_f64() {
+            Some(n) if n.fract() == 0.0 && n.abs() <= LARGEST_EXACT_INTEGER => {
+                self.plain(&(n as i64))
+            }
+            _ => self.plain(number),
+        }
     }
 
     fn list<T>(

@@ -1,6 +1,7 @@
 //! JSON values: their canonical form, their digest, and how two of them differ.
 
 mod canonical;
+mod node;
 mod raw;
 
 use std::collections::HashSet;
@@ -10,6 +11,7 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 pub use canonical::{Canonical, LARGEST_EXACT_INTEGER, canonical, digest, sha256};
+pub use node::{Members, Node};
 pub use raw::{Object, Raw, characters, mended, raw, strings, tokens, weight};
 
 /// The most bytes in one JSON document.

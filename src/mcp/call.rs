@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::{Era, Failure, Outgoing, Session, Wire, headers, message};
-use crate::json::{self, Object, Raw};
+use crate::json::{self, Node, Object, Raw};
 use crate::tools;
 
 /// Takes the parameters of one progress notification.
@@ -24,7 +24,7 @@ pub type Turn = OwnedSemaphorePermit;
 pub enum Action<'a> {
     /// `arguments` are sent as they are spelled. Headers are made from the `parsed` ones.
     Tool {
-        definition: &'a Value,
+        definition: &'a Node,
         arguments: &'a RawValue,
         parsed: &'a Value,
     },
@@ -54,7 +54,7 @@ impl Session {
     }
 
     /// Why this session could not call the tool, if it could not.
-    pub fn obstacle(&self, definition: &Value) -> Option<String> {
+    pub fn obstacle(&self, definition: &Node) -> Option<String> {
         self.mirrors_headers().then(|| headers::mirrored(definition, &Value::Null).err())?
     }
 

@@ -5,7 +5,7 @@ use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde_json::Value;
 
 use super::STATELESS_VERSION;
-use crate::json;
+use crate::json::{self, Node};
 
 pub const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
 pub const VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
@@ -22,13 +22,13 @@ pub fn stateless(method: &'static str) -> HeaderMap {
 
 /// Each header that the tool's `x-mcp-header` annotations name, with its argument if it is given.
 pub fn mirrored(
-    definition: &Value,
+    definition: &Node,
     arguments: &Value,
 ) -> Result<Vec<(HeaderName, Option<String>)>, String> {
     let (mut found, mut schemas) = (Vec::new(), vec![(Vec::new(), &definition["inputSchema"])]);
     while let Some((path, schema)) = schemas.pop() {
-        for (key, property) in schema["properties"].as_object().into_iter().flatten() {
-            schemas.push(([path.as_slice(), &[key.as_str()]].concat(), property));
+        for (key, property) in schema["properties"].members() {
+            schemas.push(([path.as_slice(), &[key]].concat(), property));
         }
         let Some(annotation) = schema.get("x-mcp-header") else { continue };
         let is_plain = matches!(schema["type"].as_str(), Some("string" | "integer" | "boolean"));
@@ -76,8 +76,8 @@ mod tests {
 
     use super::*;
 
-    fn tool(properties: Value) -> Value {
-        json!({"inputSchema": {"type": "object", "properties": properties}})
+    fn tool(properties: Value) -> Node {
+        json!({"inputSchema": {"type": "object", "properties": properties}}).into()
     }
 
     #[test]

@@ -5,12 +5,11 @@
 
 use std::collections::HashSet;
 
-use serde_json::Value;
 use tokio::time::Instant;
 
 use super::message::METHOD_NOT_FOUND;
 use super::{Era, Failure, MAX_MESSAGE_BYTES, Session};
-use crate::json::{self, Object, Raw};
+use crate::json::{self, Node, Object, Raw};
 use crate::text;
 use crate::tools::MAX_TOOLS;
 
@@ -38,7 +37,7 @@ struct Pages {
 }
 
 impl Session {
-    pub async fn list_tools(&self) -> Result<Vec<Value>, Incomplete> {
+    pub async fn list_tools(&self) -> Result<Vec<Node>, Incomplete> {
         let mut pages = Pages::default();
         let listed = match self.read_pages(&mut pages).await {
             Err(failure) if self.offers.tools || failure.rpc_code() != Some(METHOD_NOT_FOUND) => {
@@ -53,7 +52,7 @@ impl Session {
         })
     }
 
-    fn parse(&self, pages: &Pages) -> Result<Vec<Value>, Failure> {
+    fn parse(&self, pages: &Pages) -> Result<Vec<Node>, Failure> {
         let mut claim = self.budget.claim();
         if pages.weight > ORDINARY_WEIGHT {
             claim.resize(pages.weight)?;

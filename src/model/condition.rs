@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::words;
+use crate::json::Node;
 use crate::{json, text};
 
 /// Arguments by name, each with the values that it is compared with.
@@ -39,7 +40,7 @@ impl Condition {
     /// Whether a call must be refused, whatever other arguments it has. Servers are lenient about
     /// case and types, so this is too. An argument that is left out has its default in `schema`.
     /// Without one, a switch is off, and anything else may be what is refused.
-    pub fn refuses(&self, arguments: &Value, schema: &Value) -> bool {
+    pub fn refuses(&self, arguments: &Value, schema: &Node) -> bool {
         self.0.iter().all(|(name, refused)| {
             let given = arguments.as_object().into_iter().flatten();
             let mut given = given.filter(|(key, value)| !value.is_null() && same(key, name));
@@ -48,11 +49,11 @@ impl Condition {
             given.any(|(_, value)| is_refused(value))
                 || arguments[name].is_null()
                     && match &schema["properties"][name]["default"] {
-                        Value::Null if values.iter().all(Value::is_boolean) => {
+                        Node::Null if values.iter().all(Value::is_boolean) => {
                             is_refused(&false.into())
                         }
-                        Value::Null => true,
-                        default => is_refused(default),
+                        Node::Null => true,
+                        default => is_refused(&default.to_value()),
                     }
         })
     }
@@ -139,6 +140,7 @@ mod tests {
     #[test]
     fn a_refusal_holds_in_any_spelling_and_for_what_is_left_out() {
         let schema = json!({"properties": {"op": {"default": "get"}, "hard": {"default": true}}});
+        let schema = Node::from(schema);
         for (condition, arguments, is_refused) in [
             (r#"{ op = ["delete"] }"#, json!({"op": "delete", "id": 1}), true),
             (r#"{ op = ["delete"] }"#, json!({"op": " DELETE"}), true),

@@ -2,9 +2,9 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::{Field, Mark, Nullable, Risk, classes, is_default, words};
+use crate::json::Node;
 use crate::text::matches_glob;
 
 words!(Purpose { Tool = "tool", Channel = "channel", Ai = "ai" });
@@ -224,7 +224,7 @@ pub struct ToolRule {
 
 impl ToolRule {
     /// The pattern or key by which the rule applies to a tool, if it does.
-    pub fn matching(&self, name: &str, definition: Option<&Value>) -> Option<&str> {
+    pub fn matching(&self, name: &str, definition: Option<&Node>) -> Option<&str> {
         let hint = definition.map(|tool| tool["annotations"]["readOnlyHint"] == true);
         match (&self.names, self.read_only_hint) {
             (_, Some(wanted)) if hint != Some(wanted) => None,

@@ -2,12 +2,14 @@
 
 use std::fmt::{self, Display};
 
+use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::Url;
 
 use super::{Auth, Date, is_default, words};
 use crate::finding::Code;
+use crate::json::Node;
 
 /// `ledger/<slug>/<method>.observed.json`: a probe without credentials, and its evidence.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -197,7 +199,7 @@ pub struct Inventory {
     pub source: ToolSource,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub instructions: Option<String>,
-    pub tools: Vec<Value>,
+    pub tools: Vec<Node>,
 }
 
 /// Raw tool definitions, with the instructions that came with them.
@@ -206,7 +208,7 @@ pub struct Inventory {
 pub struct ToolList {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub instructions: Option<String>,
-    pub tools: Vec<Value>,
+    pub tools: Vec<Node>,
 }
 
 /// What a server claims of one of its tools, as far as that bears on the tool's class.
@@ -217,17 +219,17 @@ pub struct Hints {
 }
 
 /// The hints of each tool in a list, by name.
-pub type ReviewedHints = std::collections::BTreeMap<String, Hints>;
+pub type ReviewedHints = foldhash::HashMap<CompactString, Hints>;
 
 impl Hints {
-    pub fn of(definition: &Value) -> Self {
+    pub fn of(definition: &Node) -> Self {
         let hints = &definition["annotations"];
         let read_only = hints["readOnlyHint"].as_bool();
         Self { read_only, destructive: hints["destructiveHint"] == true }
     }
 
-    pub fn of_each(definitions: &[Value]) -> ReviewedHints {
-        let named = |tool: &Value| Some((tool["name"].as_str()?.to_owned(), Self::of(tool)));
+    pub fn of_each(definitions: &[Node]) -> ReviewedHints {
+        let named = |tool: &Node| Some((tool["name"].as_str()?.into(), Self::of(tool)));
         definitions.iter().filter_map(named).collect()
     }
 }

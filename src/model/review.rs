@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Auth, Condition, Date, Method, SignIn, is_default, words};
-use crate::json;
+use crate::json::{self, Node};
 
 /// Several things are recorded here, perhaps by several people. Each has its own name and date.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -259,7 +259,7 @@ impl ToolReview {
     }
 
     /// The condition by which a call with `arguments` is refused, if one is.
-    pub fn refusal(&self, arguments: &Value, definition: &Value) -> Option<&Condition> {
+    pub fn refusal(&self, arguments: &Value, definition: &Node) -> Option<&Condition> {
         let schema = &definition["inputSchema"];
         self.deny_when.iter().find(|condition| condition.refuses(arguments, schema))
     }

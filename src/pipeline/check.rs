@@ -1,17 +1,18 @@
 //! Runs every rule and compares every derived file, in one pass that is shared among threads.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::iter::zip;
 
 use rayon::prelude::*;
 
-use super::generator::{Generator, TERRITORY};
+use super::generator::{Generator, OfEntry, TERRITORY};
 use super::{Destination, staleness};
 use crate::finding::{self, Code, Finding};
-use crate::model::{Exemptions, STORE_TARGET, Slug};
+use crate::model::{Exemptions, Logo, STORE_TARGET, Slug};
 use crate::net::Guard;
 use crate::render::{self, Listing, registry};
 use crate::review::ProviderStatus;
-use crate::rules::{self, Subject};
+use crate::rules::{self, Found, Subject};
 use crate::store::output::{self, File};
 use crate::store::{Catalog, Entry, Neighbour, Source, paths};
 use crate::targets::{self, Target};
@@ -74,7 +75,11 @@ impl<'a> Check<'a> {
         let generator = generator.map_err(|error| findings.push(*error));
         let generator = generator.ok().filter(|_| self.catalog.can_be_rendered());
 
-        let visited = self.catalog.visit(|entry| self.entry(entry, generator.as_ref()));
+        let visit = || self.catalog.visit_in_groups(|group| self.group(group, generator.as_ref()));
+        let visited = match generator.as_ref().filter(|_| self.extent != Extent::SomeEntries) {
+            Some(generator) => rayon::join(|| generator.schemas(), visit).1,
+            None => visit(),
+        };
         let is_whole = visited.load_errors().next().is_none();
         let Catalog { entries, broken, findings: of_loading, .. } = visited;
         findings.extend(of_loading);
@@ -113,32 +118,50 @@ impl<'a> Check<'a> {
         Checked { findings, providers, broken, exemptions }
     }
 
-    fn entry(&self, entry: Entry, generator: Option<&Generator>) -> Kept {
-        let status = ProviderStatus::of(&entry);
-        let live = self.live.get(&entry.slug).cloned();
-        let mut findings = live.unwrap_or_else(|| self.judge(&entry, status.as_ref()));
-        let rendered = generator.map(|generator| {
-            let (files, listing) = generator.entry(&entry, status.as_ref())?;
-            let stale = files.iter().filter_map(|file| self.staleness(file));
-            findings.extend(stale.map(|finding| finding.provider(&entry.slug)));
-            Ok((files.into_iter().map(|file| file.path).collect(), listing))
-        });
+    /// Takes each step for all of `entries` before the next.
+    fn group(&self, entries: Vec<Entry>, generator: Option<&Generator>) -> Vec<Kept> {
+        let statuses: Vec<_> = entries.iter().map(ProviderStatus::of).collect();
+        let found = self.judge_each(&entries, &statuses);
+        let generated: Vec<_> = zip(&entries, statuses)
+            .map(|(entry, status)| Some(generator?.entry(entry, status.as_ref())))
+            .collect();
+        zip(entries, zip(found, generated))
+            .map(|(entry, (found, generated))| self.keep(entry, found, generated))
+            .collect()
+    }
+
+    fn keep(&self, entry: Entry, found: Found, generated: Option<OfEntry>) -> Kept {
         let Entry { slug, provider, brand, exemptions, .. } = entry;
+        let mut findings = self.live.get(&slug).cloned().unwrap_or(found);
+        let compare = |(files, listing): (Vec<File>, Listing)| {
+            let stale = files.iter().filter_map(|file| self.staleness(file));
+            findings.extend(stale.map(|finding| finding.provider(&slug)));
+            (files.into_iter().map(|file| file.path).collect(), listing)
+        };
+        let rendered = generated.map(|generated| generated.map(compare));
         Kept { findings, rendered, exemptions, neighbour: Neighbour { slug, provider, brand } }
     }
 
     /// What the rules find by looking at `entry` alone.
-    pub fn judge(&self, entry: &Entry, status: Option<&ProviderStatus>) -> Vec<Finding> {
-        let logos = entry.brand.iter().flat_map(|brand| brand.logos());
-        let artwork = logos.map(|(_, logo)| {
+    pub fn judge(&self, entry: &Entry) -> Vec<Finding> {
+        self.judge_each(std::slice::from_ref(entry), &[ProviderStatus::of(entry)]).concat()
+    }
+
+    fn judge_each(&self, entries: &[Entry], statuses: &[Option<ProviderStatus>]) -> Vec<Found> {
+        let artwork: Vec<_> = entries.iter().map(|entry| self.artwork(entry)).collect();
+        let (config, guard) = (self.catalog.settings(), self.guard);
+        let subjects = zip(entries, zip(statuses, &artwork)).map(|(entry, (status, artwork))| {
+            Subject { entry, status: status.as_ref(), artwork, config, guard }
+        });
+        rules::check(self.targets.iter().filter_map(|t| t.rules()), &Vec::from_iter(subjects))
+    }
+
+    fn artwork(&self, entry: &Entry) -> rules::artwork::Files {
+        let read = |(_, logo): (_, &Logo)| {
             let path = paths::artwork(&entry.slug, &logo.file);
             (logo.file.clone(), self.catalog.store.read(&path, crate::brand::MAX_BYTES))
-        });
-        let (artwork, config) = (&artwork.collect(), self.catalog.settings());
-        let subject = Subject { entry, status, artwork, config, guard: self.guard };
-        let mut findings = rules::RULES.check(&subject);
-        findings.extend(self.targets.iter().flat_map(|target| target.check(&subject)));
-        findings
+        };
+        entry.brand.iter().flat_map(|brand| brand.logos()).map(read).collect()
     }
 
     fn staleness(&self, file: &File) -> Option<Finding> {

@@ -1,5 +1,7 @@
 //! Everything under `generated/`: the catalog's own files, and those of its targets.
 
+use std::sync::OnceLock;
+
 use crate::finding::Finding;
 use crate::model::Slug;
 use crate::render::{self, Listing, Renderer, Templates};
@@ -14,9 +16,13 @@ pub const TERRITORY: Territory = Territory {
     sharing: Sharing::Ours,
 };
 
+/// One entry's own files, and its part of the indexes.
+pub type OfEntry = Result<(Vec<File>, Listing), Box<Finding>>;
+
 pub struct Generator<'a> {
     pub renderer: Renderer<'a>,
     targets: Vec<&'static dyn Target>,
+    schemas: OnceLock<[File; 5]>,
 }
 
 impl<'a> Generator<'a> {
@@ -27,15 +33,15 @@ impl<'a> Generator<'a> {
             targets: targets.iter().map(|target| target.name()).collect(),
             templates: Templates::new(catalog.store.templates()?)?,
         };
-        Ok(Self { renderer, targets })
+        Ok(Self { renderer, targets, schemas: OnceLock::new() })
     }
 
-    /// One entry's own files, and its part of the indexes.
-    pub fn entry(
-        &self,
-        entry: &Entry,
-        status: Option<&ProviderStatus>,
-    ) -> Result<(Vec<File>, Listing), Box<Finding>> {
+    /// They depend on no entry, so they can be made while the entries load.
+    pub fn schemas(&self) -> &[File] {
+        self.schemas.get_or_init(|| render::schemas::files(&self.renderer.targets))
+    }
+
+    pub fn entry(&self, entry: &Entry, status: Option<&ProviderStatus>) -> OfEntry {
         let (own, listing) = self.renderer.entry(entry, status)?;
         let of_targets =
             status.iter().flat_map(|s| self.targets.iter().flat_map(|t| t.generated(s)));
@@ -46,6 +52,7 @@ impl<'a> Generator<'a> {
     pub fn indexes(&self, listings: &[Listing]) -> Result<Vec<File>, Box<Finding>> {
         let published: Vec<_> = listings.iter().filter(|l| l.published).map(|l| &l.slug).collect();
         let mut files = self.renderer.indexes(listings)?;
+        files.extend_from_slice(self.schemas());
         files.extend(self.targets.iter().flat_map(|target| target.generated_index(&published)));
         Ok(files)
     }

@@ -5,7 +5,7 @@ mod facts;
 mod listing;
 pub mod markdown;
 pub mod registry;
-mod schemas;
+pub mod schemas;
 mod stakes;
 pub mod stored;
 mod templates;
@@ -132,15 +132,8 @@ impl Renderer<'_> {
         Ok((files, listing))
     }
 
-    /// The files that span the catalog.
-    pub fn indexes(&self, listings: &[Listing]) -> Result<Vec<File>, Box<Finding>> {
-        let (lists, schemas) =
-            rayon::join(|| self.lists(listings), || schemas::files(&self.targets));
-        Ok(lists?.into_iter().chain(schemas).collect())
-    }
-
     /// The files that have rows for each entry.
-    fn lists(&self, listings: &[Listing]) -> Result<Vec<File>, Box<Finding>> {
+    pub fn indexes(&self, listings: &[Listing]) -> Result<Vec<File>, Box<Finding>> {
         let rows = SECTIONS.iter().enumerate().map(|(index, section)| {
             let text = listings.iter().map(|listing| listing.sections[index].as_str()).collect();
             (section.name, Value::from_safe_string(text))
@@ -162,7 +155,7 @@ impl Renderer<'_> {
     pub fn read_back(&self, read: impl Fn(&str) -> Option<String>) -> Option<Vec<Listing>> {
         let saved = [read(REGISTRY)?, read(INDEX)?, read(AUDIT)?];
         let listings = Listing::read_back(&saved[0], &saved[1..]);
-        let again = self.lists(&listings).ok()?;
+        let again = self.indexes(&listings).ok()?;
         let is_same =
             again.iter().zip(&saved).all(|(file, saved)| file.content == saved.as_bytes());
         is_same.then_some(listings)
@@ -185,7 +178,7 @@ mod tests {
         let mut listing = Listing::new("notes".parse().unwrap(), None, true);
         let evidence = SECTIONS.iter().position(|section| section.name == "evidence").unwrap();
         listing.sections[evidence] = "| notes/a | S3 | no | never | never | no |\n".repeat(20_000);
-        let audit = renderer.lists(&[listing]).unwrap().pop().unwrap().content;
+        let audit = renderer.indexes(&[listing]).unwrap().pop().unwrap().content;
         assert!(String::from_utf8(audit).unwrap().contains("| All | 20000 |"));
     }
 }

@@ -1,5 +1,7 @@
 //! What templates are given: an entry's facts, already put into words.
 
+use std::borrow::Cow;
+
 use clap::ValueEnum;
 use serde::Serialize;
 
@@ -122,7 +124,7 @@ pub struct ToolView<'a> {
     pub suggested_marks: Vec<Mark>,
     pub run_when: Vec<String>,
     pub deny_when: Vec<String>,
-    pub summary: String,
+    pub summary: Cow<'a, str>,
 }
 
 impl<'a> EntryView<'a> {
@@ -326,7 +328,9 @@ impl<'a> ToolView<'a> {
     fn of(standing: Standing<'a>) -> Option<Self> {
         let Standing { name, tool, decision, mode, marks, suggested_marks } = standing;
         let first_line = tool?.description().trim().lines().next().unwrap_or_default();
-        let first_sentence = first_line.split_inclusive(". ").next().unwrap_or_default();
+        let mut stops = first_line.match_indices('.').map(|(at, _)| at + 1);
+        let end = stops.find(|end| first_line[*end..].starts_with(' '));
+        let first_sentence = &first_line[..end.unwrap_or(first_line.len())];
         Some(Self {
             name,
             risk: decision.risk,
@@ -335,7 +339,7 @@ impl<'a> ToolView<'a> {
             suggested_marks,
             run_when: decision.run_when.iter().map(ToString::to_string).collect(),
             deny_when: decision.deny_when.iter().map(ToString::to_string).collect(),
-            summary: text::shorten(first_sentence.trim_end(), 140).into_owned(),
+            summary: text::shorten(first_sentence.trim_end(), 140),
         })
     }
 }

@@ -2,11 +2,9 @@
 
 use std::collections::HashMap;
 
-use serde_json::Value;
-
 use super::{Covered, Input, MethodStatus, Pending, policy};
 use crate::change::{Decisions, ToolChange};
-use crate::json;
+use crate::json::{self, Node};
 use crate::model::{Mark, Method, MethodKey, Mode, Review, Risk, ToolReview};
 use crate::store::{Entry, Lock};
 use crate::tools::risk::Classifier;
@@ -170,10 +168,10 @@ pub(super) fn hold(decision: &mut ToolReview, least: Mode) {
 }
 
 /// What stays of a definition when the server renames the tool.
-fn nameless_fingerprint(definition: &Value) -> String {
-    let mut definition = definition.clone();
+fn nameless_fingerprint(definition: &Node) -> String {
+    let mut definition = definition.to_value();
     definition.as_object_mut().map(|keys| keys.remove("name"));
-    tools::fingerprint(&definition)
+    tools::fingerprint(&definition.into())
 }
 
 /// The decisions that a review would record now.

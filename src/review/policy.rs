@@ -2,11 +2,12 @@
 
 use serde_json::{Value, json};
 
+use crate::json::Node;
 use crate::model::{Condition, Mode, Permitted, Risk, ToolReview};
 use crate::tools::{operations, schema};
 
 /// What is wrong with `decision`, as the rest of a sentence that starts with the tool's name.
-pub fn problem(decision: &ToolReview, definition: Option<&Value>) -> Option<String> {
+pub fn problem(decision: &ToolReview, definition: Option<&Node>) -> Option<String> {
     let kind = match decision.risk {
         Risk::Destructive => "is destructive",
         Risk::Read | Risk::Write => "makes decisions",
@@ -30,7 +31,7 @@ pub fn problem(decision: &ToolReview, definition: Option<&Value>) -> Option<Stri
 
 /// What is wrong with a condition that a reviewer gives now. Earlier releases took values that
 /// look like patterns, and those reviews still hold.
-pub(super) fn mistake(condition: &Condition, definition: &Value) -> Option<String> {
+pub(super) fn mistake(condition: &Condition, definition: &Node) -> Option<String> {
     let pattern = condition.0.iter().find_map(|(name, permitted)| {
         let Permitted::OneOf(values) = permitted else { return None };
         let options = operations::options(&definition["inputSchema"]["properties"][name]);
@@ -55,19 +56,19 @@ fn looks_like_pattern(text: &str) -> bool {
         || (is_one_word && (text.contains('|') || text.contains(".+") || text.ends_with('$')))
 }
 
-pub(super) fn why_never_admits(condition: &Condition, definition: &Value) -> Option<String> {
-    let required = definition["inputSchema"]["required"].as_array().into_iter().flatten();
-    match required.filter_map(Value::as_str).find(|name| !condition.0.contains_key(*name)) {
+pub(super) fn why_never_admits(condition: &Condition, definition: &Node) -> Option<String> {
+    let required = definition["inputSchema"]["required"].items();
+    match required.filter_map(Node::as_str).find(|name| !condition.0.contains_key(*name)) {
         Some(name) => Some(format!("it leaves out the required argument `{name}`")),
         None => why_never_met(condition, definition),
     }
 }
 
-pub(super) fn why_never_met(condition: &Condition, definition: &Value) -> Option<String> {
+pub(super) fn why_never_met(condition: &Condition, definition: &Node) -> Option<String> {
     let validator = schema::compile(definition).ok()?;
-    let arguments = definition["inputSchema"]["properties"].as_object();
+    let arguments = &definition["inputSchema"]["properties"];
     condition.0.iter().find_map(|(name, permitted)| {
-        if arguments.is_some_and(|known| !known.contains_key(name)) {
+        if arguments.is_object() && arguments.get(name).is_none() {
             return Some(format!("the tool has no argument `{name}`"));
         }
         let Permitted::OneOf(values) = permitted else {

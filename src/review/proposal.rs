@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use crate::json::Node;
 use anyhow::{Context, Result};
-use serde_json::Value;
 
 use super::decide::{Precedents, Unsound, decide, decided_elsewhere};
 use super::record::{content, record};
@@ -181,7 +181,7 @@ impl<'a> Proposal<'a> {
     /// The definitions to keep beside the review; `None` while no tool list is on record.
     pub fn definitions(&self) -> Option<ToolList> {
         let seen = self.status.method.records.inventory.as_ref()?;
-        let is_gone = |tool: &&Value| {
+        let is_gone = |tool: &&Node| {
             let name = tools::name(tool);
             self.review.tools.contains_key(name) && !self.status.tools.contains_key(name)
         };

@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::MethodStatus;
+use crate::json::Node;
 use crate::model::{Method, Mode, Review};
 use crate::tools::scopes::{self, Alternatives};
 
@@ -33,8 +34,11 @@ impl MethodStatus<'_> {
     /// The scopes that a call of the tool needs: as the server states them, or else by the
     /// `tool_rules` that match. `None` if neither says.
     pub fn scopes_of(&self, name: &str) -> Option<BTreeSet<&str>> {
-        let (method, definition) =
-            (self.method.declared, self.tools.get(name).map(|t| t.definition));
+        self.needs(name, self.tools.get(name).map(|tool| tool.definition))
+    }
+
+    fn needs<'s>(&'s self, name: &str, definition: Option<&'s Node>) -> Option<BTreeSet<&'s str>> {
+        let method = self.method.declared;
         if let Some(alternatives) = definition.and_then(scopes::stated) {
             return nearest(method, alternatives);
         }
@@ -62,8 +66,9 @@ impl MethodStatus<'_> {
 
     /// `None` if no tool's needs are known.
     fn fit<'s>(&'s self, review: &'s Review, waiting: BTreeSet<&'s str>) -> Option<ScopeFit<'s>> {
-        if !self.knows_its_tools() || !self.tools.keys().any(|name| self.scopes_of(name).is_some())
-        {
+        let mut known =
+            self.listed().filter_map(|(name, t, _)| self.needs(name, Some(t.definition)));
+        if !self.knows_its_tools() || known.next().is_none() {
             return None;
         }
         let (method, mut fit, mut needs) =

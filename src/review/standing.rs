@@ -64,8 +64,8 @@ impl MethodStatus<'_> {
 
     /// Every listed tool, then every reviewed one that the list lacks: a wider key may see it.
     pub fn standings(&self) -> impl Iterator<Item = Standing<'_>> {
-        let listed = self.tools.iter().zip(self.stakes());
-        let listed = listed.map(|((name, tool), stakes)| match self.decision_on(name) {
+        let listed = self.listed().zip(self.stakes());
+        let listed = listed.map(|((name, tool, decision), stakes)| match decision {
             Some(decision) => Standing::reviewed(name, Some(tool), decision, stakes),
             None => {
                 let decision = suggest(&self.method, self.classifier(), name, tool);

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::OnceLock;
 
 use serde::Serialize;
+use serde_json::Value;
 
 use super::{Covered, Objection, Use, gaps, policy, safety_changes, sign_in_changes};
 use crate::json::{self, Change};
@@ -34,6 +35,8 @@ pub struct MethodStatus<'a> {
     pub safety_changes: Vec<Change>,
     /// The tools that were last observed.
     pub tools: BTreeMap<&'a str, Tool<'a>>,
+    /// The decision on each of them, in order, unless it is new or changed.
+    decisions: Vec<Option<&'a ToolReview>>,
     /// The names of those that are new or changed.
     unreviewed: BTreeSet<&'a str>,
     classifier: OnceLock<Classifier>,
@@ -53,13 +56,14 @@ impl<'a> MethodStatus<'a> {
             objections: Vec::new(),
             safety_changes: Vec::new(),
             tools: inventory.as_ref().map(|seen| tools::index(&seen.tools)).unwrap_or_default(),
+            decisions: Vec::new(),
             unreviewed: BTreeSet::new(),
             classifier: OnceLock::new(),
             stakes: OnceLock::new(),
         };
-        let unreviewed =
-            (status.tools.iter()).filter(|(name, t)| status.decision(name, t).is_none());
-        status.unreviewed = unreviewed.map(|(name, _)| *name).collect();
+        status.decisions = status.tools.iter().map(|(name, t)| status.decision(name, t)).collect();
+        let unreviewed = status.listed().filter(|(.., decision)| decision.is_none());
+        status.unreviewed = unreviewed.map(|(name, ..)| name).collect();
         match (recorded, status.review) {
             (None, _) => status.objections.push(Objection::Missing),
             (Some(_), None) => status.objections.push(Objection::Unsealed),
@@ -160,9 +164,10 @@ impl<'a> MethodStatus<'a> {
         self.stakes.get_or_init(|| self.tools.values().map(of_tool).collect())
     }
 
-    /// The decision on the observed tool `name`, unless that is new or changed.
-    pub fn decision_on(&self, name: &str) -> Option<&'a ToolReview> {
-        self.review?.tools.get(name).filter(|_| !self.unreviewed.contains(name))
+    /// Each observed tool with the decision on it, unless it is new or changed.
+    pub fn listed(&self) -> impl Iterator<Item = (&'a str, &Tool<'a>, Option<&'a ToolReview>)> {
+        let tools = self.tools.iter().zip(&self.decisions);
+        tools.map(|((name, tool), decision)| (*name, tool, *decision))
     }
 
     /// The decision on `tool`, if this very definition was reviewed.
@@ -180,7 +185,7 @@ impl<'a> MethodStatus<'a> {
             Some(then) => self.classifier().hints_raise_class(*then, now),
             // Without the reviewed hints, only the reviewer's own class is left to compare with.
             None => {
-                self.classifier().hints_raise_class(Hints::of(&tools::normalized(now)), now)
+                self.classifier().hints_raise_class(Hints::of(&tools::normalized(now).into()), now)
                     && self.classifier().classify(now).risk > decision.risk
             }
         }
@@ -245,6 +250,8 @@ pub struct ProviderStatus<'a> {
     pub entry: &'a Entry,
     pub provider: &'a Source<Provider>,
     pub methods: Vec<MethodStatus<'a>>,
+    /// What a store makes of the provider. Both its rules and its files need that.
+    pub definition: OnceLock<Value>,
 }
 
 impl<'a> ProviderStatus<'a> {
@@ -252,7 +259,7 @@ impl<'a> ProviderStatus<'a> {
     pub fn of(entry: &'a Entry) -> Option<Self> {
         let (provider, covered) = (entry.provider.as_ref()?, Covered::of_provider(entry));
         let methods = entry.tool_methods().map(|m| MethodStatus::within(m, covered.clone()));
-        Some(Self { entry, provider, methods: methods.collect() })
+        Some(Self { entry, provider, methods: methods.collect(), definition: OnceLock::new() })
     }
 
     /// A definition is published whole, so one unreviewed method holds all of it back.

@@ -73,7 +73,7 @@ fn a_change_costs_what_it_risks() {
 
 #[test]
 fn a_default_hint_is_a_change_only_where_it_raises_the_class() {
-    let tool = |hints| json!({"name": "get_note", "annotations": hints});
+    let tool = |hints| json!({"name": "get_note", "annotations": hints}).into();
     for (then, now, is_change) in [
         (Some(json!({})), json!({"idempotentHint": false}), false),
         (Some(json!({})), json!({"destructiveHint": true}), true),

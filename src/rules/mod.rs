@@ -43,7 +43,7 @@ pub struct Rules {
 }
 
 /// The rules of every catalog. Each target may have more.
-pub const RULES: Rules = Rules {
+const RULES: Rules = Rules {
     of_entries: &[
         hygiene::reserved_names,
         hygiene::strays,
@@ -77,17 +77,27 @@ pub const RULES: Rules = Rules {
     ],
 };
 
-impl Rules {
-    /// Everything that they find by looking at one entry alone.
-    pub fn check(&self, subject: &Subject) -> Vec<Finding> {
-        let mut found = Vec::new();
-        self.of_entries.iter().for_each(|rule| rule(subject, &mut found));
-        for method in subject.entry.methods() {
-            self.of_methods.iter().for_each(|rule| rule(method, &mut found));
+/// What the rules of every catalog, and those of its `targets`, find in each entry by itself.
+pub fn check<'a>(targets: impl Iterator<Item = &'a Rules>, subjects: &[Subject]) -> Vec<Found> {
+    let mut found = vec![Found::new(); subjects.len()];
+    // Each rule goes through all the subjects while the processor has its code at hand.
+    let mut each = |apply: &dyn Fn(&Subject, &mut Found)| {
+        subjects.iter().zip(&mut found).for_each(|(subject, found)| apply(subject, found));
+    };
+    for rules in [&RULES].into_iter().chain(targets) {
+        rules.of_entries.iter().for_each(|rule| each(rule));
+        for rule in rules.of_methods {
+            each(&|subject, found| subject.entry.methods().for_each(|method| rule(method, found)));
         }
-        for status in subject.status.iter().flat_map(|status| &status.methods) {
-            self.of_tool_methods.iter().for_each(|rule| rule(status, &mut found));
+        for rule in rules.of_tool_methods {
+            each(&|subject, found| {
+                let methods = subject.status.iter().flat_map(|status| &status.methods);
+                methods.for_each(|status| rule(status, found));
+            });
         }
-        found.into_iter().map(|finding| finding.provider(&subject.entry.slug)).collect()
     }
+    let claim = |(found, subject): (Found, &Subject)| {
+        found.into_iter().map(|finding| finding.provider(&subject.entry.slug)).collect()
+    };
+    found.into_iter().zip(subjects).map(claim).collect()
 }

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::Found;
 use crate::finding::{Code, Finding};
-use crate::model::{Hints, Mode, Risk};
+use crate::model::{Hints, Mode, Risk, ToolReview};
 use crate::review::MethodStatus;
 use crate::text;
 use crate::tools::{self, Tool};
@@ -55,13 +55,15 @@ pub fn policy_problems(status: &MethodStatus, found: &mut Found) {
     }
 }
 
+fn is_denied(decision: Option<&ToolReview>) -> bool {
+    decision.is_some_and(|decision| decision.mode == Mode::Deny)
+}
+
 /// The tools that can run, and that the gate offers without their views.
 pub fn views(status: &MethodStatus, found: &mut Found) {
-    let loses_view = |(name, tool): &(&&str, &Tool)| {
-        tools::has_view(tool.definition)
-            && status.decision_on(name).is_none_or(|decision| decision.mode != Mode::Deny)
-    };
-    let names: Vec<_> = status.tools.iter().filter(loses_view).map(|(name, _)| *name).collect();
+    let running = status.listed().filter(|(.., decision)| !is_denied(*decision));
+    let with_views = running.filter(|(_, tool, _)| tools::has_view(tool.definition));
+    let names: Vec<_> = with_views.map(|(name, ..)| name).collect();
     if !names.is_empty() {
         let message =
             format!("the gate offers these without their views: {}", text::quoted(&names));
@@ -75,17 +77,15 @@ pub fn definitions(status: &MethodStatus, found: &mut Found) {
         return;
     }
     let classifier = status.classifier();
-    let judge = |(name, tool): (&&str, &Tool)| {
-        let decision = status.decision_on(name);
-        let denied = decision.is_some_and(|decision| decision.mode == Mode::Deny);
-        let defect = (!denied).then(|| tool.defect()).flatten();
+    let judge = |(name, tool, decision): (&str, &Tool, Option<&ToolReview>)| {
+        let defect = (!is_denied(decision)).then(|| tool.defect()).flatten();
         let conflict = decision.is_none_or(|decision| decision.risk != Risk::Read)
             && Hints::of(tool.definition).read_only == Some(true)
             && classifier.classify(tool.definition).hint_conflict;
-        (defect.map(|why| format!("`{name}`: {why}")), conflict.then(|| (*name).to_owned()))
+        (defect.map(|why| format!("`{name}`: {why}")), conflict.then(|| name.to_owned()))
     };
     // Only a long list is worth sharing among threads, which have other entries to go on with.
-    let tools = Vec::from_iter(&status.tools).into_par_iter().with_min_len(250);
+    let tools = Vec::from_iter(status.listed()).into_par_iter().with_min_len(250);
     let (defects, conflicts): (Vec<_>, Vec<_>) = tools.map(judge).unzip();
 
     let defects: Vec<_> = defects.into_iter().flatten().collect();

@@ -73,10 +73,11 @@ fn suspect_words(text: &str) -> impl Iterator<Item = Range<usize>> {
     const SECRET_PATH_END: &str = "p/s/";
     static SIGNS: LazyLock<AhoCorasick> = LazyLock::new(|| {
         let others = "AKIA ASIA AIza eyJ -----BEGIN bea beA bEa bEA Bea BeA BEa BEA".split(' ');
-        let starts = TOKEN_PREFIXES.iter().copied().chain(others);
+        let prefixes = TOKEN_PREFIXES.iter().copied().filter(|start| !start.ends_with(['_', '-']));
         let mut builder = AhoCorasick::builder();
         builder.match_kind(MatchKind::LeftmostFirst).kind(Some(AhoCorasickKind::NoncontiguousNFA));
-        builder.build(starts.chain([SCHEME_END, SECRET_PATH_END])).expect("they are few and short")
+        let signs = prefixes.chain(others).chain([SCHEME_END, SECRET_PATH_END]);
+        builder.build(signs).expect("they are few and short")
     });
     let bytes = text.as_bytes();
     let at_signs = SIGNS.find_iter(text).filter_map(|sign| match &text[sign.range()] {
@@ -84,8 +85,12 @@ fn suspect_words(text: &str) -> impl Iterator<Item = Range<usize>> {
         SECRET_PATH_END => Some(sign.end()),
         _ => Some(sign.start()),
     });
-    let before_values = memchr::memchr_iter(b'=', bytes).filter_map(|at| at.checked_sub(1));
-    let mut places: Vec<_> = at_signs.chain(before_values).collect();
+    // Most prefixes end in one of these marks, and a long body follows.
+    let at_marks = memchr::memchr3_iter(b'=', b'_', b'-', bytes).filter_map(|at| match bytes[at] {
+        b'=' => at.checked_sub(1),
+        _ => bytes.get(at + 1..=at + MIN_OPAQUE)?.iter().all(is_word_byte).then_some(at),
+    });
+    let mut places: Vec<_> = at_signs.chain(at_marks).collect();
     places.sort_unstable();
     let mut end = 0;
     places.into_iter().filter_map(move |at| {

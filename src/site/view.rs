@@ -131,7 +131,7 @@ enum Fate {
 #[derive(Serialize)]
 struct ToolDetails<'a> {
     description: Cow<'a, str>,
-    arguments: Vec<&'a String>,
+    arguments: Vec<&'a str>,
     /// The mode in the last review, which may have been of another definition.
     was: Option<Mode>,
 }
@@ -156,10 +156,10 @@ impl<'a> Details<'a> {
 
     fn of(status: &'a MethodStatus, view: &MethodView) -> Self {
         let tools = status.tools.iter().map(|(name, tool)| {
-            let properties = tool.definition["inputSchema"]["properties"].as_object();
+            let properties = tool.definition["inputSchema"]["properties"].members();
             let details = ToolDetails {
                 description: text::shorten(tool.description().trim(), MAX_CHARACTERS),
-                arguments: properties.into_iter().flat_map(|map| map.keys()).collect(),
+                arguments: properties.map(|(name, _)| name).collect(),
                 was: status.recorded().get(*name).map(|decision| decision.mode),
             };
             (*name, details)

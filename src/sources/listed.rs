@@ -171,8 +171,8 @@ fn require_valid(
         config: catalog.settings(),
         guard,
     };
-    let mut findings = rules::RULES.check(&subject);
-    findings.extend(targets::enabled(&catalog.config).iter().flat_map(|t| t.check(&subject)));
+    let of_targets = targets::enabled(&catalog.config).into_iter().filter_map(|t| t.rules());
+    let findings = rules::check(of_targets, &[subject]).concat();
     // The monogram is added afterwards.
     let is_expected = |code| matches!(code, Code::ReviewMissing | Code::LogoMissing);
     let mut errors = findings.into_iter().filter(|f| f.level == Level::Error);

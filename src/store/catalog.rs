@@ -11,7 +11,7 @@ use crate::model::{
 
 /// The settings, and an `E` for each entry.
 ///
-/// A `Catalog<Slug>` has only named its entries. [`Catalog::visit`] loads them one at a time, and
+/// A `Catalog<Slug>` has only named its entries. [`Catalog::visit`] loads a few at a time, and
 /// gives a catalog of whatever the visitor kept. An [`Entry`] always has all of its records.
 pub struct Catalog<E = Entry> {
     pub store: Store,

@@ -26,11 +26,6 @@ impl Store {
         Catalog { store, config, entries: Vec::from_iter(slugs), broken: BTreeSet::new(), findings }
     }
 
-    /// Loads the whole catalog, and holds all of it at once.
-    pub fn load(&self) -> Catalog {
-        self.open().load()
-    }
-
     /// Loads the settings and these entries.
     pub fn load_only(&self, slugs: BTreeSet<Slug>) -> Catalog {
         self.open_only(slugs).load()

@@ -4,7 +4,6 @@ use std::ops::{Deref, Range};
 
 use anyhow::{Result, ensure};
 use serde::Serialize;
-use serde_json::{Map, Value};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
@@ -170,17 +169,17 @@ pub(super) fn parse_toml<T: Stored>(
     Ok(format::current(T::deserialize(toml::de::Deserializer::from(table))?, version))
 }
 
-fn versioned<T: Stored>(value: Value) -> Map<String, Value> {
-    let mut document = Map::from_iter([("version".to_owned(), T::VERSION.into())]);
-    if let Value::Object(keys) = value {
-        document.extend(keys);
-    }
-    document
+#[derive(Serialize)]
+struct Versioned<'a, K> {
+    version: u64,
+    #[serde(flatten)]
+    keys: &'a K,
 }
 
 /// The text of a TOML file of the kind `T`: `header` comments, the format version, then `keys`.
 pub fn toml_file<T: Stored>(header: &str, keys: &impl Serialize) -> Result<String> {
-    let document = toml_style::table(&versioned::<T>(json::compact(keys)));
+    let keys = json::compact(&Versioned { version: T::VERSION, keys });
+    let document = toml_style::table(keys.as_object().expect("it has a version"));
     let text = format!("{header}\n{}", toml_edit::DocumentMut::from(document));
     ensure!(text.len() <= T::MAX_BYTES, super::too_large(T::MAX_BYTES));
     Ok(text)
@@ -198,7 +197,7 @@ pub fn review_file(review: &Review, slug: &Slug, key: &MethodKey) -> Result<Stri
 /// The text of a JSON file: the format version, then `value`. It holds what servers sent, so
 /// this refuses what could not be loaded again.
 pub fn json_file<T: Stored + Serialize>(value: &T) -> Result<String> {
-    let text = json::inert(&json::pretty(&versioned::<T>(serde_json::to_value(value)?)));
+    let text = json::inert(&json::pretty(&Versioned { version: T::VERSION, keys: value }));
     ensure!(text.len() <= T::MAX_BYTES, super::too_large(T::MAX_BYTES));
     versioned_json::parse::<T>(&text)?;
     Ok(text)

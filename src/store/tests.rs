@@ -140,9 +140,9 @@ fn a_reviewed_tool_without_a_name_costs_no_other_its_hints() {
     let list =
         r#"{"tools": [7, {"name": null}, {"name": "a", "annotations": {"readOnlyHint": true}}]}"#;
     std::fs::write(folder.path().join("ledger/p00/mcp-api-key.reviewed-tools.json"), list).unwrap();
-    let records = store.load().entries.remove(0).records.pop_first().unwrap().1;
+    let records = store.open().load().entries.remove(0).records.pop_first().unwrap().1;
     let hints = crate::model::Hints { read_only: Some(true), destructive: false };
-    assert_eq!(records.reviewed_hints, Some([("a".to_owned(), hints)].into()));
+    assert_eq!(records.reviewed_hints, Some(FromIterator::from_iter([("a".into(), hints)])));
 }
 
 #[test]

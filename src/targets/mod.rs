@@ -13,7 +13,7 @@ use crate::finding::Finding;
 use crate::json;
 use crate::model::{Config, Slug, TargetSettings};
 use crate::review::ProviderStatus;
-use crate::rules::Subject;
+use crate::rules::Rules;
 use crate::store::output::{File, Territory};
 use crate::store::shared::Parts;
 use crate::store::{Catalog, Entry, Source, Store};
@@ -45,7 +45,7 @@ pub trait Target: Send + Sync {
         refuse_all_but(&[], self.name(), settings)
     }
 
-    /// Does the slow part of [`Self::check`] once, while other work goes on.
+    /// Does the slow part of [`Self::rules`] once, while other work goes on.
     fn prepare(&self) {}
 
     /// What is wrong with `catalog.toml` for this target alone.
@@ -53,9 +53,9 @@ pub trait Target: Send + Sync {
         Vec::new()
     }
 
-    /// What is wrong with an entry for this target alone.
-    fn check(&self, _subject: &Subject) -> Vec<Finding> {
-        Vec::new()
+    /// What it asks of an entry, beyond what every catalog does.
+    fn rules(&self) -> Option<&'static Rules> {
+        None
     }
 
     /// A provider's files under `generated/`.

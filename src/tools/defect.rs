@@ -4,26 +4,27 @@
 use serde_json::Value;
 
 use super::schema;
+use crate::json::Node;
 
 /// The keys that lead to a part of a definition.
 type Path = &'static [&'static str];
-type Test = fn(&Value) -> bool;
+type Test = fn(&Node) -> bool;
 
 /// Each part of a definition whose type clients check, with what it must be if it is there.
 const PARTS: [(Path, Test, &str); 13] = [
-    (&["title"], Value::is_string, "a string"),
-    (&["description"], Value::is_string, "a string"),
+    (&["title"], Node::is_string, "a string"),
+    (&["description"], Node::is_string, "a string"),
     (&["inputSchema", "required"], is_list_of_strings, "a list of names"),
-    (&["outputSchema"], Value::is_object, "an object"),
-    (&["annotations"], Value::is_object, "an object"),
-    (&["annotations", "title"], Value::is_string, "a string"),
-    (&["annotations", "readOnlyHint"], Value::is_boolean, "true or false"),
-    (&["annotations", "destructiveHint"], Value::is_boolean, "true or false"),
-    (&["annotations", "idempotentHint"], Value::is_boolean, "true or false"),
-    (&["annotations", "openWorldHint"], Value::is_boolean, "true or false"),
+    (&["outputSchema"], Node::is_object, "an object"),
+    (&["annotations"], Node::is_object, "an object"),
+    (&["annotations", "title"], Node::is_string, "a string"),
+    (&["annotations", "readOnlyHint"], Node::is_boolean, "true or false"),
+    (&["annotations", "destructiveHint"], Node::is_boolean, "true or false"),
+    (&["annotations", "idempotentHint"], Node::is_boolean, "true or false"),
+    (&["annotations", "openWorldHint"], Node::is_boolean, "true or false"),
     (&["icons"], is_list_of_icons, "a list of icons"),
-    (&["execution"], Value::is_object, "an object"),
-    (&["_meta"], Value::is_object, "an object"),
+    (&["execution"], Node::is_object, "an object"),
+    (&["_meta"], Node::is_object, "an object"),
 ];
 
 /// Where a definition can name its view, under `_meta`.
@@ -31,9 +32,9 @@ const VIEW_ADDRESSES: [Path; 3] =
     [&["ui", "resourceUri"], &["ui/resourceUri"], &["openai/outputTemplate"]];
 
 /// Whether the tool has a view, which is a page that no review covers.
-pub fn has_view(definition: &Value) -> bool {
+pub fn has_view(definition: &Node) -> bool {
     let meta = &definition["_meta"];
-    VIEW_ADDRESSES.iter().any(|path| find(meta, path).is_some_and(Value::is_string))
+    VIEW_ADDRESSES.iter().any(|path| find(meta, path).is_some_and(Node::is_string))
 }
 
 /// Without the address of its view, a client shows a tool's text.
@@ -46,9 +47,9 @@ pub fn drop_view(definition: &mut Value) {
 }
 
 /// The first defect of a tool that has a name of its own.
-pub fn first(definition: &Value) -> Option<String> {
+pub fn first(definition: &Node) -> Option<String> {
     let wrong_part = || {
-        let mut parts = definition.as_object()?.iter().flat_map(|(key, part)| {
+        let mut parts = definition.members().flat_map(|(key, part)| {
             PARTS.iter().filter(move |(path, ..)| path[0] == key).map(move |known| (known, part))
         });
         parts.find_map(|((path, test, kind), part)| {
@@ -72,20 +73,20 @@ pub fn first(definition: &Value) -> Option<String> {
     }
 }
 
-fn find<'a>(table: &'a Value, path: Path) -> Option<&'a Value> {
+fn find(table: &Node, path: Path) -> Option<&Node> {
     path.iter().try_fold(table, |table, key| table.get(key))
 }
 
-fn is_list_of_strings(list: &Value) -> bool {
-    list.as_array().is_some_and(|items| items.iter().all(Value::is_string))
+fn is_list_of_strings(list: &Node) -> bool {
+    list.as_array().is_some_and(|items| items.iter().all(Node::is_string))
 }
 
-fn is_list_of_icons(list: &Value) -> bool {
-    let is_icon = |icon: &Value| {
+fn is_list_of_icons(list: &Node) -> bool {
+    let is_icon = |icon: &Node| {
         icon["src"].is_string()
-            && icon.get("mimeType").is_none_or(Value::is_string)
+            && icon.get("mimeType").is_none_or(Node::is_string)
             && icon.get("sizes").is_none_or(is_list_of_strings)
-            && icon.get("theme").is_none_or(|theme| theme == "light" || theme == "dark")
+            && icon.get("theme").is_none_or(|theme| *theme == "light" || *theme == "dark")
     };
     list.as_array().is_some_and(|icons| icons.iter().all(is_icon))
 }
@@ -101,7 +102,7 @@ mod tests {
         let defect = |key: &str, value: Value| {
             let mut definition = json!({"name": "a", "inputSchema": {"type": "object"}});
             definition[key] = value;
-            first(&definition).unwrap_or_default()
+            first(&definition.into()).unwrap_or_default()
         };
         for (key, value, words) in [
             ("inputSchema", json!({}), "lacks"),

@@ -1,10 +1,9 @@
 //! A digest of a whole tool definition that ignores only what cannot change its meaning.
 
-use std::sync::LazyLock;
+use compact_str::CompactString;
+use serde_json::Value;
 
-use serde_json::{Map, Value, json};
-
-use crate::json::{self, Canonical};
+use crate::json::{self, Canonical, Node};
 
 /// Keywords whose value is a schema, or a list of them.
 const SUBSCHEMAS: [&str; 16] = [
@@ -34,17 +33,15 @@ const NAMED_SUBSCHEMAS: [&str; 6] =
     ["$defs", "definitions", "dependencies", "dependentSchemas", "patternProperties", "properties"];
 
 /// What the protocol assumes where a definition is silent: the table, the key and its value.
-pub(super) static DEFAULTS: LazyLock<[(&str, &str, Value); 5]> = LazyLock::new(|| {
-    [
-        ("annotations", "readOnlyHint", json!(false)),
-        ("annotations", "destructiveHint", json!(true)),
-        ("annotations", "idempotentHint", json!(false)),
-        ("annotations", "openWorldHint", json!(true)),
-        ("execution", "taskSupport", json!("forbidden")),
-    ]
-});
+pub(super) static DEFAULTS: [(&str, &str, Node); 5] = [
+    ("annotations", "readOnlyHint", Node::Bool(false)),
+    ("annotations", "destructiveHint", Node::Bool(true)),
+    ("annotations", "idempotentHint", Node::Bool(false)),
+    ("annotations", "openWorldHint", Node::Bool(true)),
+    ("execution", "taskSupport", Node::String(CompactString::const_new("forbidden"))),
+];
 
-pub fn fingerprint(definition: &Value) -> String {
+pub fn fingerprint(definition: &Node) -> String {
     Canonical::of(|out| write_tool(out, definition)).digest()
 }
 
@@ -55,59 +52,57 @@ pub fn instructions_fingerprint(instructions: Option<&str>) -> Option<String> {
 
 /// What the fingerprint covers: `definition` without spelled-out defaults, and with its keys and
 /// sets in order.
-pub fn normalized(definition: &Value) -> Value {
+pub fn normalized(definition: &Node) -> Value {
     Canonical::of(|out| write_tool(out, definition)).to_value()
 }
 
-fn write_tool(out: &mut Canonical, definition: &Value) {
-    let Value::Object(tool) = definition else { return out.value(definition) };
-    let parts = tool.iter().filter(|(key, part)| match as_hints(key, part) {
+fn write_tool(out: &mut Canonical, definition: &Node) {
+    let Node::Object(tool) = definition else { return out.node(definition) };
+    let parts = tool.sorted().filter(|(key, part)| match as_hints(key, part) {
         Some(mut hints) => hints.next().is_some(),
         None => !part.is_null(),
     });
-    out.object(parts, |out, key, part| match as_hints(key, part) {
-        Some(hints) => out.object(hints, |out, _, hint| out.value(hint)),
+    out.sorted(parts, |out, key, part| match as_hints(key, part) {
+        Some(hints) => out.sorted(hints, |out, _, hint| out.node(hint)),
         None if matches!(key, "inputSchema" | "outputSchema") => write_schema(out, part),
-        None => out.value(part),
+        None => out.node(part),
     });
 }
 
 /// If `part` is a table that has defaults, the hints in it that say something else.
-fn as_hints<'a>(
-    table: &str,
-    part: &'a Value,
-) -> Option<impl Iterator<Item = (&'a String, &'a Value)>> {
+fn as_hints<'a>(table: &str, part: &'a Node) -> Option<impl Iterator<Item = (&'a str, &'a Node)>> {
+    let Node::Object(hints) = part else { return None };
     let defaults = DEFAULTS.iter().filter(move |(known, ..)| *known == table);
-    let hints = defaults.clone().next().and(part.as_object())?;
-    Some(hints.iter().filter(move |(name, hint)| {
+    defaults.clone().next()?;
+    Some(hints.sorted().filter(move |(name, hint)| {
         !hint.is_null()
             && !defaults.clone().any(|(_, key, default)| key == name && default == *hint)
     }))
 }
 
 /// Follows only schema keywords: a list named `enum` inside a `default` is data.
-fn write_schema(out: &mut Canonical, schema: &Value) {
+fn write_schema(out: &mut Canonical, schema: &Node) {
     let keywords = match schema {
-        Value::Object(keywords) => keywords,
-        Value::Array(schemas) => return out.array(schemas, write_schema),
-        other => return out.value(other),
+        Node::Object(keywords) => keywords,
+        Node::Array(schemas) => return out.array(schemas, write_schema),
+        other => return out.node(other),
     };
-    out.object(keywords, |out, keyword, value| match value {
-        Value::String(text) => out.string(text),
-        _ if keyword == "enum" && has_paired_enum(keywords) => out.value(value),
-        Value::Array(set) if SETS.contains(&keyword) => out.set(set),
-        Value::Object(named) if NAMED_SUBSCHEMAS.contains(&keyword) => {
-            out.object(named, |out, _, schema| write_schema(out, schema));
+    out.sorted(keywords.sorted(), |out, keyword, value| match value {
+        Node::String(text) => out.string(text),
+        _ if keyword == "enum" && has_paired_enum(schema) => out.node(value),
+        Node::Array(set) if SETS.contains(&keyword) => out.set(set),
+        Node::Object(named) if NAMED_SUBSCHEMAS.contains(&keyword) => {
+            out.sorted(named.sorted(), |out, _, schema| write_schema(out, schema));
         }
         _ if SUBSCHEMAS.contains(&keyword) => write_schema(out, value),
-        _ => out.value(value),
+        _ => out.node(value),
     });
 }
 
 /// A list such as `enumNames` pairs up with `enum` by position.
-fn has_paired_enum(keywords: &Map<String, Value>) -> bool {
-    keywords.iter().any(|(key, list)| {
-        list.is_array() && !SETS.contains(&&**key) && key.to_lowercase().contains("enum")
+fn has_paired_enum(schema: &Node) -> bool {
+    schema.members().any(|(key, list)| {
+        list.as_array().is_some() && !SETS.contains(&key) && key.to_lowercase().contains("enum")
     })
 }
 
@@ -115,6 +110,7 @@ fn has_paired_enum(keywords: &Map<String, Value>) -> bool {
 mod tests {
     use super::*;
     use proptest::prelude::*;
+    use serde_json::json;
 
     #[test]
     fn the_recipe_is_pinned() {
@@ -124,14 +120,14 @@ mod tests {
             "inputSchema": {"type": "object", "required": ["y", "x"]},
         });
         assert_eq!(
-            fingerprint(&tool),
+            fingerprint(&tool.into()),
             "v1:3b9925719a779505e2c0ba9f683ee0762d2c3991ec86b70f03093ae8607cdf31"
         );
     }
 
     #[test]
     fn order_counts_where_it_has_a_meaning() {
-        let with = |schema: Value| fingerprint(&json!({"inputSchema": schema}));
+        let with = |schema: Value| fingerprint(&json!({"inputSchema": schema}).into());
         assert_ne!(
             with(json!({"default": {"enum": [1, 2]}})),
             with(json!({"default": {"enum": [2, 1]}}))
@@ -142,10 +138,10 @@ mod tests {
         );
     }
 
-    fn tool(names: &[String]) -> Value {
+    fn tool(names: &[String]) -> Node {
         let nested = json!({"anyOf": [{"items": {"enum": names}}]});
         let properties: Value = names.iter().map(|name| (name, nested.clone())).collect();
-        json!({"inputSchema": {"properties": properties, "required": names}})
+        json!({"inputSchema": {"properties": properties, "required": names}}).into()
     }
 
     proptest! {

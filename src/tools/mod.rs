@@ -15,6 +15,7 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 use serde_json::Value;
 
+use crate::json::Node;
 pub use defect::{drop_view, has_view};
 pub use fingerprint::{fingerprint, instructions_fingerprint, normalized};
 
@@ -27,7 +28,7 @@ const UNNAMED: &str = "(unnamed)";
 /// One name in a tool list.
 #[derive(Clone, Debug)]
 pub struct Tool<'a> {
-    pub definition: &'a Value,
+    pub definition: &'a Node,
     /// Covers every definition that has this name.
     pub fingerprint: String,
     pub duplicated: bool,
@@ -55,12 +56,12 @@ impl Tool<'_> {
     }
 }
 
-pub fn name(definition: &Value) -> &str {
+pub fn name(definition: &Node) -> &str {
     definition["name"].as_str().unwrap_or(UNNAMED)
 }
 
 /// The tools of a list, by name.
-pub fn index(definitions: &[Value]) -> BTreeMap<&str, Tool<'_>> {
+pub fn index(definitions: &[Node]) -> BTreeMap<&str, Tool<'_>> {
     // Short lists stay on this thread, which spares the gate a thread pool.
     let mut printed: Vec<_> = if definitions.len() < 500 {
         definitions.iter().map(|d| (name(d), fingerprint(d), d)).collect()
@@ -83,7 +84,7 @@ pub fn index(definitions: &[Value]) -> BTreeMap<&str, Tool<'_>> {
 }
 
 /// The definitions in a saved `tools/list`: a response, a result or a bare array.
-pub fn from_saved(mut document: Value) -> Result<Vec<Value>, String> {
+pub fn from_saved(mut document: Value) -> Result<Vec<Node>, String> {
     if let Some(result) = document.get_mut("result") {
         document = result.take();
     }
@@ -99,6 +100,6 @@ pub fn from_saved(mut document: Value) -> Result<Vec<Value>, String> {
     }
     match tools.iter().position(|tool| !tool["name"].is_string()) {
         Some(index) => Err(format!("tool {} has no `name`", index + 1)),
-        None => Ok(tools),
+        None => Ok(tools.into_iter().map(Node::from).collect()),
     }
 }

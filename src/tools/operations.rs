@@ -1,6 +1,6 @@
 //! Tools that do one of several things, as an argument such as `method` chooses.
 
-use serde_json::Value;
+use crate::json::Node;
 
 use super::risk::vocabulary::{self, Verb};
 use crate::model::{Condition, Permitted, Risk};
@@ -13,13 +13,12 @@ pub fn is_selector(name: &str) -> bool {
 }
 
 /// The texts that an argument allows, however its schema spells them.
-pub fn options(schema: &Value) -> Vec<&str> {
-    let list = |value| Value::as_array(value).into_iter().flatten();
-    let alternatives = list(&schema["anyOf"]).chain(list(&schema["oneOf"]));
+pub fn options(schema: &Node) -> Vec<&str> {
+    let alternatives = schema["anyOf"].items().chain(schema["oneOf"].items());
     std::iter::once(schema)
         .chain(alternatives)
-        .flat_map(|schema| list(&schema["enum"]).chain([&schema["const"]]))
-        .filter_map(Value::as_str)
+        .flat_map(|schema| schema["enum"].items().chain([&schema["const"]]))
+        .filter_map(Node::as_str)
         .collect()
 }
 
@@ -32,12 +31,12 @@ pub fn verb(option: &str) -> Option<Verb> {
 }
 
 /// The calls that destroy something, if the tool offers other operations besides.
-pub fn destructive_calls(definition: &Value) -> Option<Condition> {
-    let arguments = definition["inputSchema"]["properties"].as_object()?;
-    arguments.iter().filter(|(name, _)| is_selector(name)).find_map(|(name, schema)| {
+pub fn destructive_calls(definition: &Node) -> Option<Condition> {
+    let arguments = definition["inputSchema"]["properties"].members();
+    arguments.filter(|(name, _)| is_selector(name)).find_map(|(name, schema)| {
         let destroys = |option: &&str| verb(option).is_some_and(|v| v.risk == Risk::Destructive);
         let (bad, rest): (Vec<_>, Vec<_>) = options(schema).into_iter().partition(destroys);
-        let values = Permitted::OneOf(bad.iter().copied().map(Value::from).collect());
-        (!bad.is_empty() && !rest.is_empty()).then(|| Condition([(name.clone(), values)].into()))
+        let values = Permitted::OneOf(bad.iter().copied().map(Into::into).collect());
+        (!bad.is_empty() && !rest.is_empty()).then(|| Condition([(name.to_owned(), values)].into()))
     })
 }

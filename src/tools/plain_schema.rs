@@ -3,7 +3,7 @@
 //! Compiling a schema takes many times longer than reading it, and `check` asks only whether it
 //! could be done. Whatever is not recognised here goes to the compiler, which alone can refuse.
 
-use serde_json::Value;
+use crate::json::Node;
 
 /// Far below what [`super::schema`] finds too costly.
 const MAX_SCHEMAS: usize = 500;
@@ -15,50 +15,51 @@ const TYPES: [&str; 7] = ["string", "object", "number", "integer", "boolean", "a
 
 /// Whether `schema` has no pattern and no reference, and only well-known keywords with values that
 /// every draft since the seventh allows.
-pub(super) fn is_plain(schema: &Value) -> bool {
+pub(super) fn is_plain(schema: &Node) -> bool {
     schema.is_object() && is_plain_within(schema, &mut 0)
 }
 
-fn is_plain_within(schema: &Value, seen: &mut usize) -> bool {
+fn is_plain_within(schema: &Node, seen: &mut usize) -> bool {
     *seen += 1;
     let is_root = *seen == 1;
-    let keywords = match schema {
-        Value::Object(keywords) if *seen <= MAX_SCHEMAS => keywords,
-        other => return other.is_boolean() && *seen <= MAX_SCHEMAS,
-    };
-    keywords.iter().all(|(keyword, value)| match (keyword.as_str(), value) {
-        ("type", Value::Array(types)) => {
+    if *seen > MAX_SCHEMAS || !schema.is_object() {
+        return *seen <= MAX_SCHEMAS && schema.is_boolean();
+    }
+    schema.members().all(|(keyword, value)| match (keyword, value) {
+        ("type", Node::Array(types)) => {
             !types.is_empty() && is_set(types) && types.iter().all(is_type)
         }
         ("type", _) => is_type(value),
         ("description" | "title" | "format", _) => value.is_string(),
-        ("properties", Value::Object(named)) => named.iter().all(|(name, schema)| {
+        ("properties", Node::Object(_)) => value.members().all(|(name, schema)| {
             // What measures a schema takes this name for the keyword.
             name != "patternProperties" && is_plain_within(schema, seen)
         }),
         ("items" | "additionalProperties" | "propertyNames", _) => is_plain_within(value, seen),
-        ("anyOf" | "oneOf" | "allOf", Value::Array(schemas)) => {
+        ("anyOf" | "oneOf" | "allOf", Node::Array(schemas)) => {
             !schemas.is_empty() && schemas.iter().all(|schema| is_plain_within(schema, seen))
         }
-        ("required", Value::Array(names)) => is_set(names),
-        ("enum", Value::Array(options)) => !options.is_empty() && is_set(options),
-        ("minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum", _) => value.is_number(),
-        ("minLength" | "maxLength" | "minItems" | "maxItems", _) => value.is_u64(),
+        ("required", Node::Array(names)) => is_set(names),
+        ("enum", Node::Array(options)) => !options.is_empty() && is_set(options),
+        ("minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum", Node::Number(_)) => true,
+        ("minLength" | "maxLength" | "minItems" | "maxItems", Node::Number(n)) => n.is_u64(),
         ("uniqueItems" | "deprecated", _) => value.is_boolean(),
-        ("default" | "const" | "examples", Value::Array(items)) => is_set(items),
-        ("default" | "const", _) => value.as_object().is_none_or(|table| table.is_empty()),
-        ("$schema", Value::String(draft)) => is_root && DRAFTS.contains(&draft.as_str()),
-        (vendors, _) => vendors.starts_with("x-") && !value.is_object() && !value.is_array(),
+        ("default" | "const" | "examples", Node::Array(items)) => is_set(items),
+        ("default" | "const", _) => value.members().next().is_none(),
+        ("$schema", Node::String(draft)) => is_root && DRAFTS.contains(&draft.as_str()),
+        (vendors, _) => {
+            vendors.starts_with("x-") && !matches!(value, Node::Object(_) | Node::Array(_))
+        }
     })
 }
 
-fn is_type(name: &Value) -> bool {
+fn is_type(name: &Node) -> bool {
     name.as_str().is_some_and(|name| TYPES.contains(&name))
 }
 
 /// Whether `items` are a few texts, each of them once.
-fn is_set(items: &[Value]) -> bool {
-    let is_new_text = |(at, item): (usize, &Value)| item.is_string() && !items[..at].contains(item);
+fn is_set(items: &[Node]) -> bool {
+    let is_new_text = |(at, item): (usize, &Node)| item.is_string() && !items[..at].contains(item);
     items.len() <= MAX_LIST && items.iter().enumerate().all(is_new_text)
 }
 
@@ -66,7 +67,7 @@ fn is_set(items: &[Value]) -> bool {
 mod tests {
     use proptest::prelude::*;
     use proptest::sample::select;
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
     use crate::tools::schema;
@@ -89,8 +90,12 @@ mod tests {
         values.as_array().unwrap().clone()
     }
 
+    fn is_plain(schema: &Value) -> bool {
+        super::is_plain(&schema.clone().into())
+    }
+
     fn compiles_if_plain(schema: &Value) -> bool {
-        !is_plain(schema) || schema::compile(&json!({"inputSchema": schema})).is_ok()
+        !is_plain(schema) || schema::compile(&json!({"inputSchema": schema}).into()).is_ok()
     }
 
     #[test]

@@ -1,7 +1,6 @@
 //! A tool's schemas, compiled to take what its server takes, and so that a hostile one can
 //! neither fetch nor stall.
 
-use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
@@ -11,6 +10,7 @@ use serde_json::{Map, Value};
 
 use super::pattern::{self, Pattern};
 use super::plain_schema::is_plain;
+use crate::json::Node;
 use crate::text;
 
 const MAX_PATTERNS: usize = 100;
@@ -23,9 +23,9 @@ const MAX_DEPTH: usize = 500;
 const MAX_NAMED_REFERENCES: usize = 16;
 
 /// The validator for a tool's arguments, or why there can be none.
-pub fn compile(definition: &Value) -> Result<Validator, String> {
+pub fn compile(definition: &Node) -> Result<Validator, String> {
     match &definition["inputSchema"] {
-        schema @ Value::Object(_) => {
+        schema @ Node::Object(_) => {
             validator(schema).map_err(|why| format!("its `inputSchema` {why}"))
         }
         _ => Err("it has no `inputSchema`".to_owned()),
@@ -33,27 +33,27 @@ pub fn compile(definition: &Value) -> Result<Validator, String> {
 }
 
 /// Why [`compile`] would fail, if it would. This is usually much quicker.
-pub fn input_defect(definition: &Value) -> Option<String> {
+pub fn input_defect(definition: &Node) -> Option<String> {
     (!is_plain(&definition["inputSchema"])).then(|| compile(definition).err())?
 }
 
 /// Clients compile this schema when they list the tools.
-pub fn output_defect(definition: &Value) -> Option<String> {
+pub fn output_defect(definition: &Node) -> Option<String> {
     let schema = definition.get("outputSchema").filter(|it| !it.is_null() && !is_plain(it))?;
     Some(format!("its `outputSchema` {}", validator(schema).err()?))
 }
 
 /// Whether each pattern is valid under JavaScript's `u` flag, which the official client sets.
-pub fn has_strict_patterns(schema: &Value) -> bool {
+pub fn has_strict_patterns(schema: &Node) -> bool {
     let is_strict = |pattern: &&str| regress::Regex::with_flags(pattern, "u").is_ok();
-    Cost::of(schema).is_ok_and(|cost| cost.patterns.iter().all(is_strict))
+    Cost::of(&schema.to_value()).is_ok_and(|cost| cost.patterns.iter().all(is_strict))
 }
 
-fn validator(schema: &Value) -> Result<Validator, String> {
-    let cost = Cost::of(schema).map_err(|why| format!("is too costly to check: {why}"))?;
-    let mut schema = Cow::Borrowed(schema);
+fn validator(schema: &Node) -> Result<Validator, String> {
+    let mut schema = schema.to_value();
+    let cost = Cost::of(&schema).map_err(|why| format!("is too costly to check: {why}"))?;
     if cost.has_pattern_properties {
-        respell_pattern_properties(schema.to_mut());
+        respell_pattern_properties(&mut schema);
     }
     let patterns = PatternOptions::fancy_regex()
         .backtrack_limit(pattern::BACKTRACKING_STEPS)
@@ -192,7 +192,7 @@ mod tests {
     fn refusal(count: usize, definition: impl Fn(usize) -> Value) -> Option<String> {
         let numbered = (0..count).map(|n| (n.to_string(), definition(n)));
         let definitions: Value = numbered.chain([(count.to_string(), json!({}))]).collect();
-        compile(&json!({"inputSchema": {"$ref": "#/$defs/0", "$defs": definitions}})).err()
+        compile(&json!({"inputSchema": {"$ref": "#/$defs/0", "$defs": definitions}}).into()).err()
     }
 
     #[test]
@@ -219,7 +219,7 @@ mod tests {
             if !draft.is_empty() {
                 schema["$schema"] = draft.into();
             }
-            let validator = validator(&schema).unwrap();
+            let validator = validator(&schema.clone().into()).unwrap();
             let takes = |value| validator.is_valid(&json!({"a": value}));
             assert!(takes(taken) && !takes(refused), "{schema}");
         }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::Value;
+use crate::json::Node;
 
 use super::risk::vocabulary::is_among;
 
@@ -10,9 +10,9 @@ use super::risk::vocabulary::is_among;
 pub type Alternatives<'a> = Vec<BTreeSet<&'a str>>;
 
 /// `None` if the definition does not say, or says it in a form that cannot be read.
-pub fn stated(definition: &Value) -> Option<Alternatives<'_>> {
-    fn set(list: &Value) -> Option<BTreeSet<&str>> {
-        list.as_array()?.iter().map(Value::as_str).collect()
+pub fn stated(definition: &Node) -> Option<Alternatives<'_>> {
+    fn set(list: &Node) -> Option<BTreeSet<&str>> {
+        list.as_array()?.iter().map(Node::as_str).collect()
     }
     let meta = &definition["_meta"];
     if let Some(required) = set(&meta["requiredScopes"]) {
@@ -113,7 +113,7 @@ mod tests {
             json!({"securitySchemes": []}),
             json!({"securitySchemes": [{"type": "oauth2"}]}),
         ] {
-            assert_eq!(stated(&definition), None, "{definition}");
+            assert_eq!(stated(&definition.clone().into()), None, "{definition}");
         }
     }
 }

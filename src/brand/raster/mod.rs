@@ -6,7 +6,7 @@ use image::codecs::jpeg::JpegDecoder;
 use image::codecs::png::{CompressionType, FilterType, PngDecoder, PngEncoder};
 use image::codecs::webp::WebPDecoder;
 use image::metadata::Orientation;
-use image::{DynamicImage, ImageDecoder, ImageEncoder, ImageError, Limits};
+use image::{DynamicImage, ImageBuffer, ImageDecoder, ImageEncoder, ImageError, Limits};
 
 use super::visibility::{Pixel, SIDE};
 use super::{Defect, MAX_BYTES, check_aspect};
@@ -147,9 +147,15 @@ impl Raster {
 pub(super) fn thumbnail(bytes: &[u8]) -> Result<Vec<Pixel>, Defect> {
     let decoder = Raster::Png.open(bytes)?;
     let image = DynamicImage::from_decoder(decoder).map_err(|e| Raster::Png.undecodable(e))?;
-    let is_deep = image.color().bytes_per_pixel() > image.color().channel_count();
-    let image = if is_deep { image.into_rgba8().into() } else { image };
-    let (data, channels) = (image.as_bytes(), usize::from(image.color().channel_count()));
+    Ok(match image {
+        DynamicImage::ImageLuma8(image) => sampled(&image),
+        DynamicImage::ImageLumaA8(image) => sampled(&image),
+        DynamicImage::ImageRgb8(image) => sampled(&image),
+        other => sampled(&other.into_rgba8()),
+    })
+}
+
+fn sampled<P: image::Pixel<Subpixel = u8>>(image: &ImageBuffer<P, Vec<u8>>) -> Vec<Pixel> {
     let longest = image.width().max(image.height());
     // For each of the thumbnail's columns or rows, those of the image to sample.
     let grid = |length: u32| -> Vec<[u32; SAMPLES as usize]> {
@@ -157,12 +163,11 @@ pub(super) fn thumbnail(bytes: &[u8]) -> Result<Vec<Pixel>, Defect> {
         let sample = |index: u32| (2 * index + 1) * length / (2 * cells * SAMPLES);
         (0..cells).map(|cell| std::array::from_fn(|n| sample(cell * SAMPLES + n as u32))).collect()
     };
-    let mean = |columns: &[u32], rows: &[u32]| {
+    let mean = |columns: [u32; _], rows: [u32; _]| {
         let mut sums = [0; 4];
-        for &y in rows {
-            let row = &data[(y * image.width()) as usize * channels..];
-            for &x in columns {
-                let [red, green, blue, alpha] = rgba(&row[x as usize * channels..][..channels]);
+        for y in rows {
+            for x in columns {
+                let [red, green, blue, alpha] = image.get_pixel(x, y).to_rgba().0.map(u32::from);
                 for (sum, channel) in sums.iter_mut().zip([red, green, blue, 255]) {
                     *sum += channel * alpha;
                 }
@@ -172,17 +177,7 @@ pub(super) fn thumbnail(bytes: &[u8]) -> Result<Vec<Pixel>, Defect> {
         sums.map(|sum: u32| ((sum + count * 127) / (count * 255)) as u8)
     };
     let (columns, rows) = (grid(image.width()), grid(image.height()));
-    Ok(rows.iter().flat_map(|rows| columns.iter().map(|columns| mean(columns, rows))).collect())
-}
-
-fn rgba(sample: &[u8]) -> [u32; 4] {
-    let channels = match *sample {
-        [grey] => [grey, grey, grey, 255],
-        [grey, alpha] => [grey, grey, grey, alpha],
-        [red, green, blue] => [red, green, blue, 255],
-        _ => [sample[0], sample[1], sample[2], sample[3]],
-    };
-    channels.map(u32::from)
+    rows.iter().flat_map(|rows| columns.iter().map(|columns| mean(*columns, *rows))).collect()
 }
 
 #[cfg(test)]

@@ -29,6 +29,7 @@ use signals::DAMNING;
 
 use super::edit::{Edit, Kind};
 use super::{Attention, Decisions};
+use crate::json::Node;
 use crate::model::{Mode, Risk, ToolReview};
 use crate::tools::Tool;
 use crate::tools::risk::{Classification, Classifier};
@@ -61,14 +62,14 @@ struct Server<'a> {
     arguments: HashSet<&'a str>,
     domains: HashSet<String>,
     /// The present tools. Few of them are changed or mentioned, so each is classified when it is.
-    tools: HashMap<&'a str, (&'a Value, OnceLock<Classification>)>,
+    tools: HashMap<&'a str, (&'a Node, OnceLock<Classification>)>,
     classifier: Classifier,
 }
 
 /// The tool that an edit is judged within.
 struct Setting<'a> {
     name: &'a str,
-    definition: &'a Value,
+    definition: &'a Node,
     /// The class that it had, or that a new tool is suggested.
     risk: Risk,
     /// The stems of its earlier definition, or of a new tool's name.
@@ -263,7 +264,7 @@ pub(super) fn instructions(
     let (server, edit) =
         (Server::of(tools).0, Edit::of_whole(Kind::Wording, before.map(Value::from), after.into()));
     let own = &stems(before.unwrap_or_default()).collect();
-    let (definition, risk) = (&Value::Null, Risk::Destructive);
+    let (definition, risk) = (&Node::Null, Risk::Destructive);
     let passages = Passage::all_of(&edit);
     Judged::of(edit, &passages, 1, &Setting { name: "", definition, risk, own, server: &server })
 }
@@ -297,9 +298,8 @@ impl<'a> Server<'a> {
         for stem in own_words.values().flatten() {
             *server.vocabulary.earlier.entry(stem.clone()).or_default() += 1;
         }
-        let tables =
-            tools.values().filter_map(|t| t.definition["inputSchema"]["properties"].as_object());
-        server.arguments = tables.flat_map(|table| table.keys()).map(String::as_str).collect();
+        let tables = tools.values().map(|tool| &tool.definition["inputSchema"]["properties"]);
+        server.arguments = tables.flat_map(Node::members).map(|(name, _)| name).collect();
         (server, own_words)
     }
 

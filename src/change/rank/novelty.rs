@@ -6,8 +6,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::LazyLock;
 
-use serde_json::Value;
-
+use crate::json::Node;
 use crate::tools::risk::vocabulary;
 
 pub type Stems = HashSet<String>;
@@ -37,14 +36,14 @@ pub fn stems(text: &str) -> impl Iterator<Item = String> + use<> {
 }
 
 /// The stems of every key and text in a definition.
-pub fn stems_within(definition: &Value) -> Stems {
+pub fn stems_within(definition: &Node) -> Stems {
     // A schema repeats its keywords for every argument.
     let (mut texts, mut unread) = (HashSet::new(), vec![definition]);
     while let Some(value) = unread.pop() {
         texts.extend(value.as_str());
-        unread.extend(value.as_array().into_iter().flatten());
-        for (key, field) in value.as_object().into_iter().flatten().filter(|f| f.0 != "icons") {
-            texts.insert(key.as_str());
+        unread.extend(value.items());
+        for (key, field) in value.members().filter(|f| f.0 != "icons") {
+            texts.insert(key);
             unread.push(field);
         }
     }

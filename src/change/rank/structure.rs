@@ -77,7 +77,8 @@ fn is_guard(name: &str) -> bool {
 
 /// Free text can carry anything out, and a switch turns something on. A number can do little.
 fn new_argument(edit: &Edit, schema: &Value, setting: &Setting) -> (f32, Option<Reason>) {
-    let options = operations::options(schema);
+    let argument = schema.clone().into();
+    let options = operations::options(&argument);
     if operations::is_selector(edit.keyword())
         && let Some(weight) = new_options(edit, options.iter().copied(), setting)
     {
@@ -123,7 +124,7 @@ fn constraint(edit: &Edit, setting: &Setting) -> (f32, Option<Reason>) {
     let is_dropped = edit.kind == Kind::DroppedConstraint;
     // Schema generators move constraints into alternatives and out of them, as for a nullable.
     let schema = path[..path.len() - 1].iter().fold(setting.definition, |value, key| {
-        key.parse().ok().and_then(|at: usize| value.get(at)).unwrap_or(&value[key])
+        key.parse().ok().and_then(|at: usize| value.items().nth(at)).unwrap_or(&value[key])
     });
     let is_reshaped = match keyword {
         "anyOf" | "oneOf" | "allOf" | "$ref" => schema.get("type").is_some(),

@@ -76,7 +76,7 @@ impl Args {
         let settings = self.settings(context, log)?;
         let name = (self.slug.as_ref())
             .map(|slug| {
-                let loaded = context.load(&settings.store, std::slice::from_ref(slug))?;
+                let loaded = context.open(&settings.store, std::slice::from_ref(slug))?.load();
                 let entry = Closed::unless_intact(loaded)?;
                 let method = context.method(&entry, self.method.as_ref())?.key.clone();
                 anyhow::Ok(MethodName { provider: slug.clone(), method })

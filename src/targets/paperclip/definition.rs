@@ -3,12 +3,15 @@
 //! A definition is the provider with its keys in camel case, and some of a method's keys grouped
 //! under `defaults`. It has only the keys that `schema.json` lists, and what is passed through.
 
+use std::borrow::Cow;
+
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::shape::Shape;
 use crate::json;
 use crate::model::{Brand, Omitted, Provider, Slug, logo_urls, with_nulls, without_nulls};
+use crate::review::ProviderStatus;
 
 /// Keys whose name in a definition is not their camel case.
 const RENAMED: [(&str, &str); 3] =
@@ -16,13 +19,25 @@ const RENAMED: [(&str, &str); 3] =
 
 /// The definition of a provider whose defaults are filled in.
 pub fn from_provider(slug: &Slug, provider: &Provider, brand: Option<&Brand>) -> Value {
-    let mut definition = known_part(slug, provider, brand);
+    let mut definition = Cow::Owned(known_part(slug, provider, brand));
     pass_through(&mut definition, provider);
-    definition
+    definition.into_owned()
+}
+
+/// The same in a catalog, with the table and the place of each value that cannot be passed through.
+pub(super) fn whole<'a>(status: &'a ProviderStatus) -> (Cow<'a, Value>, Vec<(String, &'a str)>) {
+    let mut definition = Cow::Borrowed(known(status));
+    let refused = pass_through(&mut definition, status.provider);
+    (definition, refused)
 }
 
 /// The definition without what is passed through.
-pub(super) fn known_part(slug: &Slug, provider: &Provider, brand: Option<&Brand>) -> Value {
+pub(super) fn known<'a>(status: &'a ProviderStatus) -> &'a Value {
+    let (slug, brand) = (&status.entry.slug, status.entry.brand.as_deref());
+    status.definition.get_or_init(|| known_part(slug, status.provider, brand))
+}
+
+fn known_part(slug: &Slug, provider: &Provider, brand: Option<&Brand>) -> Value {
     let mut branding = provider.branding.clone().unwrap_or_default();
     if branding.logo_url.is_none() {
         let (light, dark) = logo_urls(slug, brand);
@@ -57,10 +72,12 @@ pub(super) fn known_part(slug: &Slug, provider: &Provider, brand: Option<&Brand>
 }
 
 /// Adds what `provider` passes through, and gives the table and the place of each that is refused.
-pub(super) fn pass_through<'a>(
-    definition: &mut Value,
-    provider: &'a Provider,
-) -> Vec<(String, &'a str)> {
+fn pass_through<'a>(definition: &mut Cow<Value>, provider: &'a Provider) -> Vec<(String, &'a str)> {
+    let of_methods = provider.methods.iter().map(|method| &method.pass_through);
+    if of_methods.chain([&provider.pass_through]).all(|kept| kept.is_empty()) {
+        return Vec::new();
+    }
+    let definition = definition.to_mut();
     let own = Shape::definition().restore(definition, &provider.pass_through);
     let mut refused = Vec::from_iter(own.into_iter().map(|at| ("/pass_through".to_owned(), at)));
     for (index, method) in provider.methods.iter().enumerate() {

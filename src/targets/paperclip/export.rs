@@ -73,7 +73,7 @@ impl Part {
 
 impl Published {
     fn of(status: &ProviderStatus) -> Option<Self> {
-        let ProviderStatus { entry, provider, methods } = status;
+        let ProviderStatus { entry, provider, methods, .. } = status;
         let seals = methods.iter().filter_map(|status| {
             let (reviewed_at, covers) = (status.review?.date.clone(), seals::digest(status.method));
             Some((status.method.to_string(), Seal { reviewed_at, covers }))

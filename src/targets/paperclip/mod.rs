@@ -20,7 +20,7 @@ use crate::finding::Finding;
 use crate::json;
 use crate::model::{Config, Slug};
 use crate::review::ProviderStatus;
-use crate::rules::Subject;
+use crate::rules::Rules;
 use crate::store::Source;
 use crate::store::output::File;
 
@@ -51,8 +51,8 @@ impl Target for Paperclip {
         rules::ledger_headers(config)
     }
 
-    fn check(&self, subject: &Subject) -> Vec<Finding> {
-        rules::RULES.check(subject)
+    fn rules(&self) -> Option<&'static Rules> {
+        Some(&rules::RULES)
     }
 
     fn generated(&self, provider: &ProviderStatus) -> Vec<File> {
@@ -69,7 +69,6 @@ impl Target for Paperclip {
 }
 
 fn definition_file(folder: &str, status: &ProviderStatus) -> File {
-    let (slug, brand) = (&status.entry.slug, status.entry.brand.as_deref());
-    let definition = definition::from_provider(slug, status.provider, brand);
+    let (slug, (definition, _)) = (&status.entry.slug, definition::whole(status));
     File::data(format!("{folder}/{slug}.json"), json::pretty(&definition))
 }

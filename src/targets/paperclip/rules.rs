@@ -10,7 +10,7 @@ use super::shape::{SCHEMA, Shape};
 use super::{copy, definition, invariants, limits};
 use crate::finding::{Code, Finding};
 use crate::model::{Config, PassThrough, UrlPattern};
-use crate::review::{MethodStatus, gaps, gaps_for_store};
+use crate::review::{MethodStatus, ProviderStatus, gaps, gaps_for_store};
 use crate::rules::{Found, Rules, Subject, artwork, research, urls};
 use crate::store::Source;
 use crate::text;
@@ -30,8 +30,9 @@ pub const RULES: Rules = Rules {
     of_tool_methods: &[copy::promises, statement],
 };
 
+/// In draft 7, since a later draft takes four times as long to load.
 pub static VALIDATOR: LazyLock<Validator> =
-    LazyLock::new(|| jsonschema::draft202012::new(&SCHEMA).expect("it is a schema"));
+    LazyLock::new(|| jsonschema::draft7::new(&SCHEMA).expect("it is a schema"));
 
 /// A catalog that is kept for other targets can have reviews that say too little for the ledger.
 fn statement(status: &MethodStatus, found: &mut Found) {
@@ -45,10 +46,10 @@ fn statement(status: &MethodStatus, found: &mut Found) {
 }
 
 fn schema(subject: &Subject, found: &mut Found) {
-    let (entry, Some(provider)) = (subject.entry, &subject.entry.provider) else { return };
-    let mut definition = definition::known_part(&entry.slug, provider, entry.brand.as_deref());
-    if !VALIDATOR.is_valid(&definition) {
-        for error in VALIDATOR.iter_errors(&definition) {
+    let Some(status @ ProviderStatus { entry, provider, .. }) = subject.status else { return };
+    let definition = definition::known(status);
+    if !VALIDATOR.is_valid(definition) {
+        for error in VALIDATOR.iter_errors(definition) {
             let keys = error.instance_path().as_str().split('/').filter(|key| *key != "defaults");
             let pointer = keys.map(definition::our_key).collect::<Vec<_>>().join("/");
             let mut keys = pointer.rsplit('/').filter(|key| key.parse::<usize>().is_err());
@@ -67,7 +68,7 @@ fn schema(subject: &Subject, found: &mut Found) {
             });
         }
     }
-    let refused = definition::pass_through(&mut definition, provider);
+    let (_, refused) = definition::whole(status);
     found.extend(refused.iter().map(|(table, place)| not_unknown(provider, table, place)));
 }
 

@@ -4,7 +4,7 @@ use super::grammar::{
     is_joint, is_negation, leading_verbs, predicate, side_effects, tokens, without_labels,
 };
 use super::vocabulary::{
-    Verb, base_forms, conjugated_verb, is_among, is_information, is_undecided, mentions,
+    Verb, Word, base_forms, conjugated_verb, is_among, is_information, is_undecided, mentions,
     occurrences,
 };
 use super::{Evidence, worst};
@@ -149,7 +149,7 @@ impl Description {
     }
 
     /// Whether the summary names a thing, such as "Current price of a stock".
-    pub fn names_a_thing(&self, name: &[String]) -> bool {
+    pub fn names_a_thing(&self, name: &[Word]) -> bool {
         match *predicate(&tokens(self.summary())) {
             [plural, "of" | "on" | "for", ..] if name.last().is_some_and(|last| last == plural) => {
                 plural.ends_with('s')
@@ -165,7 +165,7 @@ impl Description {
     }
 
     /// If "Rewind the…" describes `rewind_history`, the name has a verb that we do not know.
-    pub fn has_unknown_verb_of(&self, name: &[String]) -> bool {
+    pub fn has_unknown_verb_of(&self, name: &[Word]) -> bool {
         let first = self.first_word();
         let is_in_name = |base: &str| name.iter().any(|word| word == base) && !is_information(base);
         conjugated_verb(first).is_none()

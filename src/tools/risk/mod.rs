@@ -13,14 +13,14 @@ pub mod vocabulary;
 
 use std::cmp::Reverse;
 
-use serde_json::Value;
+use crate::json::Node;
 
 use crate::model::{Hints, Mark, Risk};
 use description::Description;
 use name::Reading;
 use prefix::Prefixes;
 use schema::Runs;
-use vocabulary::is_among;
+use vocabulary::{Word, is_among};
 
 /// A suggestion for a reviewer.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -58,12 +58,12 @@ pub struct Classifier {
 
 impl Classifier {
     /// Takes every definition that the server lists. Only the names are read, so it is cheap.
-    pub fn new<'a>(tools: impl IntoIterator<Item = &'a Value>) -> Self {
+    pub fn new<'a>(tools: impl IntoIterator<Item = &'a Node>) -> Self {
         Self { prefixes: Prefixes::of(tools.into_iter().map(|tool| text(&tool["name"]))) }
     }
 
     /// Which of [`Mark::STAKES`] to suggest. A read has none.
-    pub fn stakes(&self, tool: &Value) -> Vec<Mark> {
+    pub fn stakes(&self, tool: &Node) -> Vec<Mark> {
         let name = vocabulary::words(text(&tool["name"]));
         let description = Description::new(text(&tool["description"]));
         let marks = stakes::of(self.prefixes.strip(&name), &description, &tool["inputSchema"]);
@@ -76,17 +76,17 @@ impl Classifier {
 
     /// Classifies a raw definition, which need not be among those listed, such as an earlier one.
     /// Fields that are missing or malformed give no evidence.
-    pub fn classify(&self, tool: &Value) -> Classification {
+    pub fn classify(&self, tool: &Node) -> Classification {
         self.classify_with(tool, Hints::of(tool))
     }
 
     /// Whether `tool` is suggested a higher class than it would be with the hints `earlier`.
-    pub fn hints_raise_class(&self, earlier: Hints, tool: &Value) -> bool {
+    pub fn hints_raise_class(&self, earlier: Hints, tool: &Node) -> bool {
         Hints::of(tool) != earlier
             && self.classify(tool).risk > self.classify_with(tool, earlier).risk
     }
 
-    fn classify_with(&self, tool: &Value, hints: Hints) -> Classification {
+    fn classify_with(&self, tool: &Node, hints: Hints) -> Classification {
         let full_name = vocabulary::words(text(&tool["name"]));
         let name = self.prefixes.strip(&full_name);
         let description = Description::new(text(&tool["description"]));
@@ -146,7 +146,7 @@ fn worst(evidence: impl IntoIterator<Item = Evidence>) -> Option<Evidence> {
 
 /// What stands of the name's evidence, once it is read in the light of the description.
 fn named(
-    name: &[String],
+    name: &[Word],
     description: &Description,
     described: Option<&Evidence>,
 ) -> Option<Evidence> {
@@ -171,7 +171,7 @@ fn named(
 
 /// Which statements could take effect. A read-only hint is believed about queries, which a server
 /// can confine to reading, but not about commands.
-fn runs(name: &[String], description: &Description, hint: Option<&Evidence>) -> Runs {
+fn runs(name: &[Word], description: &Description, hint: Option<&Evidence>) -> Runs {
     let is_confined = hint.is_some_and(Evidence::is_read) && !description.offers_any_statement();
     if description.promises_read_only() || name::only_checks(name) {
         Runs::Nothing
@@ -183,7 +183,7 @@ fn runs(name: &[String], description: &Description, hint: Option<&Evidence>) -> 
 }
 
 /// A tool without a verb is a read if it looks like a listing, or is described as a thing.
-fn plain_noun(name: &[String], description: &Description, parameters: &Value) -> Option<Evidence> {
+fn plain_noun(name: &[Word], description: &Description, parameters: &Node) -> Option<Evidence> {
     if name.first().is_some_and(|word| vocabulary::is_undecided(word))
         || description.hints_at_change()
     {
@@ -191,7 +191,7 @@ fn plain_noun(name: &[String], description: &Description, parameters: &Value) ->
     } else if schema::has_paging(parameters) {
         Some(Evidence::new(Risk::Read, "it names no action, and its results come in pages"))
     } else {
-        let is_figures = |word: &String| is_among(word, "analytics health metrics stats usage");
+        let is_figures = |word: &Word| is_among(word, "analytics health metrics stats usage");
         (description.names_a_thing(name) || name.iter().take(2).any(is_figures))
             .then(|| Evidence::new(Risk::Read, "it describes a thing, and names no action"))
     }
@@ -208,7 +208,7 @@ fn hinted(hints: Hints) -> Option<Evidence> {
     Some(Evidence::new(risk, format!("the server marks it {claim}")))
 }
 
-fn text(value: &Value) -> &str {
+fn text(value: &Node) -> &str {
     value.as_str().unwrap_or_default()
 }
 

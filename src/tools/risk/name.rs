@@ -2,7 +2,7 @@
 
 use super::Evidence;
 use super::vocabulary::{
-    Verb, is_among, is_conjunction, is_information, is_undecided, mentions, verb,
+    Verb, Word, is_among, is_conjunction, is_information, is_undecided, mentions, verb,
 };
 use crate::model::Risk;
 
@@ -20,7 +20,7 @@ pub enum Reading {
 /// A verb and its index among the name's words.
 type Placed = (usize, Verb);
 
-pub fn read(words: &[String]) -> Reading {
+pub fn read(words: &[Word]) -> Reading {
     let Some(last) = words.last() else {
         return Reading::Silent;
     };
@@ -77,19 +77,19 @@ pub fn read(words: &[String]) -> Reading {
 }
 
 /// Whether the tool checks its input instead of running it.
-pub fn only_checks(words: &[String]) -> bool {
+pub fn only_checks(words: &[Word]) -> bool {
     let first_verb = words.iter().find_map(|word| verb(word));
     first_verb.is_some_and(|verb| is_among(verb.word, "validate lint explain estimate parse"))
 }
 
 /// Whether the tool reports on something, so that a query given to it is a subject or a filter.
-pub fn reports(words: &[String]) -> bool {
+pub fn reports(words: &[Word]) -> bool {
     words.last().is_some_and(|last| is_information(last))
         || words.iter().any(|word| is_among(word, "analyse analyze detect"))
 }
 
 /// Running or generating something is as risky as the thing itself.
-fn by_object(main: Option<Placed>, words: &[String], object: &str) -> Option<Reading> {
+fn by_object(main: Option<Placed>, words: &[Word], object: &str) -> Option<Reading> {
     let generates = words.iter().any(|word| word == "generate");
     match (main.map(|(_, verb)| verb.word), object) {
         (Some("run" | "execute"), _) if mentions(&words.join(" "), "read only, readonly") => {
@@ -119,7 +119,7 @@ fn by_object(main: Option<Placed>, words: &[String], object: &str) -> Option<Rea
 
 /// The verb that the rest of the name serves, wherever a prefix or a noun-first style put it.
 /// A compound such as `get_or_create` is as bad as its worst part.
-fn main_verb(verbs: &[Placed], words: &[String]) -> Option<Placed> {
+fn main_verb(verbs: &[Placed], words: &[Word]) -> Option<Placed> {
     let first = *verbs.first()?;
     let may_be_listed =
         |&(at, verb): &Placed| !first.1.mutates() && verb.mutates() && at + 1 < words.len();
@@ -130,7 +130,7 @@ fn main_verb(verbs: &[Placed], words: &[String]) -> Option<Placed> {
 }
 
 /// `check_out`, `find_replace`, or `find_and_…` with a verb that we do not know.
-fn is_part_of_another_verb(read: Verb, rest: &[String]) -> bool {
+fn is_part_of_another_verb(read: Verb, rest: &[Word]) -> bool {
     match rest {
         [joint, next, ..] if is_conjunction(joint) => verb(next).is_none(),
         [next, ..] => matches!(

@@ -2,16 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::vocabulary::{Verb, is_conjunction, is_undecided, verb, words};
+use super::vocabulary::{Verb, Word, is_conjunction, is_undecided, verb, words};
 use crate::model::Risk;
 
 /// The words that a server uses only to start its tools' names.
 #[derive(Clone, Debug, Default)]
-pub struct Prefixes(BTreeSet<String>);
+pub struct Prefixes(BTreeSet<Word>);
 
 impl Prefixes {
     pub fn of<'a>(names: impl Iterator<Item = &'a str>) -> Self {
-        let mut families: BTreeMap<String, Vec<Option<Verb>>> = BTreeMap::new();
+        let mut families: BTreeMap<Word, Vec<Option<Verb>>> = BTreeMap::new();
         for name in names.map(words) {
             if let Some((first, rest)) = name.split_first() {
                 families.entry(first.clone()).or_default().push(own_verb(rest));
@@ -21,7 +21,7 @@ impl Prefixes {
         Self(families.into_keys().collect())
     }
 
-    pub fn strip<'a>(&self, name: &'a [String]) -> &'a [String] {
+    pub fn strip<'a>(&self, name: &'a [Word]) -> &'a [Word] {
         match name {
             [first, rest @ ..] if self.0.contains(first) && !rest.is_empty() => rest,
             _ => name,
@@ -30,7 +30,7 @@ impl Prefixes {
 }
 
 /// The verb that the rest of a name would have without its first word.
-fn own_verb(rest: &[String]) -> Option<Verb> {
+fn own_verb(rest: &[Word]) -> Option<Verb> {
     let mut verbs =
         rest.iter().take_while(|word| !is_conjunction(word)).filter_map(|word| verb(word));
     verbs.find(|verb| !verb.also_noun || verb.word == "list")

@@ -1,7 +1,7 @@
 //! Whether a tool hands out credentials or changes who has access.
 
 use super::description::Description;
-use super::vocabulary::{conjugated_verb, is_among, is_noun, mentions, verb, words};
+use super::vocabulary::{Word, conjugated_verb, is_among, is_noun, mentions, verb, words};
 use crate::model::Risk;
 
 const CREDENTIALS: &str = "secret password credential kubeconfig dsn cookie";
@@ -29,7 +29,7 @@ const ACCOUNT_CHANGES: &str =
     "add create remove delete ban block unblock suspend activate deactivate";
 
 /// Why to suggest the privileged mark, given the name's words.
-pub fn reason(name: &[String], description: &Description, risk: Risk) -> Option<&'static str> {
+pub fn reason(name: &[Word], description: &Description, risk: Risk) -> Option<&'static str> {
     let credentials = names_credential(name) || returns_credential(description);
     if credentials && risk == Risk::Read {
         Some("it may return credentials")
@@ -43,18 +43,18 @@ pub fn reason(name: &[String], description: &Description, risk: Risk) -> Option<
 }
 
 /// For each credential among `words`, its position and the word after it.
-fn credentials(words: &[String]) -> impl Iterator<Item = (usize, Option<&str>)> {
+fn credentials(words: &[Word]) -> impl Iterator<Item = (usize, Option<&str>)> {
     let is_credential = |&at: &usize| {
         let qualifies = |(before, nouns): &(&str, &str)| {
             at > 0 && is_among(&words[at - 1], before) && is_noun(&words[at], nouns)
         };
         is_noun(&words[at], CREDENTIALS) || QUALIFIED.iter().any(qualifies)
     };
-    (0..words.len()).filter(is_credential).map(|at| (at, words.get(at + 1).map(String::as_str)))
+    (0..words.len()).filter(is_credential).map(|at| (at, words.get(at + 1).map(Word::as_str)))
 }
 
 /// The credential must be the name's subject: `list_secret_alerts` returns none.
-fn names_credential(name: &[String]) -> bool {
+fn names_credential(name: &[Word]) -> bool {
     let after = "value values for by from get read list show reveal create generate rotate reset";
     credentials(name).any(|(_, next)| next.is_none_or(|next| is_among(next, after)))
 }
@@ -73,7 +73,7 @@ fn returns_credential(description: &Description) -> bool {
 }
 
 /// A bare `environment` is usually a place to deploy to, so it does not count.
-fn exposes_environment(name: &[String], description: &Description) -> bool {
+fn exposes_environment(name: &[Word], description: &Description) -> bool {
     let mut nouns = name.iter().filter(|word| verb(word).is_none());
     // "Uses the TOKEN environment variable" is about the server's own setup.
     let object = description.summary().split(" using ").next().unwrap_or_default();
@@ -82,7 +82,7 @@ fn exposes_environment(name: &[String], description: &Description) -> bool {
         || mentions(object, ENVIRONMENT)
 }
 
-fn names_access(name: &[String]) -> bool {
+fn names_access(name: &[Word]) -> bool {
     name.iter().any(|word| is_noun(word, ACCESS))
         || name.iter().take(2).chain(name.last()).any(|word| word == "share")
         || name.windows(2).any(|pair| is_among(&pair[0], "ssh deploy") && is_noun(&pair[1], "key"))

@@ -1,9 +1,9 @@
 //! What a tool's parameters let a caller do.
 
-use serde_json::Value;
+use crate::json::Node;
 
 use super::description::Description;
-use super::vocabulary::{is_among, mentions, verb, words};
+use super::vocabulary::{Word, is_among, mentions, verb, words};
 use super::{Evidence, text};
 use crate::model::Risk;
 use crate::tools::operations::options;
@@ -27,25 +27,24 @@ pub enum Runs {
     Anything,
 }
 
-fn parameters(schema: &Value) -> impl Iterator<Item = (Vec<String>, &Value)> {
-    let properties = schema["properties"].as_object().into_iter().flatten();
-    properties.map(|(name, parameter)| (words(name), parameter))
+fn parameters(schema: &Node) -> impl Iterator<Item = (Vec<Word>, &Node)> {
+    schema["properties"].members().map(|(name, parameter)| (words(name), parameter))
 }
 
 /// Whether its results come in pages or can be sorted, as those of a listing do.
-pub fn has_paging(schema: &Value) -> bool {
+pub fn has_paging(schema: &Node) -> bool {
     parameters(schema).any(|(name, _)| is_among(&name.concat(), PAGING))
 }
 
 /// One piece of evidence for each parameter that tells something.
-pub fn evidence(schema: &Value, tool_name: &[String], runs: Runs) -> Vec<Evidence> {
+pub fn evidence(schema: &Node, tool_name: &[Word], runs: Runs) -> Vec<Evidence> {
     let properties = &schema["properties"];
     let has_target = ["url", "path", "endpoint"].iter().any(|key| properties.get(key).is_some());
     let makes_file = tool_name.iter().any(|word| is_among(word, "download export screenshot"));
     let write = |reason| Some(Evidence::new(Risk::Write, reason));
     parameters(schema)
         .filter_map(|(name, parameter)| {
-            let name: Vec<&str> = name.iter().map(String::as_str).collect();
+            let name: Vec<&str> = name.iter().map(Word::as_str).collect();
             let about = text(&parameter["description"]).to_lowercase();
             let says = |phrases| mentions(&about, phrases);
             let options = options(parameter);

@@ -3,11 +3,11 @@
 use std::cell::LazyCell;
 use std::sync::LazyLock;
 
+use crate::json::Node;
 use foldhash::HashMap;
-use serde_json::Value;
 
 use super::description::Description;
-use super::vocabulary::{base_forms, is_among, is_noun, mentions, verb, words};
+use super::vocabulary::{Word, base_forms, is_among, is_noun, mentions, verb, words};
 use crate::model::Mark;
 
 /// A tool has the mark if one of `verbs` acts on one of `objects`. Without objects the verb is
@@ -65,8 +65,15 @@ const DEEDS: &[Deed] = &[
     deed(Mark::Executes, "run", "pod container"),
 ];
 
+/// Words in a name that earn a mark only together with other signs.
+const TRANSACTING: &str = "transfer order withdraw swap";
+const ADDRESSING: &str = "send forward notify";
+const RUNNING: &str = "run execute apply query sql cypher shell bash terminal ssh command";
+
+/// Every word that can lead to a mark, with its deeds if it has any.
 static DEEDS_BY_VERB: LazyLock<HashMap<&str, Vec<&Deed>>> = LazyLock::new(|| {
-    let mut by_verb = HashMap::<_, Vec<_>>::default();
+    let others = [TRANSACTING, ADDRESSING, RUNNING].into_iter().flat_map(|list| list.split(' '));
+    let mut by_verb: HashMap<_, Vec<_>> = others.map(|word| (word, Vec::new())).collect();
     for deed in DEEDS {
         deed.verbs.split(' ').for_each(|verb| by_verb.entry(verb).or_default().push(deed));
     }
@@ -86,7 +93,7 @@ const SOURCE: &str = "source, python, javascript, typescript, execute, run";
 const LANGUAGES: &str = "sql, cypher, graphql mutation";
 
 /// The marks that a tool's definition suggests, if the tool changes anything at all.
-pub fn of(name: &[String], description: &Description, parameters: &Value) -> Vec<Mark> {
+pub fn of(name: &[Word], description: &Description, parameters: &Node) -> Vec<Mark> {
     // "Sends an email": the summary's verb, and the few words that it acts on.
     let lead = description.first_word();
     let object = LazyCell::new(|| {
@@ -97,9 +104,9 @@ pub fn of(name: &[String], description: &Description, parameters: &Value) -> Vec
     let leads: Vec<_> = base_forms(lead).collect();
 
     let is_action =
-        |word: &String| verb(word).is_some_and(|v| !v.also_noun || leads.contains(&word.into()));
+        |word: &Word| verb(word).is_some_and(|v| !v.also_noun || leads.contains(&word.into()));
     let is_done = |deed: &&&Deed| {
-        let acts_on = |words: &[String]| deed.objects.is_empty() || names_one(words, deed.objects);
+        let acts_on = |words: &[Word]| deed.objects.is_empty() || names_one(words, deed.objects);
         let is_verb = |word: &str| is_among(word, deed.verbs);
         // In `delete_reply` and `update_pay_rate`, an earlier word is the verb.
         let is_named = name.iter().position(|word| is_verb(word)).is_some_and(|at| {
@@ -112,35 +119,38 @@ pub fn of(name: &[String], description: &Description, parameters: &Value) -> Vec
         });
         is_named || leads.iter().any(|lead| is_verb(lead)) && acts_on(&object)
     };
-    let verbs = name.iter().map(String::as_str).chain(leads.iter().map(|lead| &**lead));
+    let verbs = name.iter().map(Word::as_str).chain(leads.iter().map(|lead| &**lead));
     let deeds = verbs.filter_map(|verb| DEEDS_BY_VERB.get(verb)).flatten();
     let mut marks: Vec<_> = deeds.filter(is_done).map(|deed| deed.mark).collect();
-    let names = |list| name.iter().any(|word| is_noun(word, list));
-    let transacts = names("transfer order withdraw swap")
-        && !names("cancel delete get list")
+    let forms = name.iter().flat_map(|word| word.strip_suffix('s').into_iter().chain([&**word]));
+    let telling: Vec<_> = forms.filter(|word| DEEDS_BY_VERB.contains_key(word)).collect();
+    let names = |list| telling.iter().any(|word| is_among(word, list));
+    let transacts = names(TRANSACTING)
+        && !name.iter().any(|word| is_noun(word, "cancel delete get list"))
         && mentions(description.summary(), FINANCE);
     marks.extend(transacts.then_some(Mark::Money));
     let has = |key: &&str| parameters["properties"].get(key).is_some();
     let is_addressed = || ["to", "recipient", "recipients", "email"].iter().any(has);
-    marks.extend((names("send forward notify") && is_addressed()).then_some(Mark::Outbound));
-    marks.extend(takes_a_program(name, parameters).then_some(Mark::Executes));
+    marks.extend((names(ADDRESSING) && is_addressed()).then_some(Mark::Outbound));
+    marks.extend(
+        (!telling.is_empty() && takes_a_program(name, parameters)).then_some(Mark::Executes),
+    );
     marks.sort();
     marks.dedup();
     marks
 }
 
-fn names_one(words: &[String], objects: &str) -> bool {
+fn names_one(words: &[Word], objects: &str) -> bool {
     let is_paperwork = |at: usize| words.get(at).is_some_and(|word| is_noun(word, PAPERWORK));
     (0..words.len()).any(|at| is_noun(&words[at], objects) && !is_paperwork(at + 1))
 }
 
 /// A free-text argument that is run. One that is stored, as by `create_view`, does not count.
-fn takes_a_program(name: &[String], parameters: &Value) -> bool {
+fn takes_a_program(name: &[Word], parameters: &Node) -> bool {
     let names = |list| name.iter().any(|word| is_among(word, list));
-    let runs = names("run execute apply query sql cypher shell bash terminal ssh command");
-    let mut properties = parameters["properties"].as_object().into_iter().flatten();
+    let runs = names(RUNNING);
     runs && !names("create update save delete add set edit")
-        && properties.any(|(key, parameter)| {
+        && parameters["properties"].members().any(|(key, parameter)| {
             let about = || super::text(&parameter["description"]).to_lowercase();
             parameter.get("enum").is_none()
                 && (is_among(key, "command cmd script sql statement statements")
@@ -180,8 +190,8 @@ mod tests {
             ("run_tests", "Runs the test suite.", ""),
             ("create_script", "Creates a script.", ""),
         ] {
-            let marks =
-                Classifier::default().stakes(&json!({"name": name, "description": description}));
+            let tool = json!({"name": name, "description": description});
+            let marks = Classifier::default().stakes(&tool.into());
             assert_eq!(crate::text::listed(marks, 3), expected, "{name}");
         }
     }

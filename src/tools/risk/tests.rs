@@ -5,7 +5,8 @@ use super::{Classification, Classifier};
 use crate::model::Risk::{self, Destructive, Read, Write};
 
 fn classify(tool: &Value) -> Classification {
-    Classifier::new([tool]).classify(tool)
+    let tool = tool.clone().into();
+    Classifier::new([&tool]).classify(&tool)
 }
 
 #[track_caller]
@@ -219,7 +220,7 @@ fn a_shared_prefix_is_no_verb() {
         ("create_list_item create_update create_search_index create_list", Write),
         ("delete_get_a delete_show_b delete_find_c", Destructive),
     ] {
-        let tools: Vec<_> = names.split(' ').map(|name| json!({"name": name})).collect();
+        let tools: Vec<_> = names.split(' ').map(|name| json!({"name": name}).into()).collect();
         let found = Classifier::new(&tools).classify(tools.last().unwrap());
         assert_eq!(found.risk, risk_of_last, "{names}: {}", found.reason);
     }

@@ -169,16 +169,20 @@ pub fn is_conjunction(word: &str) -> bool {
     matches!(word, "and" | "or" | "then")
 }
 
+/// Words are short, and this holds a short text without allocating.
+pub type Word = compact_str::CompactString;
+
 /// The lowercase words of a snake, kebab, dotted or camel-case identifier.
-pub fn words(identifier: &str) -> Vec<String> {
+pub fn words(identifier: &str) -> Vec<Word> {
     let (mut words, mut start, mut previous) = (Vec::new(), 0, ' ');
     let mut keep = |word: &str| match word.is_ascii() {
-        true => words.extend((!word.is_empty()).then(|| word.to_ascii_lowercase())),
+        true if word.is_empty() => {}
+        true => words.push_mut(Word::from(word)).make_ascii_lowercase(),
         // The lowercase of a letter can end in a mark, which is none.
         false => {
             let lowercase: String = word.chars().flat_map(char::to_lowercase).collect();
             let parts = lowercase.split(|letter: char| !letter.is_alphabetic());
-            words.extend(parts.filter(|part| !part.is_empty()).map(str::to_owned));
+            words.extend(parts.filter(|part| !part.is_empty()).map(Word::from));
         }
     };
     for (at, letter) in identifier.char_indices() {

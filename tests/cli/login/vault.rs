@@ -86,7 +86,7 @@ fn processes_that_race_spend_a_refresh_token_once() {
 #[test]
 fn tasks_that_race_share_one_refresh_even_if_the_first_gives_up() {
     let (issuer, sandbox) = expired();
-    let catalog = Store::at(sandbox.root()).load();
+    let catalog = Store::at(sandbox.root()).open().load();
     let standing = MethodStatus::of(catalog.entries[0].tool_methods().next().unwrap());
     let binding =
         Binding::of(&standing, &issuer.provider.url.parse().unwrap(), LOCAL_USER).unwrap();

@@ -89,7 +89,7 @@ impl Sandbox {
 
     /// Rewrites the first review as only another program could: perhaps wrong, and yet sealed.
     pub fn reseal(&self, edit: impl FnOnce(&mut catalog::model::Review)) {
-        let entry = catalog::store::Store::at(self.root()).load().entries.remove(0);
+        let entry = catalog::store::Store::at(self.root()).open().load().entries.remove(0);
         let (key, records) = entry.records.into_iter().next().unwrap();
         let mut review = records.review.unwrap();
         edit(&mut review.value);
