@@ -41,11 +41,7 @@ impl Canonical {
         ["v1:", &sha256(&self.0)].concat()
     }
 
-    pub fn as_bytes(&self) -> &[u8] {
-        &self.0
-    }
-
-    pub fn to_value(&self) -> Value {
+    pub fn to_node(&self) -> Node {
         serde_json::from_slice(&self.0).expect("it is JSON, and no deeper than what was parsed")
     }
 

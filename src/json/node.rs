@@ -266,7 +266,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::json::{Canonical, canonical};
+    use crate::json::{Canonical, digest};
 
     /// With repeated keys, and with objects large enough to be searched.
     fn documents() -> impl Strategy<Value = String> {
@@ -289,8 +289,7 @@ mod tests {
             let node: Node = serde_json::from_str(&text).unwrap();
             let value: Value = serde_json::from_str(&text).unwrap();
             prop_assert_eq!(node.to_string(), value.to_string());
-            let spelled = Canonical::of(|out| out.node(&node));
-            prop_assert_eq!(spelled.as_bytes(), canonical(&value));
+            prop_assert_eq!(Canonical::of(|out| out.node(&node)).digest(), digest(&value));
             for key in value.as_object().iter().flat_map(|map| map.keys()).chain([&"z".into()]) {
                 prop_assert_eq!(node.get(key).map(Node::to_value), value.get(key).cloned());
             }

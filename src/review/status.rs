@@ -185,7 +185,7 @@ impl<'a> MethodStatus<'a> {
             Some(then) => self.classifier().hints_raise_class(*then, now),
             // Without the reviewed hints, only the reviewer's own class is left to compare with.
             None => {
-                self.classifier().hints_raise_class(Hints::of(&tools::normalized(now).into()), now)
+                self.classifier().hints_raise_class(Hints::of(&tools::normalized(now)), now)
                     && self.classifier().classify(now).risk > decision.risk
             }
         }

@@ -7,7 +7,7 @@ use crate::json::{self, Change, Node};
 /// The differences that a fingerprint sees, or else the default hints that are newly spelled out.
 pub fn between(before: &Node, after: &Node) -> Vec<Change> {
     let comparable = |definition| {
-        let mut definition = super::normalized(definition);
+        let mut definition = super::normalized(definition).to_value();
         // With the defaults spelled out on both sides, a hint changes from one value to another.
         for (table, key, default) in &super::fingerprint::DEFAULTS {
             let hints = definition

@@ -1,7 +1,6 @@
 //! A digest of a whole tool definition that ignores only what cannot change its meaning.
 
 use compact_str::CompactString;
-use serde_json::Value;
 
 use crate::json::{self, Canonical, Node};
 
@@ -52,8 +51,8 @@ pub fn instructions_fingerprint(instructions: Option<&str>) -> Option<String> {
 
 /// What the fingerprint covers: `definition` without spelled-out defaults, and with its keys and
 /// sets in order.
-pub fn normalized(definition: &Node) -> Value {
-    Canonical::of(|out| write_tool(out, definition)).to_value()
+pub fn normalized(definition: &Node) -> Node {
+    Canonical::of(|out| write_tool(out, definition)).to_node()
 }
 
 fn write_tool(out: &mut Canonical, definition: &Node) {
@@ -110,7 +109,7 @@ fn has_paired_enum(schema: &Node) -> bool {
 mod tests {
     use super::*;
     use proptest::prelude::*;
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     #[test]
     fn the_recipe_is_pinned() {
