@@ -2,7 +2,9 @@
 //! only then sent.
 
 use std::borrow::Cow;
+use std::fs::File;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use serde_json::json;
 
@@ -124,10 +126,9 @@ impl<'a> Call<'a> {
                     let is_harmless = review.risk == Risk::Read && review.marks.is_empty();
                     let recorded = self.route.gate.record(&self.subject, Decision::Allowed, reason);
                     let (entry, journal) = recorded.map_err(unrecorded)?;
-                    if !is_harmless {
-                        // Not even a power cut may leave an effect without its entry.
-                        let syncing = tokio::task::spawn_blocking(move || journal.sync_data());
-                        syncing.await.map_err(unrecorded)?.map_err(unrecorded)?;
+                    if !is_harmless && let Err(why) = self.make_lasting(journal, &judged).await {
+                        self.route.gate.conclude(entry, Outcome::NotRun);
+                        return Ok(self.failure(&self.did_not_run(&why)));
                     }
                     match self.send(&judged, turn, entry).await {
                         Sent::Failed { was_turned_away: true, .. }
@@ -141,6 +142,20 @@ impl<'a> Call<'a> {
                 }
             }
             return Box::pin(self.run_if_approved(&judged, confirmed)).await;
+        }
+    }
+
+    /// Not even a power cut may leave an effect without its entry. The wait for the disk is long
+    /// enough for a review to be withdrawn.
+    async fn make_lasting(&self, journal: Arc<File>, judged: &Judged<'_>) -> Result<(), String> {
+        let gate = self.route.gate.clone();
+        let synced = tokio::task::spawn_blocking(move || gate.journal.sync(&journal)).await;
+        (synced.unwrap_or_else(|crash| Err(crash.into())))
+            .map_err(|error| format!("it could not be recorded: {error}"))?;
+        match self.route.policy() {
+            _ if self.request.cancelled.is_cancelled() => Err(CANCELLED.to_owned()),
+            Ok(now) if Arc::ptr_eq(&now, &judged.view.policy) => Ok(()),
+            _ => Err("its review changed while it was being logged; repeat the call".to_owned()),
         }
     }
 
@@ -220,7 +235,7 @@ impl<'a> Call<'a> {
         let hold = holding.await.map_err(unrecorded)?.ok_or_else(|| refused(LAPSED))?;
         if let Hold::New(approval) = &hold {
             gate.announce_held(approval);
-            tokio::spawn(gate.clone().await_expiry());
+            gate.needs_upkeep.store(true, Ordering::Relaxed);
         }
         let (Hold::New(approval) | Hold::Known(approval)) = hold;
         let id = match approval.status {

@@ -85,6 +85,8 @@ impl Link {
             self.session.reauthorize(endpoint);
             *old = new.clone();
         }
+        // Another session of the same user may have met the refusal.
+        old.was_refused = new.was_refused;
         Ok(None)
     }
 

@@ -184,15 +184,12 @@ impl Gate {
     async fn keep_state_tidy(self: Arc<Self>) {
         while self.serves_after(JOURNAL_TIME).await {
             if self.needs_upkeep.swap(false, Ordering::Relaxed) {
-                self.warn_if_unlogged(self.with_state(State::expire).await);
+                // An open approval's arguments are erased when its time is up, even by an idle gate.
+                let is_any_open = self.with_state(State::expire).await;
+                self.needs_upkeep.fetch_or(matches!(is_any_open, Ok(true)), Ordering::Relaxed);
+                self.warn_if_unlogged(is_any_open);
             }
         }
-    }
-
-    /// Has a held call's arguments erased when its time is up, even if the gate is idle by then.
-    async fn await_expiry(self: Arc<Self>) {
-        self.serves_after(self.settings.approval_lifetime).await;
-        self.needs_upkeep.store(true, Ordering::Relaxed);
     }
 
     async fn prune_log(self: Arc<Self>, retention: Duration) {

@@ -48,9 +48,15 @@ impl Journal {
         Self { folder: folder.to_owned(), path, file: Mutex::default() }
     }
 
-    /// The entry outlives the process. To outlive a power cut, sync the file that is returned.
+    /// The entry outlives the process. To outlive a power cut, [sync](Self::sync) the file.
     pub fn record(&self, entry: &NewEntry) -> Result<Arc<File>> {
         self.append(&Line::Entry(entry))
+    }
+
+    pub fn sync(&self, file: &File) -> io::Result<()> {
+        file.sync_data()?;
+        // The file is often new, and its name is kept in the folder.
+        if cfg!(unix) { File::open(&self.folder)?.sync_all() } else { Ok(()) }
     }
 
     pub fn conclude(&self, entry: EntryId, outcome: Outcome) -> Result<()> {

@@ -60,6 +60,9 @@ fn an_idle_gate_erases_the_arguments_of_an_expired_call() {
     let (_provider, sandbox) = reviewed();
     let mut agent = Agent::of(&sandbox, "--approval-ttl 3");
     agent.call("create_note", note("soon gone")).failed("held");
+    // The gate that erases them need not be the one that held the call.
+    drop(agent);
+    let _idle = Agent::of(&sandbox, "");
     let is_erased = |_| {
         std::thread::sleep(std::time::Duration::from_millis(200));
         let kept = "SELECT count(payload) FROM approvals";
