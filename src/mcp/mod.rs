@@ -166,12 +166,19 @@ impl Session {
     ) -> Result<Self, Failure> {
         let mut unconfirmed = None;
         if let Some(pinned) = pinned {
-            unconfirmed =
-                Box::pin(pinned.confirm(client.guard(), client.timeout() / 3)).await.err();
-            if let Some(Unanswered::Absent(why)) = unconfirmed {
-                return Err(Failure::Crashed(format!("it was not started, since {why}")));
+            let confirming = pinned.confirm(client.guard(), client.timeout() / 3);
+            let preparing = pinned.prepare(&mut launch, jiff::Timestamp::now());
+            unconfirmed = Box::pin(futures::future::join(confirming, preparing)).await.0.err();
+            match &unconfirmed {
+                Some(Unanswered::Absent(why)) => {
+                    let fix = "`catalog upgrade SLUG --to VERSION` pins a release that you trust";
+                    return Err(Failure::Crashed(format!(
+                        "it was not started, since {why}; {fix}"
+                    )));
+                }
+                Some(_) => pinned.prefer_cache(&mut launch),
+                None => {}
             }
-            pinned.prepare(&mut launch, jiff::Timestamp::now());
         }
         let (inbox, mut tasks) = (Arc::default(), JoinSet::new());
         let pipe = stdio::start(&launch, &inbox, client.budget().claim(), &mut tasks)?;

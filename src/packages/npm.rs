@@ -1,5 +1,7 @@
 //! What `npm view` says of a release.
 
+use std::path::Path;
+
 use serde::Deserialize;
 
 use super::ask::{self, Unanswered};
@@ -53,4 +55,11 @@ pub async fn release(package: &Package, version: &str) -> Result<Release, Unansw
         manifests.into_iter().max_by_key(preference).ok_or_else(ask::absent)?;
     let integrity = dist.integrity.or(dist.shasum.map(|sum| format!("sha1:{sum}")));
     Ok(Release { version, integrity: integrity.into_iter().collect(), can_freeze: true })
+}
+
+/// Where npm has the settings of the whole machine, which may name a mirror.
+pub async fn global_settings() -> Option<String> {
+    let printed = ask::run(&["npm"], &["config", "get", "globalconfig"], "").await.ok()?;
+    let path = printed.stdout.trim();
+    Path::new(path).is_absolute().then(|| path.to_owned())
 }

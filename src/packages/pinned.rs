@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures::future::join_all;
 use jiff::Timestamp;
 
-use super::{Asker, Launcher, Package, Unanswered, packages_in};
+use super::{Asker, Launcher, Package, Unanswered, npm, packages_in};
 use crate::model::Pin;
 use crate::net::Guard;
 use crate::process::{self, Launch};
@@ -54,7 +54,7 @@ impl Pinned {
     /// npm and pnpm read the settings of the project that they start in, and npm prefers its
     /// `node_modules`, though no review covers either. With the launcher's own folder for a project,
     /// the user's settings still apply, and the server keeps its working directory.
-    pub fn prepare(&self, launch: &mut Launch, now: Timestamp) {
+    pub async fn prepare(&self, launch: &mut Launch, now: Timestamp) {
         let Package { launcher, start, .. } = self.first();
         let file = process::find(&launch.command[start.start], launch.variable("PATH"));
         let depth = if cfg!(windows) { 1 } else { 2 };
@@ -65,7 +65,12 @@ impl Pinned {
 
         let (mut flags, mut variable) = (Vec::new(), None);
         match launcher {
-            Launcher::Npx => flags.extend(folder.map(|folder| format!("--prefix={folder}"))),
+            Launcher::Npx => {
+                flags.extend(folder.map(|folder| format!("--prefix={folder}")));
+                // npm would look for them under that prefix, and so might use another registry.
+                let settings = npm::global_settings().await;
+                variable = settings.map(|file| ("npm_config_globalconfig", file));
+            }
             Launcher::Pnpm => {
                 flags.extend(folder.map(|folder| format!("--config.dir={folder}")));
                 flags.extend(minutes.map(|age| format!("--config.minimum-release-age={age}")));
@@ -81,6 +86,17 @@ impl Pinned {
         }
         launch.command.splice(start.end..start.end, flags);
         variable.into_iter().for_each(|(name, value)| launch.set(name, value));
+    }
+
+    /// Keeps the launcher from retrying, for a minute or more, a registry that is known to be down.
+    pub fn prefer_cache(&self, launch: &mut Launch) {
+        match self.first().launcher {
+            Launcher::Npx | Launcher::Pnpm => {
+                launch.set("npm_config_prefer_offline", "true".into())
+            }
+            Launcher::Uvx => launch.set("UV_OFFLINE", "1".into()),
+            Launcher::Bunx | Launcher::Yarn | Launcher::Pipx | Launcher::Docker => {}
+        }
     }
 
     /// Compares each hash with the registry's. A definite difference counts before an outage.

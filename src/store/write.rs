@@ -197,7 +197,12 @@ impl Staging<'_> {
 
     fn temporary(&self) -> Result<PathBuf> {
         let root = &self.store.root;
-        match self.folder.get_or_init(|| TempDir::with_prefix_in(STAGING, root)) {
+        // Ctrl-C leaves the folder until the next command, and it must not be committed meanwhile.
+        let make = || {
+            let folder = TempDir::with_prefix_in(STAGING, root)?;
+            fs::write(folder.path().join(".gitignore"), "*\n").map(|()| folder)
+        };
+        match self.folder.get_or_init(make) {
             Ok(folder) => {
                 Ok(folder.path().join(self.count.fetch_add(1, Ordering::Relaxed).to_string()))
             }

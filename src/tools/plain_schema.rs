@@ -48,7 +48,9 @@ fn is_plain_within(schema: &Node, seen: &mut usize) -> bool {
         ("default" | "const", _) => value.members().next().is_none(),
         ("$schema", Node::String(draft)) => is_root && DRAFTS.contains(&draft.as_str()),
         (vendors, _) => {
-            vendors.starts_with("x-") && !matches!(value, Node::Object(_) | Node::Array(_))
+            *seen += 1;
+            let is_scalar = !matches!(value, Node::Object(_) | Node::Array(_));
+            vendors.starts_with("x-") && is_scalar && *seen <= MAX_SCHEMAS
         }
     })
 }
@@ -110,6 +112,12 @@ mod tests {
             }
         }
         assert!(plain > 100);
+    }
+
+    #[test]
+    fn very_many_keywords_are_left_to_the_compiler() {
+        let vendors = |count| (0..count).map(|n| (format!("x-{n}"), true)).collect();
+        assert!(is_plain(&vendors(10)) && !is_plain(&vendors(MAX_SCHEMAS)));
     }
 
     proptest! {

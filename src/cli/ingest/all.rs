@@ -54,6 +54,13 @@ impl Args {
 
         let drafted = with(Status::Drafted).count();
         out.line(format!("Drafted {drafted} of {}.", text::count(servers.len(), "server")));
+        let unlisted = with(Status::Drafted).filter(|server| server.tools.is_none()).count();
+        if unlisted > 0 {
+            let servers = text::count(unlisted, "server");
+            out.line(format!(
+                "The tools of {servers} are unknown until `catalog refresh` lists them."
+            ));
+        }
         if drafted > 0 {
             out.line("Next: `catalog review --all`.");
         }

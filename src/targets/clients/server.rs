@@ -23,14 +23,20 @@ const GATE_SETTINGS: [&str; 5] = [
 ];
 
 /// The same for the proxies, certificates and mirrors of a package's launcher.
-const LAUNCHER_SETTINGS: [&str; 7] = [
+const LAUNCHER_SETTINGS: [&str; 13] = [
     "HTTPS_PROXY",
     "HTTP_PROXY",
     "NODE_EXTRA_CA_CERTS",
     "NO_PROXY",
     "NPM_CONFIG_REGISTRY",
+    "PIP_INDEX_URL",
     "SSL_CERT_FILE",
     "UV_DEFAULT_INDEX",
+    "UV_INDEX_URL",
+    "http_proxy",
+    "https_proxy",
+    "no_proxy",
+    "npm_config_registry",
 ];
 
 pub struct Server {

@@ -8,6 +8,7 @@ use crate::support::{STATEMENT, Sandbox};
 
 /// `~/npm/VERSION` holds that version's hash, and `~/npm/latest` the newest version.
 const NPM: &str = r#"
+[ $1 != config ] || { echo /machine/npmrc; exit; }
 echo "$PWD $CATALOG_TOKEN" > ~/asked
 [ ! -e ~/down ] || { echo 'npm error code ECONNREFUSED' >&2; exit 1; }
 version=${2##*@}
@@ -18,6 +19,7 @@ echo "{\"version\": \"$version\", \"dist\": {\"integrity\": \"$(cat ~/npm/"$vers
 
 const NPX: &str = r#"
 echo "$NOTES_TOKEN$ZONE" > ~/ran
+echo "$npm_config_globalconfig$npm_config_prefer_offline" > ~/settings
 ANSWER="$3 before $npm_config_before" ABOUT=" $3"
 "#;
 
@@ -68,6 +70,7 @@ fn a_release_is_news_until_one_review_accepts_its_upgrade() {
     sandbox.approve("--tool get_note=allow");
     assert!(answer(&sandbox, "").starts_with("notes@1.1.0"));
     assert_eq!(noted(&sandbox, "ran"), "real-key-eu");
+    assert_eq!(noted(&sandbox, "settings"), "/machine/npmrc");
 }
 
 #[test]
@@ -86,6 +89,7 @@ fn other_bytes_and_a_withdrawn_version_fail_and_do_not_run() {
     sandbox.write("../home/down", "");
     sandbox.exits(3, "check notes --online").says("ECONNREFUSED");
     assert!(answer(&sandbox, "").starts_with("notes@1.0.0"), "an outage must not stop the gate");
+    assert_eq!(noted(&sandbox, "settings"), "/machine/npmrctrue", "npm must prefer its cache");
 
     let before = sandbox.contents();
     sandbox.exits(3, "upgrade notes");
@@ -136,7 +140,7 @@ fn each_launcher_is_kept_from_newer_dependencies_and_from_the_project() {
         install(
             &mut sandbox,
             "npm",
-            &format!("if [ $1 = view ]; then {NPM} exit; fi\n{note}{SERVE}"),
+            &format!("if [ $1 != exec ]; then {NPM} exit; fi\n{note}{SERVE}"),
         );
         ingest(&sandbox, json!({"command": line})).says("with its dependencies as they are now");
         sandbox.replace(PROVIDER, &pinned.captures(&sandbox.read(PROVIDER)).unwrap()[1], &date);
