@@ -17,6 +17,14 @@ pub enum Theme {
 }
 
 impl Theme {
+    /// The name of its table in `brand.toml`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Light => "light",
+            Self::Dark => "dark",
+        }
+    }
+
     /// The background, as a CSS colour.
     pub fn background(self) -> &'static str {
         match self {

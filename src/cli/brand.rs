@@ -4,19 +4,14 @@ use anyhow::{Context as _, Result, ensure};
 use rayon::prelude::*;
 
 use super::{Context, Document, Exit, inputs};
-use crate::brand::{self, Accepted, Format, MAX_BYTES};
+use crate::brand::{self, Accepted, Format, MAX_BYTES, Theme};
 use crate::finding::{self, Code, Finding, human};
-use crate::model::{ArtworkName, Brand, Date, Logo, Slug, words};
+use crate::model::{ArtworkName, Brand, Date, Logo, Slug};
 use crate::net::Request;
 use crate::render::stored;
 use crate::rules::artwork;
 use crate::store::{self, Batch, paths, toml_style};
 use crate::{json, text};
-
-words!(
-    /// The backgrounds that a logo is for, by its table in `brand.toml`.
-    Theme { Light = "light", Dark = "dark" }
-);
 
 /// Check a logo, or add one to the catalog
 #[derive(clap::Args)]
@@ -158,7 +153,7 @@ impl NewLogo {
 fn add(context: &Context, slug: &Slug, new: NewLogo, theme: Theme) -> Result<Exit> {
     let lock = context.lock()?;
     let catalog = context.load_one(&lock, slug)?;
-    let (table, mut batch) = (theme.to_string(), Batch::default());
+    let (table, mut batch) = (theme.name(), Batch::default());
     let logo = new.file_under(&mut batch, slug, theme);
     match &catalog.entries[0].brand {
         None => {
@@ -182,7 +177,7 @@ fn add(context: &Context, slug: &Slug, new: NewLogo, theme: Theme) -> Result<Exi
             batch.removals = replaced.map(|(_, old)| paths::artwork(slug, &old.file)).collect();
 
             let keys = json::compact(&logo);
-            let set = |text: String, key| toml_style::set(&text, Some(&table), key, &keys[key]);
+            let set = |text: String, key| toml_style::set(&text, Some(table), key, &keys[key]);
             let text = ["file", "placeholder", "source", "retrieved", "sha256", "original_sha256"]
                 .into_iter()
                 .fold(brand.text.clone(), set);

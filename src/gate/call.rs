@@ -4,7 +4,6 @@
 use std::borrow::Cow;
 use std::fs::File;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use serde_json::json;
 
@@ -235,7 +234,7 @@ impl<'a> Call<'a> {
         let hold = holding.await.map_err(unrecorded)?.ok_or_else(|| refused(LAPSED))?;
         if let Hold::New(approval) = &hold {
             gate.announce_held(approval);
-            gate.needs_upkeep.store(true, Ordering::Relaxed);
+            gate.request_upkeep();
         }
         let (Hold::New(approval) | Hold::Known(approval)) = hold;
         let id = match approval.status {

@@ -176,9 +176,13 @@ impl Gate {
     ) -> Result<(EntryId, Arc<File>)> {
         let entry = NewEntry::of(subject, decision, reason);
         let file = self.journal.record(&entry)?;
-        self.needs_upkeep.store(true, Ordering::Relaxed);
+        self.request_upkeep();
         self.report(&Event::decided(&entry));
         Ok((entry.id, file))
+    }
+
+    fn request_upkeep(&self) {
+        self.needs_upkeep.store(true, Ordering::Relaxed);
     }
 
     async fn keep_state_tidy(self: Arc<Self>) {
@@ -186,7 +190,9 @@ impl Gate {
             if self.needs_upkeep.swap(false, Ordering::Relaxed) {
                 // An open approval's arguments are erased when its time is up, even by an idle gate.
                 let is_any_open = self.with_state(State::expire).await;
-                self.needs_upkeep.fetch_or(matches!(is_any_open, Ok(true)), Ordering::Relaxed);
+                if matches!(is_any_open, Ok(true)) {
+                    self.request_upkeep();
+                }
                 self.warn_if_unlogged(is_any_open);
             }
         }
@@ -209,7 +215,7 @@ impl Gate {
 
     fn conclude(&self, entry: EntryId, outcome: Outcome) {
         self.warn_if_unlogged(self.journal.conclude(entry, outcome));
-        self.needs_upkeep.store(true, Ordering::Relaxed);
+        self.request_upkeep();
     }
 
     fn warn_if_unlogged<T>(&self, logged: Result<T>) {

@@ -67,7 +67,7 @@ impl Pinned {
         match launcher {
             Launcher::Npx => {
                 flags.extend(folder.map(|folder| format!("--prefix={folder}")));
-                // npm would look for them under that prefix, and so might use another registry.
+                // Under that prefix npm would miss the machine's settings, and so its mirror.
                 let settings = npm::global_settings().await;
                 variable = settings.map(|file| ("npm_config_globalconfig", file));
             }

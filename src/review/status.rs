@@ -37,8 +37,6 @@ pub struct MethodStatus<'a> {
     pub tools: BTreeMap<&'a str, Tool<'a>>,
     /// The decision on each of them, in order, unless it is new or changed.
     decisions: Vec<Option<&'a ToolReview>>,
-    /// The names of those that are new or changed.
-    unreviewed: BTreeSet<&'a str>,
     classifier: OnceLock<Classifier>,
     stakes: OnceLock<Vec<Vec<Mark>>>,
 }
@@ -57,13 +55,10 @@ impl<'a> MethodStatus<'a> {
             safety_changes: Vec::new(),
             tools: inventory.as_ref().map(|seen| tools::index(&seen.tools)).unwrap_or_default(),
             decisions: Vec::new(),
-            unreviewed: BTreeSet::new(),
             classifier: OnceLock::new(),
             stakes: OnceLock::new(),
         };
         status.decisions = status.tools.iter().map(|(name, t)| status.decision(name, t)).collect();
-        let unreviewed = status.listed().filter(|(.., decision)| decision.is_none());
-        status.unreviewed = unreviewed.map(|(name, ..)| name).collect();
         match (recorded, status.review) {
             (None, _) => status.objections.push(Objection::Missing),
             (Some(_), None) => status.objections.push(Objection::Unsealed),
@@ -193,13 +188,16 @@ impl<'a> MethodStatus<'a> {
 
     /// The observed tools that are new or changed.
     pub fn unreviewed_tools(&self) -> impl Iterator<Item = (&'a str, &Tool<'a>)> {
-        self.unreviewed.iter().map(|name| (*name, &self.tools[name]))
+        self.listed()
+            .filter(|(.., decision)| decision.is_none())
+            .map(|(name, tool, _)| (name, tool))
     }
 
     /// The decisions that no observation contradicts.
     pub fn tools_in_force(&self) -> impl Iterator<Item = (&'a str, &'a ToolReview)> {
+        let unreviewed: BTreeSet<_> = self.unreviewed_tools().map(|(name, _)| name).collect();
         let decisions = self.review.into_iter().flat_map(|review| &review.tools);
-        decisions.map(|(name, d)| (&**name, d)).filter(|(name, _)| !self.unreviewed.contains(name))
+        decisions.map(|(name, d)| (&**name, d)).filter(move |(name, _)| !unreviewed.contains(name))
     }
 
     /// The reviewed tools that the last list lacked.

@@ -135,7 +135,7 @@ impl Args {
             }
             let research = draft.research(provider, server);
             let logo =
-                logo.map(|logo| logo.file_under(&mut batch, slug, super::brand::Theme::Light));
+                logo.map(|logo| logo.file_under(&mut batch, slug, crate::brand::Theme::Light));
             entry::new_entry(&mut batch, (&lock, &config), slug, provider, research, logo)?;
         }
         let written = batch.paths();

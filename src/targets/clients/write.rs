@@ -50,7 +50,8 @@ fn apply(rule: &Rule, server: &Server, entry: &mut Entry, parts: &mut Vec<Part>)
         Rule::Member(place, value) => {
             parts.push(place.member(&server.name, Content::Value(value(entry))));
         }
-        _ => {}
+        Rule::ItemIfNone(..) | Rule::Enable(_) | Rule::List(_) | Rule::Table(_) | Rule::Note(_) => {
+        }
     }
 }
 

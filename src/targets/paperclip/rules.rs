@@ -30,7 +30,7 @@ pub const RULES: Rules = Rules {
     of_tool_methods: &[copy::promises, statement],
 };
 
-/// In draft 7, since a later draft takes four times as long to load.
+/// In draft 7, since a later draft takes longer to load.
 pub static VALIDATOR: LazyLock<Validator> =
     LazyLock::new(|| jsonschema::draft7::new(&SCHEMA).expect("it is a schema"));
 
