@@ -13,7 +13,6 @@ use crate::rules::artwork;
 use crate::store::{self, Batch, paths, toml_style};
 use crate::{json, text};
 
-/// Check a logo, or add one to the catalog
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   catalog brand check logo.svg

@@ -18,9 +18,6 @@ use crate::store::{Batch, Entry, Lock, MethodEntry, Store};
 use crate::watch::{self, Audit, Coverage, LastSeen, Run, Watch};
 use crate::{git, json, observe, text};
 
-/// Check that every provider is valid and reviewed, and that the generated files are current
-///
-/// Plain `check` reads only the catalog: no network and no clock, so it cannot fail overnight.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  catalog check\n  catalog check notion --online --links")]
 pub struct Args {

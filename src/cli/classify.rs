@@ -10,7 +10,6 @@ use crate::model::{Mark, Risk};
 use crate::tools;
 use crate::tools::risk::{Classification, Classifier};
 
-/// Suggest a risk class for each tool of a saved `tools/list`
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  catalog classify tools.json")]
 pub struct Args {

@@ -10,7 +10,6 @@ use crate::diff::{self, Comparison};
 use crate::model::Slug;
 use crate::text;
 
-/// Say what agents can newly do, compared with a git revision, with the most dangerous change first
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  catalog diff origin/main --format markdown")]
 pub struct Args {

@@ -11,10 +11,6 @@ use crate::rules::exemptions::unused_index;
 use crate::store::{Batch, Source, Store, toml_style};
 use crate::{json, text};
 
-/// Accept a finding for now, and record why
-///
-/// An exemption matches one finding's values, so a new or different violation still fails.
-/// Unreviewed access cannot be exempted.
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("which").required(true).args(["code", "all", "prune"]))]
 #[command(after_help = "Examples:

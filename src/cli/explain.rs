@@ -5,7 +5,6 @@ use super::documents::Rule;
 use super::{Context, Document, Exit, Format};
 use crate::finding::{self, Code};
 
-/// Explain a finding's code, or list them all
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  catalog explain scopes-differ")]
 pub struct Args {

@@ -13,10 +13,6 @@ use crate::store::{Catalog, Store};
 use crate::targets::{self, Audience, Target};
 use crate::text;
 
-/// Write the files that Paperclip, an agent client or an MCP registry reads
-///
-/// It refuses while `check` fails. With no DIR, it uses the `export` settings in
-/// catalog.toml.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   catalog export claude ..

@@ -6,7 +6,6 @@ use crate::pipeline::{self, Generated};
 use crate::store::Lock;
 use crate::text;
 
-/// Render the definitions, registries, tool policies and pages under generated/
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  catalog generate")]
 pub struct Args {}

@@ -17,10 +17,6 @@ words!(Layout {
     Docker = "docker",
 });
 
-/// Copy the providers of another catalog into this one
-///
-/// Nothing is overwritten, and whatever disagrees is kept as it is, for `check` to report.
-/// From a registry, remote servers become unreviewed drafts; no server is contacted.
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  catalog import paperclip ../paperclip\n  catalog import registry servers.json\n  catalog import docker ../mcp-registry"

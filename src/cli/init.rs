@@ -17,7 +17,6 @@ words!(Ci {
     Github = "github",
 });
 
-/// Start an empty catalog in the working directory
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  catalog init --target claude --target codex\n  catalog init --product Paperclip\n  catalog init --ci github"

@@ -8,7 +8,7 @@ use crate::json::Node;
 use crate::sources::pasted::{self, Configured, Server, Unreadable};
 use crate::{json, links, secrets, store, text, tools};
 
-/// The flags of every command that connects to a method.
+// The flags of every command that connects to a method.
 #[derive(clap::Args, Default)]
 pub struct Connecting {
     /// Fill one of the method's tenant fields [env: CATALOG_FIELDS]

@@ -12,10 +12,6 @@ use crate::text;
 /// A longer cell pushes its own row aside, and not the whole column.
 const MAX_COLUMN: usize = 48;
 
-/// List the methods, or the tools, that match every filter
-///
-/// A filter that is given several values matches any of them. Methods whose tools were never
-/// listed are named apart, since they may match too.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   catalog list --risk destructive --mode allow,ask

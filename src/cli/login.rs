@@ -19,10 +19,6 @@ use crate::signin::{
 use crate::store::MethodEntry;
 use crate::text;
 
-/// Sign in to a reviewed method, so that its tools can be listed and called
-///
-/// It requests exactly the reviewed scopes, from the reviewed issuer. For a key method it stores
-/// the key from CATALOG_TOKEN, or asks for it.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   catalog login linear

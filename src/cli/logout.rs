@@ -9,10 +9,6 @@ use crate::model::{MethodKey, Slug};
 use crate::signin::{Forgotten, LOCAL_USER, Revocation};
 use crate::text;
 
-/// Remove stored tokens and keys, and have their issuers revoke the tokens
-///
-/// It needs no catalog. A key, or a token whose issuer revokes none, keeps working until you revoke
-/// it at the provider.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  catalog logout linear\n  catalog logout --user U1042")]
 pub struct Args {

@@ -7,9 +7,6 @@ use crate::model::{Slug, UrlPattern};
 use crate::review::ProviderStatus;
 use crate::text;
 
-/// Say which provider a URL belongs to
-///
-/// It exits 1 if the URL belongs to no provider.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  catalog lookup https://mcp.example.com/mcp")]
 pub struct Args {

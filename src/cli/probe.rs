@@ -12,7 +12,6 @@ use crate::observe::{self, Probe, Tools};
 use crate::sources::pasted::{Credential, Endpoint, Location, Server};
 use crate::text;
 
-/// Say what a server needs: how to sign in, which scopes, which tools
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  catalog probe https://mcp.example.com/mcp\n  catalog probe .vscode/mcp.json --offline"

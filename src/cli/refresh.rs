@@ -18,10 +18,6 @@ use crate::store::{Batch, Entry, Staging};
 use crate::watch::{self, Coverage, Round, Watch};
 use crate::{diff, text};
 
-/// Observe the servers again, and record what changed
-///
-/// A change does not fail this command, but may fail `check`. An outage records nothing, and exits 3. An
-/// endpoint that is gone, or a credential that is refused, exits 1.
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  catalog refresh\n  CATALOG_TOKEN=… catalog refresh neon --method mcp-api-key"

@@ -9,10 +9,6 @@ use crate::finding::{Code, Finding, github, sarif};
 use crate::scan::{Configs, Scan, Status};
 use crate::{git, json, text};
 
-/// Find the configs of agent clients, and compare each server in them with the catalog
-///
-/// A server is gated, direct (reviewed, and not behind the gate), differs or unknown. The last two
-/// exit 1, as does a config that cannot be read. Nothing is run or contacted.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  catalog scan ..\n  catalog scan ~ --format json")]
 pub struct Args {

@@ -10,10 +10,6 @@ use crate::store::Store;
 use crate::store::output::{Update, Updated};
 use crate::text;
 
-/// Write static pages for reviewers: a gallery, a review queue and a page for each provider
-///
-/// The pages work from disk with no network, and show what `check` finds. In a folder that is
-/// used again, only the site's own files are replaced or deleted.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  catalog site ../catalog-site")]
 pub struct Args {

@@ -13,10 +13,6 @@ use crate::store::{Batch, Lock, MethodEntry, toml_style};
 use crate::watch::{self, Round};
 use crate::{json, text};
 
-/// Pin a newer release of a local server, and list its tools for one review
-///
-/// The new code is unreviewed, so it gets a placeholder for each key, and none of the variables
-/// that the provider file passes on. Until the review, the gate does not serve the method.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   catalog upgrade notes --allow-command

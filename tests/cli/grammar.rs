@@ -86,7 +86,7 @@ fn a_wrong_command_is_noticed() {
 #[test]
 fn every_command_has_a_summary_and_examples_that_parse() {
     grammar().debug_assert();
-    for command in grammar().get_subcommands() {
+    for command in grammar().get_subcommands().filter(|command| command.get_name() != "help") {
         let examples = command.get_after_help().map(ToString::to_string).unwrap_or_default();
         assert!(command.get_about().is_some(), "{command}");
         assert!(examples.contains(&format!("catalog {command}")), "{command}");
@@ -105,8 +105,7 @@ fn every_command_that_a_rule_recommends_parses() {
 /// `scan` reads a gate's command line by itself, and must not take the slug for a flag's value.
 #[test]
 fn scan_knows_each_switch_of_the_gate() {
-    let mut grammar = grammar();
-    grammar.build();
+    let grammar = grammar();
     let flags = grammar.find_subcommand("gate").unwrap().get_arguments();
     let switches = flags.filter(|flag| matches!(flag.get_action(), clap::ArgAction::SetTrue));
     for switch in switches.map(|switch| format!("--{}", switch.get_long().unwrap())) {

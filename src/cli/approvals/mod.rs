@@ -10,7 +10,6 @@ use super::{Console, Context, Exit};
 use crate::gate::state::{Approval, Approver, Ruling, Selection, State, Status};
 use crate::json::Raw;
 
-/// Decide the calls that a gate holds, and read its audit log
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   catalog approvals list

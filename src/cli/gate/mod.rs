@@ -16,10 +16,6 @@ use crate::model::{MethodKey, Slug};
 use listening::Listening;
 use log::Log;
 
-/// Serve reviewed tools over stdio or HTTP, and enforce the review on every call
-///
-/// With `--format json`, it writes each decision and each refused sign-in to standard error, as one
-/// line of JSON.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   CATALOG_TOKEN=… catalog gate notes

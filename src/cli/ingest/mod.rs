@@ -20,10 +20,6 @@ use crate::sources::entry;
 use crate::sources::pasted::Server;
 use crate::store::Store;
 
-/// Probe a server, and draft a provider for it
-///
-/// It records what it saw as evidence, and never reviews. With CATALOG_TOKEN it also lists the
-/// tools that need a credential.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   catalog ingest ../.mcp.json --all --allow-command

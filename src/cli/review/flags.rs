@@ -10,10 +10,6 @@ use crate::model::{Capability, Condition, MethodKey, ProofStep, Slug};
 use crate::review::{Choice, Input, Selector, Statement, ToolChoices, Trial};
 use crate::text::quoted;
 
-/// Show what changed since the last review, then record a review of exactly that
-///
-/// With no slug, list what awaits review. A first review needs --actions and --evidence; later
-/// ones keep what is not given again. In tool names, `*` matches anything, and `\*` is a star.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   catalog review
@@ -50,7 +46,7 @@ pub struct Args {
     pub recording: Recording,
 }
 
-/// The flags that apply only where a review is recorded.
+// The flags that apply only where a review is recorded.
 #[derive(clap::Args)]
 #[group(requires = "subject", conflicts_with = "baseline")]
 pub struct Recording {
