@@ -1,14 +1,16 @@
 //! Decodes images that are made of pixels, within limits, and converts them to PNG.
 
+mod thumbnail;
+
 use std::io::Cursor;
 
 use image::codecs::jpeg::JpegDecoder;
 use image::codecs::png::{CompressionType, FilterType, PngDecoder, PngEncoder};
 use image::codecs::webp::WebPDecoder;
 use image::metadata::Orientation;
-use image::{DynamicImage, ImageBuffer, ImageDecoder, ImageEncoder, ImageError, Limits};
+use image::{DynamicImage, ImageDecoder, ImageEncoder, ImageError, Limits};
 
-use super::visibility::{Pixel, SIDE};
+use super::visibility::Pixel;
 use super::{Defect, MAX_BYTES, check_aspect};
 
 const MIN_SIDE: u32 = 128;
@@ -19,9 +21,6 @@ const MAX_ALLOCATION: u64 = 64 << 20;
 
 /// A PNG of this side fits in `MAX_BYTES` uncompressed, and keeps `MIN_SIDE` at any allowed shape.
 const SHRUNK_SIDE: u32 = 640;
-
-/// Samples along each side of a thumbnail pixel: as many as SVG's anti-aliasing takes.
-const SAMPLES: u32 = 4;
 
 /// The formats that can be decoded. Only PNG is stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -145,39 +144,8 @@ impl Raster {
 
 /// Decodes a PNG in full, and averages a grid of samples by their alpha.
 pub(super) fn thumbnail(bytes: &[u8]) -> Result<Vec<Pixel>, Defect> {
-    let decoder = Raster::Png.open(bytes)?;
-    let image = DynamicImage::from_decoder(decoder).map_err(|e| Raster::Png.undecodable(e))?;
-    Ok(match image {
-        DynamicImage::ImageLuma8(image) => sampled(&image),
-        DynamicImage::ImageLumaA8(image) => sampled(&image),
-        DynamicImage::ImageRgb8(image) => sampled(&image),
-        other => sampled(&other.into_rgba8()),
-    })
-}
-
-fn sampled<P: image::Pixel<Subpixel = u8>>(image: &ImageBuffer<P, Vec<u8>>) -> Vec<Pixel> {
-    let longest = image.width().max(image.height());
-    // For each of the thumbnail's columns or rows, those of the image to sample.
-    let grid = |length: u32| -> Vec<[u32; SAMPLES as usize]> {
-        let cells = (length * SIDE + longest / 2) / longest;
-        let sample = |index: u32| (2 * index + 1) * length / (2 * cells * SAMPLES);
-        (0..cells).map(|cell| std::array::from_fn(|n| sample(cell * SAMPLES + n as u32))).collect()
-    };
-    let mean = |columns: [u32; _], rows: [u32; _]| {
-        let mut sums = [0; 4];
-        for y in rows {
-            for x in columns {
-                let [red, green, blue, alpha] = image.get_pixel(x, y).to_rgba().0.map(u32::from);
-                for (sum, channel) in sums.iter_mut().zip([red, green, blue, 255]) {
-                    *sum += channel * alpha;
-                }
-            }
-        }
-        let count = SAMPLES * SAMPLES;
-        sums.map(|sum: u32| ((sum + count * 127) / (count * 255)) as u8)
-    };
-    let (columns, rows) = (grid(image.width()), grid(image.height()));
-    rows.iter().flat_map(|rows| columns.iter().map(|columns| mean(*columns, *rows))).collect()
+    Raster::Png.open(bytes)?;
+    thumbnail::of_png(bytes).map_err(|error| Raster::Png.undecodable(error))
 }
 
 #[cfg(test)]

@@ -30,9 +30,13 @@ fn noise(width: u32, height: u32) -> RgbImage {
     })
 }
 
-/// Two big-endian numbers, then `rest`, as a chunk with its length and checksum.
+/// A chunk that holds two big-endian numbers, then `rest`.
 fn chunk(kind: &[u8], numbers: [u32; 2], rest: &[u8]) -> Vec<u8> {
-    let body = [kind, numbers.map(u32::to_be_bytes).as_flattened(), rest].concat();
+    framed([kind, numbers.map(u32::to_be_bytes).as_flattened(), rest].concat())
+}
+
+/// A chunk's kind and data, between their length and their checksum.
+fn framed(body: Vec<u8>) -> Vec<u8> {
     let crc = !body.iter().fold(!0_u32, |crc, &byte| {
         (0..8).fold(crc ^ u32::from(byte), |crc, _| (crc >> 1) ^ ((crc & 1) * 0xedb8_8320))
     });
@@ -81,6 +85,28 @@ fn broken_metadata_is_ignored_as_a_browser_ignores_it() {
 fn a_thumbnail_keeps_the_shape_and_colour() {
     assert_eq!(thumbnail(&plain(128, 128, TEAL)), Ok(vec![TEAL; 64 * 64]));
     assert_eq!(thumbnail(&plain(639, 128, TEAL)), Ok(vec![TEAL; 64 * 13]));
+}
+
+#[test]
+fn an_interlaced_png_has_the_same_thumbnail() {
+    let image = noise(128, 130);
+    // Adam7's passes: the first column and row of each, and its steps across and down.
+    let first = [(0, 0), (4, 0), (0, 4), (2, 0), (0, 2), (1, 0), (0, 1)];
+    let steps = [(8, 8), (8, 8), (4, 8), (4, 4), (2, 4), (2, 2), (1, 2)];
+    let mut rows = Vec::new();
+    for ((left, top), (across, down)) in first.into_iter().zip(steps) {
+        for y in (top..130).step_by(down) {
+            rows.push(0);
+            rows.extend((left..128).step_by(across).flat_map(|x| image.get_pixel(x, y).0));
+        }
+    }
+    let ordinary = encode(image, ImageFormat::Png);
+    let header = chunk(b"IHDR", [128, 130], &[8, 2, 0, 0, 1]);
+    let length = [rows.len() as u16, !rows.len() as u16].map(u16::to_le_bytes);
+    let uncompressed =
+        framed([b"IDAT\x78\x01\x01", length.as_flattened(), &rows, &[0; 4]].concat());
+    let interlaced = [&ordinary[..8], &header, &uncompressed, &framed(b"IEND".into())].concat();
+    assert_eq!(thumbnail(&interlaced).unwrap(), thumbnail(&ordinary).unwrap());
 }
 
 #[test]
