@@ -173,7 +173,8 @@ mod tests {
 
     #[test]
     fn the_audit_of_a_large_catalog_is_within_a_templates_limit() {
-        let templates = Templates::new(Default::default()).unwrap();
+        let copy = include_str!("../../templates/audit.md.jinja").to_owned();
+        let templates = Templates::new([("audit.md.jinja".to_owned(), copy)].into()).unwrap();
         let renderer = Renderer { product: "Test", targets: Vec::new(), templates };
         let mut listing = Listing::new("notes".parse().unwrap(), None, true);
         let evidence = SECTIONS.iter().position(|section| section.name == "evidence").unwrap();

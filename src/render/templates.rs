@@ -1,5 +1,6 @@
 //! The template engine: built-in templates, a catalog's overrides, and escaping by default.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::error::Error as _;
 
@@ -106,8 +107,11 @@ impl Templates {
 
     /// Renders `name`. `items` is how many providers, methods and tools `context` holds.
     pub fn render(&self, name: &str, context: Value, items: usize) -> Result<String, Box<Finding>> {
-        let mut environment = self.environment.clone();
-        environment.set_fuel(Some(FUEL + FUEL_PER_ITEM * items as u64));
+        let mut environment = Cow::Borrowed(&self.environment);
+        // The built-in templates always end.
+        if !self.overrides.is_empty() {
+            environment.to_mut().set_fuel(Some(FUEL + FUEL_PER_ITEM * items as u64));
+        }
         let template = environment.get_template(name);
         let rendered = template.and_then(|template| template.render(context));
         rendered.map_err(|error| self.located(&error))

@@ -7,6 +7,7 @@ use std::ops::Range;
 use serde_json::Value;
 
 use super::names::suggests_secret;
+use super::shapes::MIN_OPAQUE;
 use super::{REDACTED, find_all, is_word_byte, leading, replace, word_ranges};
 
 const QUOTES: [char; 3] = ['"', '\'', '`'];
@@ -81,6 +82,10 @@ fn is_user_flag(word: &str) -> bool {
 
 /// Every part of `text` that may be a secret. Parts may overlap.
 pub(super) fn suspects(text: &str) -> Vec<Range<usize>> {
+    // Most keys and many values are one short word, which is no token and names nothing.
+    if text.len() <= MIN_OPAQUE && text.as_bytes().iter().all(is_word_byte) {
+        return Vec::new();
+    }
     let (mut found, mut end) = (find_all(text), 0);
     for word in word_ranges(text) {
         if word.start >= end

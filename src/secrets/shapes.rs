@@ -26,7 +26,7 @@ pub const PACKED_GRANT: &str = "catalog_grant_";
 const STAND_INS: &str = "... … *** xxxx 000000000000 changeme example placeholder redacted your";
 
 /// The fewest letters and digits in which randomness can be told from words.
-const MIN_OPAQUE: usize = 16;
+pub(super) const MIN_OPAQUE: usize = 16;
 
 /// Whether `text` holds the line from `login --for-ci`, be it cut short or in quotes. That is never
 /// a token: a server that was sent it would learn the refresh token and the client's secret.

@@ -70,19 +70,26 @@ impl Store {
 
     /// The same, with what is there.
     fn inspect(&self, path: &str) -> io::Result<(PathBuf, io::Result<fs::Metadata>)> {
+        let place = self.place(path)?;
+        let found = place.symlink_metadata();
+        if found.as_ref().is_ok_and(fs::Metadata::is_symlink) {
+            let name = place.file_name().unwrap_or_default().display();
+            let problem = format!("`{name}` is a symbolic link, which could lead anywhere");
+            return Err(io::Error::other(problem));
+        }
+        Ok((place, found))
+    }
+
+    /// Where `path` is on disk. No folder on the way is a link, but `path` itself may be one.
+    fn place(&self, path: &str) -> io::Result<PathBuf> {
         let (folder, name) = path.rsplit_once('/').map_or((None, path), |(a, b)| (Some(a), b));
         if matches!(name, "" | "." | "..") || name.contains(['\\', ':']) {
             return Err(io::Error::other("the name is not a plain relative path"));
         }
         folder.map_or(Ok(()), |folder| self.require_plain(folder))?;
-        let mut resolved = PathBuf::with_capacity(self.root.as_os_str().len() + 1 + path.len());
-        resolved.extend([self.root.as_path()].into_iter().chain(path.split('/').map(Path::new)));
-        let found = resolved.symlink_metadata();
-        if found.as_ref().is_ok_and(fs::Metadata::is_symlink) {
-            let problem = format!("`{name}` is a symbolic link, which could lead anywhere");
-            return Err(io::Error::other(problem));
-        }
-        Ok((resolved, found))
+        let mut place = PathBuf::with_capacity(self.root.as_os_str().len() + 1 + path.len());
+        place.extend([self.root.as_path()].into_iter().chain(path.split('/').map(Path::new)));
+        Ok(place)
     }
 
     fn require_plain(&self, folder: &str) -> io::Result<()> {
@@ -97,10 +104,26 @@ impl Store {
         Ok(())
     }
 
+    /// The flags refuse a link and do not wait for a pipe, so the path is looked up only once.
+    #[cfg(unix)]
+    fn open_file(&self, path: &str) -> io::Result<fs::File> {
+        use rustix::fs::{Mode, OFlags, open};
+        let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+        match open(self.place(path)?, OFlags::RDONLY | flags, Mode::empty()) {
+            Ok(file) => Ok(file.into()),
+            Err(error) => Err(self.resolve(path).err().unwrap_or(error.into())),
+        }
+    }
+
+    #[cfg(not(unix))]
+    fn open_file(&self, path: &str) -> io::Result<fs::File> {
+        fs::File::open(self.resolve(path)?)
+    }
+
     pub fn read(&self, path: &str, limit: usize) -> io::Result<Vec<u8>> {
-        let (file, found) = self.inspect(path)?;
-        match found? {
-            found if found.is_file() => read_sized(fs::File::open(file)?, found.len(), limit),
+        let file = self.open_file(path)?;
+        match file.metadata()? {
+            found if found.is_file() => read_sized(file.take(found.len()), found.len(), limit),
             _ => Err(io::Error::other("it is not an ordinary file")),
         }
     }
@@ -111,7 +134,8 @@ impl Store {
 
     /// The names in a folder, in order and without dotfiles. A missing folder is empty.
     pub fn list(&self, folder: &str) -> io::Result<Vec<String>> {
-        let entries = match fs::read_dir(self.resolve(folder)?) {
+        self.require_plain(folder)?;
+        let entries = match fs::read_dir(self.place(folder)?) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
             entries => entries?,
         };
@@ -131,7 +155,7 @@ pub fn read_file(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
     read_sized(file, size, limit)
 }
 
-fn read_sized(file: fs::File, size: u64, limit: usize) -> io::Result<Vec<u8>> {
+fn read_sized(file: impl Read, size: u64, limit: usize) -> io::Result<Vec<u8>> {
     if size > limit as u64 {
         return Err(too_large(limit));
     }

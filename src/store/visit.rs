@@ -20,8 +20,8 @@ const TOOLS_HELD: usize = 3_200;
 const TOOLS_PER_METHOD: usize = 25;
 
 /// A thread holds this many entries at once, or fewer once they have this many tools.
-const ENTRIES_IN_GROUP: usize = 12;
-const TOOLS_IN_GROUP: usize = 300;
+const ENTRIES_IN_GROUP: usize = 20;
+const TOOLS_IN_GROUP: usize = 1_000;
 
 /// What came of some neighbouring entries, with what loading them found.
 struct Part<T> {
