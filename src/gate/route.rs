@@ -1,10 +1,10 @@
 //! The way through the gate to one method. Routes share no session, credential or tool list.
 
-use std::collections::HashMap;
 use std::fmt::{self, Display};
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use tokio::sync::broadcast;
 

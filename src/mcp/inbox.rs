@@ -1,10 +1,10 @@
 //! Sorts what a server sends on a stream: answers, announcements and requests of its own.
 
-use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::Duration;
 
+use foldhash::HashMap;
 use futures::future::BoxFuture;
 use serde_json::json;
 use serde_json::value::RawValue;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStdin, ChildStdout, Command};
-use tokio::sync::{Mutex, mpsc};
+use tokio::sync::Mutex;
 use tokio::task::JoinSet;
 
 use super::{Failure, Inbox, MAX_MESSAGE_BYTES, Turn, Wire};
@@ -12,15 +12,9 @@ use crate::net::{self, Claim};
 use crate::process::{self, Launch, Process};
 use crate::secrets::Redactor;
 
-/// What the task that owns the command's input is told. It writes each line whole, even if the
-/// sender gives up on it meanwhile.
-enum Input {
-    Line(String, Option<Turn>),
-    End,
-}
-
 pub struct Pipe {
-    input: mpsc::Sender<Input>,
+    /// `None` once it is closed or broken. Lines get their turn in the order in which they came.
+    input: Arc<Mutex<Option<ChildStdin>>>,
     process: Mutex<Process>,
 }
 
@@ -37,24 +31,14 @@ pub fn start(
     command.args(arguments).env_clear().envs(launch.env.iter().cloned());
     let (process, stdin, stdout) = Process::start(command)
         .map_err(|error| Failure::Crashed(format!("cannot start `{program}`: {error}")))?;
-    let (input, lines) = mpsc::channel(16);
-    let pipe = Arc::new(Pipe { input, process: Mutex::new(process) });
+    let pipe = Arc::new(Pipe { input: Arc::new(Some(stdin).into()), process: Mutex::new(process) });
 
     let (inbox, wire) = (inbox.clone(), Wire::Stdio(pipe.clone()));
-    tasks.spawn(write_lines(lines, stdin));
     tasks.spawn(async move {
         read_lines(stdout, claim, &inbox, &wire).await;
         inbox.close();
     });
     Ok(pipe)
-}
-
-async fn write_lines(mut lines: mpsc::Receiver<Input>, mut stdin: ChildStdin) {
-    while let Some(Input::Line(line, _turn)) = lines.recv().await {
-        if stdin.write_all((line + "\n").as_bytes()).await.is_err() {
-            return;
-        }
-    }
 }
 
 async fn read_lines(stdout: ChildStdout, mut claim: Claim, inbox: &Arc<Inbox>, wire: &Wire) {
@@ -86,9 +70,20 @@ async fn read_lines(stdout: ChildStdout, mut claim: Claim, inbox: &Arc<Inbox>, w
 }
 
 impl Pipe {
+    /// A line that has been begun is written whole, even if the caller gives up on it meanwhile.
     pub async fn deliver(&self, line: String, turn: Option<Turn>) -> Result<(), Failure> {
-        let gone = |_| Failure::Broken("the command has ended".to_owned());
-        self.input.send(Input::Line(line, turn)).await.map_err(gone)
+        let mut input = self.input.clone().lock_owned().await;
+        let gone = || Failure::Broken("the command has ended".to_owned());
+        let mut stdin = input.take().ok_or_else(gone)?;
+        let mut writing = Box::pin(async move {
+            let written = stdin.write_all((line + "\n").as_bytes()).await;
+            *input = written.ok().map(|()| stdin);
+            drop(turn);
+        });
+        if futures::poll!(&mut writing).is_pending() {
+            tokio::spawn(writing);
+        }
+        Ok(())
     }
 
     /// How the command ended, or that it is silent, with the end of its standard error.
@@ -106,7 +101,8 @@ impl Pipe {
 
     /// Closes the input first, so that the server can end by itself.
     pub async fn close(&self) {
-        let _ = self.input.try_send(Input::End);
+        let input = self.input.clone();
+        tokio::spawn(async move { input.lock().await.take() });
         self.process.lock().await.stop().await;
     }
 }
