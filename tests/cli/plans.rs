@@ -141,6 +141,22 @@ mod at_a_terminal {
     }
 
     #[test]
+    fn reviews_that_were_interrupted_leave_nothing_to_commit() {
+        let (_provider, sandbox) = upgraded();
+        sandbox.commit();
+        let (before, review) = (sandbox.contents(), "review --all --reviewer 'test suite'");
+        let shown = sandbox.exits(2, &format!("{review} --format json")).json();
+        let line = format!("{review} --expect {}", shown["digest"]);
+        let mut terminal = Terminal::run(&sandbox, &line);
+        terminal.expect("Record these reviews");
+        terminal.interrupt();
+        assert_ne!(sandbox.contents(), before, "the reviews were staged");
+        assert_eq!(sandbox.sh("git status --porcelain"), "");
+        sandbox.ok("generate");
+        assert_eq!(sandbox.sh("git status --porcelain --ignored"), "");
+    }
+
+    #[test]
     fn the_prompts_get_a_whole_first_review_and_pick_no_tier() {
         let (provider, sandbox) = (Provider::keyed(), Sandbox::new());
         let flags = crate::support::DRAFT.replace("--tier S3", "");
