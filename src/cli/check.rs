@@ -81,6 +81,8 @@ impl Args {
         let mut check = Check::new(&catalog, &guard, extent);
         let coverage = self.online.then(|| self.observe(context, &mut check)).transpose()?;
         let exit = coverage.as_ref().map_or(Exit::Fine, |seen| watching::conclude(context, seen));
+        // This thread would otherwise wait, while one more started with nothing in its caches.
+        let _ = rayon::ThreadPoolBuilder::new().use_current_thread().build_global();
         let checked = check.run();
         self.report(context, &store, &checked, coverage);
         Ok(if checked.findings.iter().any(Finding::fails) { Exit::Findings } else { exit })
