@@ -161,7 +161,7 @@ fn require_valid(
     if secrets::find(&text).is_some() {
         return Err("it looks like it holds a credential".to_owned());
     }
-    let provider = Some(Source { path, text, value: provider.clone().with_defaults() });
+    let provider = Some(Source::unparsed(path, provider.clone().with_defaults()));
     let entry = Entry { provider, ..Entry::new(slug.clone()) };
     let status = ProviderStatus::of(&entry);
     let subject = Subject {

@@ -6,6 +6,7 @@ mod entry_loader;
 mod format;
 mod load;
 mod mistake;
+mod outline;
 pub mod output;
 pub mod paths;
 mod seal;

@@ -4,10 +4,10 @@ use std::ops::{Deref, Range};
 
 use anyhow::{Result, ensure};
 use serde::Serialize;
-use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::mistake::Mistake;
+use super::outline::{Located, Outline};
 use super::{Stored, format, seal, toml_style, versioned_json};
 use crate::finding::{Code, Finding};
 use crate::json;
@@ -18,6 +18,7 @@ pub struct Source<T> {
     pub path: String,
     /// Empty for JSON, which nobody edits.
     pub text: String,
+    outline: Outline,
     pub value: T,
 }
 
@@ -40,8 +41,13 @@ impl<T: Stored> Source<T> {
         text: String,
         inspect: impl FnOnce(&DeTable),
     ) -> Result<Self, Box<Finding>> {
+        let mut outline = Outline::default();
+        let inspect = |document: &DeTable| {
+            outline = Outline::of(document);
+            inspect(document);
+        };
         match parse_toml(&text, inspect) {
-            Ok(value) => Ok(Self { path, text, value }),
+            Ok(value) => Ok(Self { path, text, outline, value }),
             Err(mistake) => {
                 let finding = mistake.finding(&text).file(path);
                 Err(Box::new(finding.detail(mistake.later_ones::<T>(&text))))
@@ -83,15 +89,16 @@ impl Source<Review> {
 impl<T> Source<T> {
     /// A value that has no text to point into.
     pub fn unparsed(path: String, value: T) -> Self {
-        let text = String::new();
-        Self { path, text, value }
+        Self { path, text: String::new(), outline: Outline::default(), value }
     }
 
     /// A finding at the JSON pointer `pointer`, or at the nearest table above it that exists.
     /// The key and its value become the finding's subject.
     pub fn flag(&self, code: Code, pointer: &str, message: impl AsRef<str>) -> Finding {
         let finding = Finding::new(code, message).file(&self.path);
-        let Some(Located { span, value }) = self.locate(pointer) else { return finding };
+        let Some(Located { span, value }) = self.outline.locate(&self.text, pointer) else {
+            return finding;
+        };
         let is_name = |key: &&str| !matches!(*key, "" | "methods") && key.parse::<usize>().is_err();
         let place = pointer.split('/').filter(is_name).collect::<Vec<_>>().join(".");
         let subject = match value {
@@ -103,45 +110,8 @@ impl<T> Source<T> {
 
     /// Where the plain value at `pointer` stands in the text.
     pub fn span_of(&self, pointer: &str) -> Option<Range<usize>> {
-        self.locate(pointer).filter(|found| found.value.is_some()).map(|found| found.span)
-    }
-
-    fn locate(&self, pointer: &str) -> Option<Located> {
-        let table = DeTable::parse(&self.text).ok().filter(|_| !self.text.is_empty())?;
-        let top = (table.get_ref().iter()).find(|(key, _)| key.get_ref() != "version");
-        let top = top.map(|(key, _)| key.span()).unwrap_or_default();
-        let root = Spanned::new(top, DeValue::Table(table.into_inner()));
-
-        let mut nearest = &root;
-        let found =
-            pointer.split('/').filter(|key| !key.is_empty()).try_fold(&root, |parent, key| {
-                nearest = match key.parse::<usize>() {
-                    Ok(index) => parent.get_ref().get(index),
-                    Err(_) => parent.get_ref().get(key),
-                }?;
-                Some(nearest)
-            });
-        Some(Located { span: nearest.span(), value: found.and_then(|v| spelled(v.get_ref())) })
-    }
-}
-
-/// The value at a pointer, or else the nearest table above it.
-struct Located {
-    span: Range<usize>,
-    value: Option<String>,
-}
-
-/// A value in one spelling, however the file quotes it. Tables have none.
-fn spelled(value: &DeValue) -> Option<String> {
-    match value {
-        DeValue::String(text) => Some(text.to_string()),
-        DeValue::Boolean(flag) => Some(flag.to_string()),
-        DeValue::Integer(number) => Some(number.as_str().to_owned()),
-        DeValue::Array(items) => {
-            let items: Option<Vec<_>> = items.iter().map(|i| spelled(i.get_ref())).collect();
-            Some(format!("[{}]", items?.join(", ")))
-        }
-        _ => None,
+        let found = self.outline.locate(&self.text, pointer)?;
+        found.value.and(Some(found.span))
     }
 }
 
