@@ -16,6 +16,7 @@ use crate::{json, links};
 /// Every URL is public HTTPS.
 pub fn safety(subject: &Subject, found: &mut Found) {
     let entry = subject.entry;
+    let keys = json::compact(&entry.provider.as_deref());
     if let Some(provider) = &entry.provider {
         let branding = provider.branding.as_ref();
         let logos = [
@@ -33,7 +34,6 @@ pub fn safety(subject: &Subject, found: &mut Found) {
         {
             found.extend(url.and_then(|url| judge(subject, provider, key, url)));
         }
-        let keys = json::compact(&Provider { methods: Vec::new(), ..provider.value.clone() });
         let texts = prose(&keys, Class::Table(Provider::CLASSES), "");
         found.extend(copy(
             subject,
@@ -47,9 +47,9 @@ pub fn safety(subject: &Subject, found: &mut Found) {
             found.extend(judge(subject, method.provider, &pointer, &url).map(|f| method.claim(f)));
         }
         let table = format!("/methods/{}", method.index);
-        let (keys, class) = (json::compact(method.declared), Class::Table(Method::CLASSES));
+        let (keys, class) = (&keys["methods"][method.index], Class::Table(Method::CLASSES));
         let texts =
-            prose(&keys, class, &table).into_iter().chain(passed(&method.pass_through, &table));
+            prose(keys, class, &table).into_iter().chain(passed(&method.pass_through, &table));
         found.extend(copy(subject, method.provider, texts).map(|finding| method.claim(finding)));
         let Some(review) = &method.records.review else { continue };
         for (index, url) in review.evidence.iter().enumerate() {
