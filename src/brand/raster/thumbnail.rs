@@ -53,16 +53,27 @@ impl Samples {
     }
 
     fn add(&mut self, y: usize, row: &[u8]) {
-        let width = self.columns.len() / SAMPLES;
+        match self.channels {
+            1 => self.add_pixels(y, row, |[grey]| [grey, grey, grey, 255]),
+            2 => self.add_pixels(y, row, |[grey, alpha]| [grey, grey, grey, alpha]),
+            3 => self.add_pixels(y, row, |[red, green, blue]| [red, green, blue, 255]),
+            _ => self.add_pixels(y, row, |rgba| rgba),
+        }
+    }
+
+    fn add_pixels<const N: usize>(
+        &mut self,
+        y: usize,
+        row: &[u8],
+        rgba: impl Fn([u8; N]) -> Pixel,
+    ) {
+        let (pixels, columns) = (row.as_chunks().0, self.columns.as_chunks::<SAMPLES>().0);
         // A small image has fewer rows than are sampled.
-        for index in
-            self.rows.partition_point(|at| *at < y)..self.rows.partition_point(|at| *at <= y)
-        {
-            let cells = &mut self.sums[index / SAMPLES * width..];
-            for (sums, columns) in zip(cells, self.columns.chunks(SAMPLES)) {
+        let first = self.rows.partition_point(|at| *at < y);
+        for index in first..self.rows.partition_point(|at| *at <= y) {
+            for (sums, columns) in zip(&mut self.sums[index / SAMPLES * columns.len()..], columns) {
                 for x in columns {
-                    let [red, green, blue, alpha] =
-                        rgba(&row[x * self.channels..][..self.channels]);
+                    let [red, green, blue, alpha] = rgba(pixels[*x]).map(u32::from);
                     zip(&mut *sums, [red, green, blue, 255])
                         .for_each(|(sum, it)| *sum += it * alpha);
                 }
@@ -75,15 +86,4 @@ impl Samples {
         let mean = |sum: u32| ((sum + count * 127) / (count * 255)) as u8;
         self.sums.iter().map(|sums| sums.map(mean)).collect()
     }
-}
-
-fn rgba(channels: &[u8]) -> [u32; 4] {
-    let pixel = match *channels {
-        [grey] => [grey, grey, grey, 255],
-        [grey, alpha] => [grey, grey, grey, alpha],
-        [red, green, blue] => [red, green, blue, 255],
-        [red, green, blue, alpha] => [red, green, blue, alpha],
-        _ => unreachable!("a PNG has one to four channels"),
-    };
-    pixel.map(u32::from)
 }
