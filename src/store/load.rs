@@ -14,8 +14,9 @@ type Loaded<T> = Result<Option<Source<T>>, Box<Finding>>;
 impl Store {
     /// Loads the settings, and names every entry.
     pub fn open(&self) -> Catalog<Slug> {
-        let (slugs, findings) = self.slugs();
-        let mut catalog = self.open_only(slugs);
+        let mut catalog = self.open_only(BTreeSet::new());
+        let (slugs, findings) = catalog.store.slugs();
+        catalog.entries.extend(slugs);
         catalog.findings.extend(findings);
         catalog
     }

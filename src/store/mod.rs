@@ -31,6 +31,8 @@ pub use format::Stored;
 pub use source::{Source, json_file, review_file, toml_file};
 pub use write::{Batch, Lock, Staging, private_folder};
 
+const HELD: &str = "nothing panics under this lock";
+
 /// A folder in which no path leads outside: symbolic links are refused, not followed.
 #[derive(Clone, Debug)]
 pub struct Store {
@@ -89,20 +91,23 @@ impl Store {
         }
         folder.map_or(Ok(()), |folder| self.require_plain(folder))?;
         let mut place = PathBuf::with_capacity(self.root.as_os_str().len() + 1 + path.len());
-        place.extend([self.root.as_path()].into_iter().chain(path.split('/').map(Path::new)));
+        place.extend([self.root.as_path(), Path::new(path)]);
         Ok(place)
     }
 
     fn require_plain(&self, folder: &str) -> io::Result<()> {
-        const HELD: &str = "nothing panics under this lock";
         let known = self.plain_folders.as_deref();
-        if known.is_some_and(|known| known.read().expect(HELD).contains(folder)) {
-            return Ok(());
-        }
-        if let (Ok(_), Some(known)) = (self.inspect(folder)?.1, known) {
-            known.write().expect(HELD).insert(folder.to_owned());
+        let is_known = known.is_some_and(|known| known.read().expect(HELD).contains(folder));
+        if !is_known && self.inspect(folder)?.1.is_ok() {
+            self.note_plain(folder);
         }
         Ok(())
+    }
+
+    fn note_plain(&self, folder: impl Into<String>) {
+        if let Some(known) = &self.plain_folders {
+            known.write().expect(HELD).insert(folder.into());
+        }
     }
 
     /// The flags refuse a link and do not wait for a pipe, so the path is looked up only once.
@@ -140,9 +145,16 @@ impl Store {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
             entries => entries?,
         };
-        let mut names = entries
-            .map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()))
-            .collect::<io::Result<Vec<_>>>()?;
+        let mut names = Vec::new();
+        for entry in entries {
+            let entry = entry?;
+            let (name, is_folder) =
+                (entry.file_name(), entry.file_type().is_ok_and(|t| t.is_dir()));
+            if is_folder && let Some(name) = name.to_str() {
+                self.note_plain(format!("{folder}/{name}"));
+            }
+            names.push(name.to_string_lossy().into_owned());
+        }
         names.retain(|name| !name.starts_with('.'));
         names.sort_unstable();
         Ok(names)
