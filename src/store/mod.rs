@@ -123,14 +123,15 @@ impl Store {
 
     #[cfg(not(unix))]
     fn open_file(&self, path: &str) -> io::Result<fs::File> {
-        fs::File::open(self.resolve(path)?)
+        let (place, found) = self.inspect(path)?;
+        if found?.is_file() { fs::File::open(place) } else { Err(not_a_file()) }
     }
 
     pub fn read(&self, path: &str, limit: usize) -> io::Result<Vec<u8>> {
         let file = self.open_file(path)?;
         match file.metadata()? {
             found if found.is_file() => read_sized(file.take(found.len()), found.len(), limit),
-            _ => Err(io::Error::other("it is not an ordinary file")),
+            _ => Err(not_a_file()),
         }
     }
 
@@ -166,6 +167,10 @@ pub fn read_file(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
     let file = fs::File::open(path)?;
     let size = file.metadata()?.len();
     read_sized(file, size, limit)
+}
+
+fn not_a_file() -> io::Error {
+    io::Error::other("it is not an ordinary file")
 }
 
 fn read_sized(file: impl Read, size: u64, limit: usize) -> io::Result<Vec<u8>> {

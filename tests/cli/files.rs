@@ -106,6 +106,16 @@ fn no_link_leads_outside_the_catalog() {
 }
 
 #[test]
+#[cfg(unix)]
+fn a_folder_or_a_pipe_in_the_place_of_a_file_is_refused() {
+    for make in ["mkdir", "mkfifo"] {
+        let sandbox = Sandbox::new();
+        sandbox.sh(&format!("mkdir -p providers && {make} {PROVIDER}"));
+        sandbox.exits(1, "check").says(PROVIDER).says("not an ordinary file");
+    }
+}
+
+#[test]
 fn no_name_leads_outside_the_catalog() {
     let sandbox = Sandbox::reviewed(&Provider::open());
     sandbox
