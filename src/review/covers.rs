@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::json::{self, Change};
@@ -22,22 +21,32 @@ pub struct Covered {
 
 impl Covered {
     pub fn of(method: MethodEntry) -> Self {
-        Self::of_provider(method.entry).with_method(&method)
+        Self::of_provider(method.entry).with_method(&method, &json::compact(method.declared))
     }
 
     pub fn of_provider(entry: &Entry) -> Self {
-        let mut provider = entry.provider.as_deref().cloned().unwrap_or_default();
-        provider.methods.clear();
-        provider.url_patterns.sort();
-        let mut covered = Self::pick(&provider, Provider::CLASSES);
+        let provider = entry.provider.as_deref().cloned().unwrap_or_default();
+        Self::in_provider(entry, &json::compact(&Provider { methods: Vec::new(), ..provider }))
+    }
+
+    pub fn of_method(method: &Method) -> Self {
+        Self::in_method(method, &json::compact(method))
+    }
+
+    /// `keys` is the provider of `entry`, as [`json::compact`] gives it.
+    pub(super) fn in_provider(entry: &Entry, keys: &Value) -> Self {
+        let mut covered = Self::pick(keys, Provider::CLASSES);
+        if let Some(patterns) = covered.access["url_patterns"].as_array_mut() {
+            patterns.sort_by(|a, b| a.as_str().cmp(&b.as_str()));
+        }
         if entry.research.as_ref().is_some_and(|row| row.status == Status::Blocked) {
             covered.access["blocked"] = true.into();
         }
         covered
     }
 
-    pub fn of_method(method: &Method) -> Self {
-        let mut covered = Self::pick(method, Method::CLASSES);
+    fn in_method(method: &Method, keys: &Value) -> Self {
+        let mut covered = Self::pick(keys, Method::CLASSES);
         // A spelled-out default, or an empty list, grants nothing.
         if let Some(keys) = covered.access.as_object_mut() {
             keys.retain(|key, value| *value != json!([]) && (key != "purpose" || value != "tool"));
@@ -52,51 +61,47 @@ impl Covered {
         covered
     }
 
-    /// A provider's values together with those of one of its methods.
-    pub fn with_method(mut self, method: &Method) -> Self {
-        if let Some(keys) = self.access.as_object_mut().filter(|_| method.auth != Auth::Oauth) {
-            keys.shift_remove("redirect_constraints");
+    /// A provider's values together with those of one of its methods, which has these `keys`.
+    pub(super) fn with_method(mut self, method: &Method, keys: &Value) -> Self {
+        if let Some(access) = self.access.as_object_mut().filter(|_| method.auth != Auth::Oauth) {
+            access.shift_remove("redirect_constraints");
         }
-        let own = Self::of_method(method);
+        let own = Self::in_method(method, keys);
         self.safety.text.extend(own.safety.text);
         self.safety.link_hosts.extend(own.safety.link_hosts);
         let access = Value::from_iter([("provider", self.access), ("method", own.access)]);
         Self { access, safety: self.safety }
     }
 
-    fn pick(table: &impl Serialize, classes: Classes) -> Self {
-        let (mut access, mut safety) = (json::compact(table), SafetyText::default());
-        sift(&mut access, classes, "", &mut safety);
-        Self { access, safety }
+    fn pick(keys: &Value, classes: Classes) -> Self {
+        let mut safety = SafetyText::default();
+        Self { access: sift(keys, classes, "", &mut safety), safety }
     }
 }
 
-/// Leaves only access and route in `value`, and moves its safety text into `safety`.
-fn sift(value: &mut Value, classes: Classes, place: &str, safety: &mut SafetyText) {
+/// The access and the route in `value`. Its safety text is added to `safety`.
+fn sift(value: &Value, classes: Classes, place: &str, safety: &mut SafetyText) -> Value {
     if let Value::Array(items) = value {
-        for item in items {
-            let place = format!("{place}{}.", item["key"].as_str().unwrap_or_default());
-            sift(item, classes, &place, safety);
-        }
+        let place = |item: &Value| format!("{place}{}.", item["key"].as_str().unwrap_or_default());
+        return items.iter().map(|item| sift(item, classes, &place(item), safety)).collect();
     }
-    let Value::Object(table) = value else { return };
-    table.retain(|key, value| match class_of(classes, key) {
-        Class::Access | Class::Route => true,
-        Class::Display | Class::Listing | Class::Apart => false,
-        Class::Table(inner) => {
-            sift(value, inner, &format!("{place}{key}."), safety);
-            *value != json!({})
-        }
+    let Value::Object(table) = value else { return value.clone() };
+    let mut kept = |key: &str, value: &Value| match class_of(classes, key) {
+        Class::Access | Class::Route => Some(value.clone()),
+        Class::Display | Class::Listing | Class::Apart => None,
+        Class::Table(inner) => Some(sift(value, inner, &format!("{place}{key}."), safety))
+            .filter(|rest| *rest != json!({})),
         class @ (Class::Prose | Class::Safety) => {
-            let items = value.as_array().map_or(std::slice::from_ref(&*value), Vec::as_slice);
+            let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
             let texts = || items.iter().filter_map(Value::as_str);
             safety.link_hosts.extend(texts().flat_map(links::hosts));
             if class == Class::Safety && !items.is_empty() {
                 safety.text.insert(format!("{place}{key}"), texts().map(str::to_owned).collect());
             }
-            false
+            None
         }
-    });
+    };
+    table.iter().filter_map(|(key, value)| Some((key, kept(key, value)?))).collect()
 }
 
 /// Whether a change to [`Covered::access`] could lead a credential somewhere else.

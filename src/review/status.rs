@@ -43,10 +43,10 @@ pub struct MethodStatus<'a> {
 
 impl<'a> MethodStatus<'a> {
     pub fn of(method: MethodEntry<'a>) -> Self {
-        Self::within(method, Covered::of_provider(method.entry))
+        Self::with(method, || Covered::of(method))
     }
 
-    fn within(method: MethodEntry<'a>, provider: Covered) -> Self {
+    fn with(method: MethodEntry<'a>, covered: impl FnOnce() -> Covered) -> Self {
         let (recorded, inventory) = (method.records.review.as_deref(), &method.records.inventory);
         let mut status = Self {
             method,
@@ -63,7 +63,7 @@ impl<'a> MethodStatus<'a> {
             (None, _) => status.objections.push(Objection::Missing),
             (Some(_), None) => status.objections.push(Objection::Unsealed),
             (_, Some(review)) => {
-                let covered = provider.with_method(&method);
+                let covered = covered();
                 status.objections = status.objections_to(review, &covered);
                 let changes =
                     review.safety.as_ref().map(|then| safety_changes(then, &covered.safety));
@@ -247,6 +247,8 @@ impl<'a> MethodStatus<'a> {
 pub struct ProviderStatus<'a> {
     pub entry: &'a Entry,
     pub provider: &'a Source<Provider>,
+    /// The provider as JSON, for those that go through it key by key.
+    pub keys: Value,
     pub methods: Vec<MethodStatus<'a>>,
     /// What a store makes of the provider. Both its rules and its files need that.
     pub definition: OnceLock<Value>,
@@ -255,9 +257,15 @@ pub struct ProviderStatus<'a> {
 impl<'a> ProviderStatus<'a> {
     /// `None` for an entry that has no provider.
     pub fn of(entry: &'a Entry) -> Option<Self> {
-        let (provider, covered) = (entry.provider.as_ref()?, Covered::of_provider(entry));
-        let methods = entry.tool_methods().map(|m| MethodStatus::within(m, covered.clone()));
-        Some(Self { entry, provider, methods: methods.collect(), definition: OnceLock::new() })
+        let provider = entry.provider.as_ref()?;
+        let keys = json::compact(&provider.value);
+        let shared = Covered::in_provider(entry, &keys);
+        let status = |method: MethodEntry<'a>| {
+            let own = &keys["methods"][method.index];
+            MethodStatus::with(method, || shared.clone().with_method(&method, own))
+        };
+        let methods = entry.tool_methods().map(status).collect();
+        Some(Self { entry, provider, keys, methods, definition: OnceLock::new() })
     }
 
     /// A definition is published whole, so one unreviewed method holds all of it back.

@@ -6,17 +6,17 @@ use url::Url;
 use super::{Found, Subject};
 use crate::access::Address;
 use crate::finding::{Code, Finding};
+use crate::links;
 use crate::model::{
     ARTWORK_URL, ArtworkName, Class, Method, PassThrough, Provider, UrlPattern, prose, sample_url,
 };
 use crate::net::Refusal;
 use crate::store::Source;
-use crate::{json, links};
 
 /// Every URL is public HTTPS.
 pub fn safety(subject: &Subject, found: &mut Found) {
     let entry = subject.entry;
-    let keys = json::compact(&entry.provider.as_deref());
+    let keys = subject.status.map_or(&Value::Null, |status| &status.keys);
     if let Some(provider) = &entry.provider {
         let branding = provider.branding.as_ref();
         let logos = [
@@ -34,7 +34,7 @@ pub fn safety(subject: &Subject, found: &mut Found) {
         {
             found.extend(url.and_then(|url| judge(subject, provider, key, url)));
         }
-        let texts = prose(&keys, Class::Table(Provider::CLASSES), "");
+        let texts = prose(keys, Class::Table(Provider::CLASSES), "");
         found.extend(copy(
             subject,
             provider,

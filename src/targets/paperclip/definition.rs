@@ -4,13 +4,14 @@
 //! under `defaults`. It has only the keys that `schema.json` lists, and what is passed through.
 
 use std::borrow::Cow;
+use std::iter::zip;
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::shape::Shape;
 use crate::json;
-use crate::model::{Brand, Omitted, Provider, Slug, logo_urls, with_nulls, without_nulls};
+use crate::model::{Brand, Method, Omitted, Provider, Slug, logo_urls, with_nulls, without_nulls};
 use crate::review::ProviderStatus;
 
 /// Keys whose name in a definition is not their camel case.
@@ -19,7 +20,7 @@ const RENAMED: [(&str, &str); 3] =
 
 /// The definition of a provider whose defaults are filled in.
 pub fn from_provider(slug: &Slug, provider: &Provider, brand: Option<&Brand>) -> Value {
-    let mut definition = Cow::Owned(known_part(slug, provider, brand));
+    let mut definition = Cow::Owned(known_part(slug, provider, &json::compact(provider), brand));
     pass_through(&mut definition, provider);
     definition.into_owned()
 }
@@ -34,41 +35,56 @@ pub(super) fn whole<'a>(status: &'a ProviderStatus) -> (Cow<'a, Value>, Vec<(Str
 /// The definition without what is passed through.
 pub(super) fn known<'a>(status: &'a ProviderStatus) -> &'a Value {
     let (slug, brand) = (&status.entry.slug, status.entry.brand.as_deref());
-    status.definition.get_or_init(|| known_part(slug, status.provider, brand))
+    status.definition.get_or_init(|| known_part(slug, status.provider, &status.keys, brand))
 }
 
-fn known_part(slug: &Slug, provider: &Provider, brand: Option<&Brand>) -> Value {
+/// `keys` is `provider` as JSON.
+fn known_part(slug: &Slug, provider: &Provider, keys: &Value, brand: Option<&Brand>) -> Value {
     let mut branding = provider.branding.clone().unwrap_or_default();
     if branding.logo_url.is_none() {
         let (light, dark) = logo_urls(slug, brand);
         branding.logo_url = Some(light);
         branding.dark_logo_url = branding.dark_logo_url.or(dark);
     }
-    let mut keys = json!({"schema_version": 1, "slug": slug});
-    let branded = json::compact(&Provider { branding: Some(branding), ..provider.clone() });
-    for (key, value) in into_table(branded) {
-        keys[key] = value;
-    }
-    let defaults = Shape::named("method").key("defaults").expect("the schema has it");
-    let methods = keys["methods"].as_array_mut().into_iter().flatten();
-    for (value, method) in methods.zip(&provider.methods) {
-        let mut grouped = Map::new();
-        for (key, value) in into_table(value.take()) {
-            if key == "auth" {
-                grouped.insert("transport".into(), json!(method.transport));
-            } else if key == "when_to_use" && !method.omit.contains(&Omitted::Defaults) {
-                grouped.entry("defaults").or_insert_with(|| json!({}));
-            }
-            match defaults.their_key(&key) {
-                Some(_) => grouped.entry("defaults").or_insert_with(|| json!({}))[key] = value,
-                None => drop(grouped.insert(key, value)),
-            }
+    let (branding, shape) = (json::compact(&branding), Shape::definition());
+    let mut definition = json!({"schemaVersion": 1, "slug": slug});
+    let mut add = |key: &str, value: &Value| {
+        let Some((theirs, shape)) = shape.their_key(key) else { return };
+        definition[theirs] = match value.as_array().filter(|_| key == "methods") {
+            Some(keys) => zip(&provider.methods, keys).map(method_table).collect(),
+            None => to_their_keys(value, shape),
+        };
+    };
+    for (key, value) in keys.as_object().into_iter().flatten() {
+        if key == "url_patterns" {
+            add("branding", &branding);
         }
-        *value = grouped.into();
+        add(key, value);
     }
-    let mut definition = to_their_keys(keys, Shape::definition());
     super::limits::mark_unavailable(&mut definition, provider);
     definition
+}
+
+fn method_table((method, keys): (&Method, &Value)) -> Value {
+    let shape = Shape::named("method");
+    let defaults = shape.key("defaults").expect("the schema has it");
+    let mut table = json!({});
+    for (key, value) in keys.as_object().into_iter().flatten() {
+        if key == "auth" {
+            table["transport"] = json!(method.transport);
+        } else if key == "when_to_use"
+            && !method.omit.contains(&Omitted::Defaults)
+            && table.get("defaults").is_none()
+        {
+            table["defaults"] = json!({});
+        }
+        if let Some((theirs, shape)) = defaults.their_key(key) {
+            table["defaults"][theirs] = to_their_keys(value, shape);
+        } else if let Some((theirs, shape)) = shape.their_key(key) {
+            table[theirs] = to_their_keys(value, shape);
+        }
+    }
+    table
 }
 
 /// Adds what `provider` passes through, and gives the table and the place of each that is refused.
@@ -166,19 +182,19 @@ fn fits_toml(value: &Value) -> bool {
 }
 
 /// `value` with Paperclip's keys and nulls, and without the keys that `shape` lacks.
-pub(super) fn to_their_keys(value: Value, shape: Shape) -> Value {
+pub(super) fn to_their_keys(value: &Value, shape: Shape) -> Value {
     match value {
-        Value::Array(items) => items.into_iter().map(|v| to_their_keys(v, shape.item())).collect(),
+        Value::Array(items) => items.iter().map(|item| to_their_keys(item, shape.item())).collect(),
         Value::Object(table) if shape.is_table() => {
-            let renamed = table.into_iter().filter_map(|(key, value)| {
-                let (key, shape) = shape.their_key(&key)?;
+            let renamed = table.iter().filter_map(|(key, value)| {
+                let (key, shape) = shape.their_key(key)?;
                 Some((key, to_their_keys(value, shape)))
             });
             renamed.collect()
         }
-        Value::Object(_) => with_nulls(value),
+        Value::Object(_) => with_nulls(value.clone()),
         Value::Bool(false) if shape.allows_null() => Value::Null,
-        other => other,
+        other => other.clone(),
     }
 }
 

@@ -137,7 +137,7 @@ fn research_row(entry: &Entry) -> Option<String> {
     let row = entry.research.as_deref().filter(|row| row.server_url.is_some())?;
     let wave = if row.status == Status::Blocked { json!("blocked") } else { json!(WAVE) };
     let mut keys = json!({"slug": entry.slug, "name": entry.name(), "wave": wave});
-    let own = to_their_keys(json::compact(row), Shape::named("researchRow"));
+    let own = to_their_keys(&json::compact(row), Shape::named("researchRow"));
     keys.as_object_mut()?.extend(own.as_object()?.clone());
     let keys = completed(keys, "researchRow", &row.pass_through);
     let pairs = keys.as_object()?.iter().map(|(key, value)| format!("{}: {value}", json!(key)));

@@ -29,16 +29,16 @@ pub struct Seal {
 
 /// The digest of what a review of `method` covers, as far as a definition holds it.
 pub fn digest(method: MethodEntry) -> String {
-    let (Covered { mut access, mut safety }, shape) = (Covered::of(method), Shape::named("method"));
+    let (Covered { access, mut safety }, shape) = (Covered::of(method), Shape::named("method"));
     safety
         .text
         .retain(|place, _| shape.their_key(place.split('.').next().unwrap_or(place)).is_some());
-    let (provider, own) = (access["provider"].take(), access["method"].take());
+    let (provider, own) = (&access["provider"], &access["method"]);
     let defaults = shape.key("defaults").expect("the schema has it");
     let passed: [&PassThrough; 2] = [&method.provider.pass_through, &method.pass_through];
     json::digest(&json!([
         to_their_keys(provider, Shape::definition()),
-        to_their_keys(own.clone(), defaults),
+        to_their_keys(own, defaults),
         to_their_keys(own, shape),
         passed,
         std::collections::BTreeSet::from_iter(method.scopes()),

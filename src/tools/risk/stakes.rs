@@ -119,7 +119,9 @@ pub fn of(name: &[Word], description: &Description, parameters: &Node) -> Vec<Ma
         });
         is_named || leads.iter().any(|lead| is_verb(lead)) && acts_on(&object)
     };
-    let verbs = name.iter().map(Word::as_str).chain(leads.iter().map(|lead| &**lead));
+    let other_leads =
+        leads.iter().map(|lead| &**lead).filter(|lead| !name.iter().any(|w| w == lead));
+    let verbs = name.iter().map(Word::as_str).chain(other_leads);
     let deeds = verbs.filter_map(|verb| DEEDS_BY_VERB.get(verb)).flatten();
     let mut marks: Vec<_> = deeds.filter(is_done).map(|deed| deed.mark).collect();
     let forms = name.iter().flat_map(|word| word.strip_suffix('s').into_iter().chain([&**word]));
