@@ -8,10 +8,11 @@ use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
+use aho_corasick::AhoCorasick;
+use foldhash::HashMap;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::access::Access;
 use crate::finding::{self, Code, Finding, Level};
 use crate::model::{MethodKey, Slug, words};
 use crate::review::{MethodStatus, Use};
@@ -19,7 +20,7 @@ use crate::secrets;
 use crate::sources::pasted::{self, Configured, Endpoint};
 use crate::store::{self, Catalog, Entry};
 pub use gated::Gate;
-use likeness::{Distance, Likeness};
+use likeness::{Distance, Found, Likeness, Reviewed};
 
 /// Claude Code keeps a history in the same file as a user's servers.
 const MAX_BYTES: usize = 64 << 20;
@@ -54,6 +55,8 @@ pub struct Server {
 pub struct Configs {
     files: Vec<String>,
     entries: Vec<Candidate>,
+    /// The positions of the entries, by the provider whose gate they start, if they start one.
+    by_gate: HashMap<Option<Slug>, Vec<usize>>,
     findings: Vec<Finding>,
 }
 
@@ -62,6 +65,9 @@ struct Candidate {
     file: PathBuf,
     line: Option<usize>,
     entry: Configured,
+    /// Its URL, or its command line.
+    address: Option<String>,
+    found: Option<Found>,
     gate: Option<Gate>,
     nearest: Mutex<Option<Match>>,
 }
@@ -98,29 +104,33 @@ impl Configs {
                 }
             }
         }
+        for (position, candidate) in configs.entries.iter().enumerate() {
+            let slug = candidate.gate.as_ref().and_then(|gate| gate.slug.clone());
+            configs.by_gate.entry(slug).or_default().push(position);
+        }
         configs
     }
 
     /// Compares every entry with the methods of one provider.
     pub fn compare(&self, catalog: &Catalog<Slug>, provider: &Entry) {
+        let lists = [None, Some(provider.slug.clone())].map(|gate| self.by_gate.get(&gate));
         for method in provider.tool_methods() {
-            let (access, status) = (Access::of(method), LazyCell::new(|| MethodStatus::of(method)));
+            let (reviewed, status) =
+                (Reviewed::of(method), LazyCell::new(|| MethodStatus::of(method)));
             let gate_url = catalog.config.gate_url.as_ref();
             let gate_url = gate_url.map(|gate| gate.of(method.slug(), &method.key));
-            for candidate in &self.entries {
-                let compared = match (&candidate.gate, &candidate.entry.server, &access) {
-                    (Some(gate), ..) => (gate.likeness(method, &catalog.store, &candidate.file))
+            for candidate in lists.into_iter().flatten().flatten().map(|at| &self.entries[*at]) {
+                let compared = match (&candidate.gate, &reviewed) {
+                    (Some(gate), _) => (gate.likeness(method, &catalog.store, &candidate.file))
                         .map(|likeness| (likeness, &gate.features[..])),
+                    (_, None) => None,
                     // Which features are on is for that gate's operator to say.
-                    (_, Some(server), Ok(_))
-                        if gate_url.as_ref().is_some_and(|url| *url == server.address()) =>
-                    {
+                    _ if gate_url.is_some() && gate_url == candidate.address => {
                         Some((Likeness::GATED, &catalog.config.features[..]))
                     }
-                    (_, Some(server), Ok(access)) => {
-                        Likeness::of(&candidate.entry, server, method, access).zip(Some(&[][..]))
-                    }
-                    _ => None,
+                    (_, Some(reviewed)) => reviewed
+                        .likeness(&candidate.entry, candidate.found.as_ref())
+                        .zip(Some(&[][..])),
                 };
                 let Some((likeness, features)) = compared else { continue };
                 let new = Match::of(&status, likeness, features);
@@ -132,7 +142,7 @@ impl Configs {
 
     /// The result, once every provider has been compared.
     pub fn finish(self) -> Scan {
-        let Self { files, entries, mut findings } = self;
+        let Self { files, entries, mut findings, .. } = self;
         let servers: Vec<_> = entries.into_iter().map(Candidate::verdict).collect();
         findings.extend(servers.iter().filter_map(Server::finding));
         finding::sort(&mut findings);
@@ -171,14 +181,18 @@ fn entries_in(file: &Path) -> anyhow::Result<Vec<Candidate>> {
     anyhow::ensure!(file.metadata()?.is_file(), "it is not an ordinary file");
     let text = store::decode(store::read_file(file, MAX_BYTES)?)?;
     let document = pasted::parse_config(&text, file.extension().and_then(|end| end.to_str()))?;
-    let candidate = |entry: Configured| Candidate {
+    let entries = pasted::configured(&document);
+    let lines = lines_of(&text, entries.iter().map(|it| it.name.as_deref().unwrap_or_default()))?;
+    let candidate = |(entry, line): (Configured, _)| Candidate {
         file: file.to_owned(),
-        line: line_of(&text, entry.name.as_deref().unwrap_or_default()),
+        line,
+        address: entry.server.as_ref().map(pasted::Server::address),
+        found: entry.server.as_ref().and_then(|server| Found::of(&server.endpoint)),
         gate: Gate::started_by(&entry.command),
         entry,
         nearest: Mutex::default(),
     };
-    Ok(pasted::configured(&document).into_iter().map(candidate).collect())
+    Ok(entries.into_iter().zip(lines).map(candidate).collect())
 }
 
 impl Candidate {
@@ -237,12 +251,23 @@ fn usual_fix(status: Status, file: &Path, name: &str) -> Option<String> {
     }
 }
 
-/// The first line on which `name` is a key or ends a table's header.
-fn line_of(text: &str, name: &str) -> Option<usize> {
-    let spellings =
-        [format!("\"{name}\":"), format!("\"{name}\"]"), format!(".{name}]"), format!(" {name}:")];
-    let at = spellings.iter().find_map(|spelling| text.find(spelling))?;
-    Some(pasted::line_at(text, at))
+/// For each of `names`, the first line on which it is a key or ends a table's header.
+fn lines_of<'a>(
+    text: &str,
+    names: impl Iterator<Item = &'a str>,
+) -> anyhow::Result<Vec<Option<usize>>> {
+    let spell = |name| {
+        [format!("\"{name}\":"), format!("\"{name}\"]"), format!(".{name}]"), format!(" {name}:")]
+    };
+    let spellings: Vec<_> = names.map(spell).collect();
+    let searcher = AhoCorasick::new(spellings.as_flattened())?;
+    let mut first_lines = vec![[None; 4]; spellings.len()];
+    for (index, line) in text.lines().enumerate() {
+        for found in searcher.find_overlapping_iter(line) {
+            first_lines.as_flattened_mut()[found.pattern()].get_or_insert(index + 1);
+        }
+    }
+    Ok(first_lines.into_iter().map(|lines| lines.into_iter().flatten().next()).collect())
 }
 
 impl Server {

@@ -33,7 +33,7 @@ use crate::model::KeyLocation;
 pub use configured::Configured;
 pub use entry::{items, members};
 pub use local::field_key;
-pub use syntax::{line_at, parse_config, parse_yaml};
+pub use syntax::{parse_config, parse_yaml};
 pub use walk::{configured, servers_in};
 
 /// The longest text that is read.

@@ -84,6 +84,6 @@ fn yaml(text: &str) -> Result<Value, Unreadable> {
 }
 
 /// The line, counted from 1, that holds a byte.
-pub fn line_at(text: &str, offset: usize) -> usize {
+pub(super) fn line_at(text: &str, offset: usize) -> usize {
     1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
 }
