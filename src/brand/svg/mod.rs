@@ -11,6 +11,7 @@
 
 mod allowlist;
 mod cascade;
+mod colours;
 mod css;
 mod expansion;
 mod geometry;
@@ -35,16 +36,22 @@ const EXPORT_PLAIN: &str = "export the logo again as a plain SVG, or as a PNG";
 const SIMPLIFY: &str = "flatten and simplify the drawing, or export it as a PNG";
 
 pub(super) fn thumbnail(bytes: &[u8]) -> Result<Vec<Pixel>, Defect> {
-    // Figma repeats each colour as `fill:color(display-p3 …)`, which the renderer takes for black.
-    // Under another property name it is ignored, and the sRGB colour before it applies.
-    let text = xml::decode(bytes)?.replace(":color(", "-p3:color(");
-    let document = xml::parse(&text)?;
+    let text = xml::decode(bytes)?;
+    let document = allowed(&text)?;
+    match colours::respelled(&text) {
+        Some(respelled) => render(&allowed(&respelled)?),
+        None => render(&document),
+    }
+}
+
+fn allowed(text: &str) -> Result<Document<'_>, Defect> {
+    let document = xml::parse(text)?;
     allowlist::check(&document)?;
-    expansion::check(&document)?;
-    render(&document)
+    Ok(document)
 }
 
 fn render(document: &Document) -> Result<Vec<Pixel>, Defect> {
+    expansion::check(document)?;
     // The default resolver reads local files.
     let resolvers = Resolvers {
         image_href: ImageHrefResolver {

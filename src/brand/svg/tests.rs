@@ -89,6 +89,20 @@ fn a_wide_gamut_colour_falls_back_to_the_one_before_it() {
 }
 
 #[test]
+fn a_variable_has_its_own_colour_or_else_its_fallback() {
+    for body in [
+        "<style>:root{--ink: #fff} circle{fill:var(--ink)}</style><circle r='32'/>",
+        "<g style='--ink:rgb(255, 255, 255)'><circle r='32' fill='var(--ink, black)'/></g>",
+        "<circle r='32' fill='var(--fill-0, white)'/>",
+    ] {
+        let artwork = judge(sized("viewBox='0 0 32 32'", body)).unwrap();
+        assert!(artwork.visible_on(Theme::Dark) && !artwork.visible_on(Theme::Light), "{body}");
+    }
+    let disguised = "<circle id='a' r='32'/><use href='var(--b,#a)'/>";
+    refused(sized("viewBox='0 0 32 32'", disguised), "<use>");
+}
+
+#[test]
 fn hazards_are_named_with_their_line() {
     for (extra, expected) in [
         ("<script/>", "<script> can run a script"),
