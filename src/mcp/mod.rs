@@ -158,7 +158,7 @@ impl Session {
         Self { turns, ..Self::over(client, wire) }
     }
 
-    /// A package whose registry is down still starts, since its launcher may have it in a cache.
+    /// A package whose hash cannot be compared starts only from its launcher's cache.
     async fn start(
         client: &net::Client,
         mut launch: Launch,
@@ -176,7 +176,14 @@ impl Session {
                         "it was not started, since {why}; {fix}"
                     )));
                 }
-                Some(_) => pinned.prefer_cache(&mut launch),
+                Some(why) => {
+                    let offline = pinned.offline_variables().ok_or_else(|| {
+                        Failure::Crashed(format!(
+                            "it was not started, since its hash could not be compared: {why}"
+                        ))
+                    })?;
+                    offline.iter().for_each(|&(name, value)| launch.set(name, value.into()));
+                }
                 None => {}
             }
         }

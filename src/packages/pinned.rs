@@ -88,15 +88,18 @@ impl Pinned {
         variable.into_iter().for_each(|(name, value)| launch.set(name, value));
     }
 
-    /// Keeps the launcher from retrying, for a minute or more, a registry that is known to be down.
-    pub fn prefer_cache(&self, launch: &mut Launch) {
-        match self.first().launcher {
-            Launcher::Npx | Launcher::Pnpm => {
-                launch.set("npm_config_prefer_offline", "true".into())
-            }
-            Launcher::Uvx => launch.set("UV_OFFLINE", "1".into()),
-            Launcher::Bunx | Launcher::Yarn | Launcher::Pipx | Launcher::Docker => {}
-        }
+    /// The variables that keep the launcher to what it has already fetched, if any can.
+    pub fn offline_variables(&self) -> Option<&'static [(&'static str, &'static str)]> {
+        Some(match self.first().launcher {
+            Launcher::Npx | Launcher::Pnpm => &[("npm_config_offline", "true")],
+            Launcher::Yarn => &[("YARN_ENABLE_OFFLINE_MODE", "1"), ("YARN_ENABLE_NETWORK", "0")],
+            Launcher::Uvx => &[("UV_OFFLINE", "1")],
+            Launcher::Pipx => &[("PIP_NO_INDEX", "1"), ("UV_OFFLINE", "1")],
+            // It compares the digest itself.
+            Launcher::Docker => &[],
+            // Once it is given an age, it installs at every start.
+            Launcher::Bunx => return None,
+        })
     }
 
     /// Compares each hash with the registry's. A definite difference counts before an outage.

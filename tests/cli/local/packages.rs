@@ -19,7 +19,7 @@ echo "{\"version\": \"$version\", \"dist\": {\"integrity\": \"$(cat ~/npm/"$vers
 
 const NPX: &str = r#"
 echo "$NOTES_TOKEN$ZONE" > ~/ran
-echo "$npm_config_globalconfig$npm_config_prefer_offline" > ~/settings
+echo "$npm_config_globalconfig$npm_config_offline" > ~/settings
 ANSWER="$3 before $npm_config_before" ABOUT=" $3"
 "#;
 
@@ -74,6 +74,19 @@ fn a_release_is_news_until_one_review_accepts_its_upgrade() {
 }
 
 #[test]
+fn a_launcher_that_would_fetch_unchecked_code_is_not_started() {
+    let mut sandbox = with_npm();
+    install(&mut sandbox, "bunx", &format!("{NPX}{SERVE}"));
+    ingest(&sandbox, json!({"command": "bunx", "args": ["notes"], "env": {"NOTES_TOKEN": ""}}));
+    adopt(&sandbox, "");
+    sandbox.write("../home/ran", "");
+    sandbox.write("../home/down", "");
+    let mut agent = Agent::of(&sandbox, "--allow-command");
+    agent.call("get_note", json!({})).failed("its hash could not be compared");
+    assert_eq!(noted(&sandbox, "ran"), "");
+}
+
+#[test]
 fn other_bytes_and_a_withdrawn_version_fail_and_do_not_run() {
     let sandbox = adopted();
     sandbox.write("../home/ran", "");
@@ -89,7 +102,7 @@ fn other_bytes_and_a_withdrawn_version_fail_and_do_not_run() {
     sandbox.write("../home/down", "");
     sandbox.exits(3, "check notes --online").says("ECONNREFUSED");
     assert!(answer(&sandbox, "").starts_with("notes@1.0.0"), "an outage must not stop the gate");
-    assert_eq!(noted(&sandbox, "settings"), "/machine/npmrctrue", "npm must prefer its cache");
+    assert_eq!(noted(&sandbox, "settings"), "/machine/npmrctrue", "npm must keep to its cache");
 
     let before = sandbox.contents();
     sandbox.exits(3, "upgrade notes");
