@@ -187,7 +187,11 @@ impl<'a> Call<'a> {
         let (supplied, arguments) = (supplied.map_err(refused)?, arguments.map_err(refused)?);
         tool.validate(arguments.parsed()).map_err(|why| refused(redactor.redact(&why)))?;
         if let Some(condition) = tool.review.refusal(arguments.parsed(), &tool.definition) {
-            return Err(refused(format!("the review denies calls with {condition}")));
+            let hint = match text::quoted(condition.left_out(arguments.parsed())).as_str() {
+                "" => String::new(),
+                left_out => format!(", so it must give {left_out}"),
+            };
+            return Err(refused(format!("the review denies calls with {condition}{hint}")));
         }
         if self.request.cancelled.is_cancelled() {
             return Err(refused(CANCELLED));

@@ -39,23 +39,34 @@ impl Condition {
 
     /// Whether a call must be refused, whatever other arguments it has. Servers are lenient about
     /// case and types, so this is too. An argument that is left out has its default in `schema`.
-    /// Without one, a switch is off, and anything else may be what is refused.
+    /// Without one it may be what is refused, unless it is a switch that is plainly off.
     pub fn refuses(&self, arguments: &Value, schema: &Node) -> bool {
         self.0.iter().all(|(name, refused)| {
             let given = arguments.as_object().into_iter().flatten();
             let mut given = given.filter(|(key, value)| !value.is_null() && same(key, name));
             let Permitted::OneOf(values) = refused else { return given.next().is_some() };
             let is_refused = |value: &Value| values.iter().any(|listed| holds(value, listed));
+            let declared = &schema["properties"][name];
+            // Many servers state a default only in words.
+            let is_off = || {
+                let description = declared["description"].as_str().unwrap_or_default();
+                values.iter().all(Value::is_boolean)
+                    && !description.to_lowercase().contains("default")
+            };
             given.any(|(_, value)| is_refused(value))
                 || arguments[name].is_null()
-                    && match &schema["properties"][name]["default"] {
-                        Node::Null if values.iter().all(Value::is_boolean) => {
-                            is_refused(&false.into())
-                        }
+                    && match &declared["default"] {
+                        Node::Null if is_off() => is_refused(&false.into()),
                         Node::Null => true,
                         default => is_refused(&default.to_value()),
                     }
         })
+    }
+
+    /// The arguments with listed values that a call leaves out.
+    pub fn left_out(&self, arguments: &Value) -> impl Iterator<Item = &String> {
+        let listed = self.0.iter().filter(|(_, values)| matches!(values, Permitted::OneOf(_)));
+        listed.map(|(name, _)| name).filter(|name| arguments[name].is_null())
     }
 
     /// As it is written after `--run-when`, on one line.
@@ -74,7 +85,12 @@ fn holds(given: &Value, listed: &Value) -> bool {
         Value::String(text) => text.clone(),
         other => String::from_utf8_lossy(&json::canonical(other)).into_owned(),
     };
-    same(&spelled(given), &spelled(listed))
+    // Many servers read every number as a float, so they cannot tell these apart.
+    let number = |text: &str| text.trim().parse::<f64>().ok();
+    let is_number = given.is_number() || listed.is_number();
+    let (one, other) = (spelled(given), spelled(listed));
+    same(&one, &other)
+        || is_number && number(&one).is_some_and(|one| Some(one) == number(&other))
         || given.as_array().is_some_and(|items| items.iter().any(|item| holds(item, listed)))
 }
 
@@ -139,8 +155,11 @@ mod tests {
 
     #[test]
     fn a_refusal_holds_in_any_spelling_and_for_what_is_left_out() {
-        let schema = json!({"properties": {"op": {"default": "get"}, "hard": {"default": true}}});
-        let schema = Node::from(schema);
+        let schema = Node::from(json!({"properties": {
+            "op": {"default": "get"},
+            "hard": {"default": true},
+            "all": {"description": "Whether to take every row. Defaults to true."},
+        }}));
         for (condition, arguments, is_refused) in [
             (r#"{ op = ["delete"] }"#, json!({"op": "delete", "id": 1}), true),
             (r#"{ op = ["delete"] }"#, json!({"op": " DELETE"}), true),
@@ -153,7 +172,13 @@ mod tests {
             ("{ hard = [true] }", json!({}), true),
             ("{ force = [true] }", json!({}), false),
             ("{ force = [true] }", json!({"force": "true"}), true),
+            ("{ all = [true] }", json!({}), true),
+            ("{ all = [true] }", json!({"all": false}), false),
             ("{ id = [1] }", json!({"id": 1.0}), true),
+            ("{ id = [1] }", json!({"id": "01"}), true),
+            ("{ id = [1] }", json!({"id": 10}), false),
+            ("{ id = [9007199254740993] }", json!({"id": 9007199254740993.0}), true),
+            (r#"{ version = ["1.1"] }"#, json!({"version": "1.10"}), false),
             (r#"{ url = "*" }"#, json!({"url": ""}), true),
             (r#"{ url = "*" }"#, json!({}), false),
             (r#"{ op = ["get"], url = "*" }"#, json!({"op": "put", "url": "x"}), false),

@@ -33,7 +33,7 @@ fn the_suggested_refusal_holds_under_either_mode() {
     let mut agent = Agent::of(&sandbox, "");
     agent.call("manage_note", call("submit")).succeeded();
     agent.call("manage_note", call("delete")).failed("denies calls");
-    agent.call("manage_note", json!({"id": "1"})).failed("denies calls");
+    agent.call("manage_note", json!({"id": "1"})).failed("so it must give `method`");
     assert_eq!(ran(&provider), ["submit"]);
 }
 
