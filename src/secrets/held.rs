@@ -226,6 +226,7 @@ mod tests {
                 encoded.replace('%', "%25"),
                 url::form_urlencoded::byte_serialize(secret.as_bytes()).collect(),
                 BASE64_STANDARD.encode(format!("{user}:{secret}")),
+                secret.bytes().map(|byte| format!("{byte:02X}")).collect(),
                 encoded,
             ];
             for echo in echoes {

@@ -12,7 +12,7 @@ fn split(list: &str) -> Vec<&str> {
 static SECRET_WORDS: Words = Words::new(|| {
     split(
         "auth authentication authorization bearer cookie credential \
-    credentials dsn jwt pass passcode pat pwd sig signature",
+    credentials dsn jwt pass passcode pat pw pwd sig signature",
     )
 });
 /// The same, but also recognised without a word break, as in `accesstoken`.
@@ -104,7 +104,7 @@ mod tests {
     #[test]
     fn names_are_judged_by_their_last_words() {
         let secret = "api_key X-API-Key accessToken password Authorization key apikey APIKey \
-            ACME_KEY_2 client_secret GITHUB_PAT Cookie --auth-token YOUR_TOKEN_HERE accesstoken";
+            ACME_KEY_2 client_secret GITHUB_PAT Cookie --auth-token YOUR_TOKEN_HERE accesstoken DB_PW";
         for name in secret.split(' ') {
             assert!(is_secret_name(name), "{name}");
         }

@@ -1,5 +1,5 @@
-//! Finds a text however a server has encoded it: in Base64, and with any character escaped for
-//! JSON, a URL or HTML, once or more often.
+//! Finds a text however a server has encoded it: in Base64 or hexadecimal, and with any character
+//! escaped for JSON, a URL or HTML, once or more often.
 
 use std::ops::Range;
 
@@ -15,6 +15,7 @@ const SHORTEST_BASE64: usize = 4;
 pub struct Spellings {
     text: String,
     base64: Vec<String>,
+    hexadecimal: String,
     /// The bytes with which an occurrence can start.
     starts: [bool; 256],
 }
@@ -33,11 +34,12 @@ impl Spellings {
         }
         base64.dedup();
         base64.retain(|form| form.len() >= SHORTEST_BASE64);
-        let mut starts = [false; 256];
-        let firsts =
-            base64.iter().map(String::as_str).chain([text]).filter_map(|form| form.bytes().next());
+        let hexadecimal: String = text.bytes().map(|byte| format!("{byte:02x}")).collect();
+        let (mut starts, capitals) = ([false; 256], hexadecimal.to_uppercase());
+        let forms = base64.iter().map(String::as_str).chain([text, &hexadecimal, &capitals]);
+        let firsts = forms.filter_map(|form| form.bytes().next());
         firsts.chain(*br"\%&+").for_each(|byte| starts[usize::from(byte)] = true);
-        Self { text: text.to_owned(), base64, starts }
+        Self { text: text.to_owned(), base64, hexadecimal, starts }
     }
 
     pub fn text(&self) -> &str {
@@ -60,7 +62,11 @@ impl Spellings {
     }
 
     fn length_at_start(&self, haystack: &str) -> Option<usize> {
-        spelled_length(haystack, &self.text).or_else(|| {
+        let in_hexadecimal = || {
+            let digits = haystack.get(..self.hexadecimal.len())?;
+            digits.eq_ignore_ascii_case(&self.hexadecimal).then_some(digits.len())
+        };
+        spelled_length(haystack, &self.text).or_else(in_hexadecimal).or_else(|| {
             let length = self.base64.iter().find_map(|form| spelled_length(haystack, form))?;
             // Where the Base64 ends with it, its last character and the padding go too.
             let rest = &haystack[length..];
