@@ -10,11 +10,16 @@ use crate::model::{
     ToolList,
 };
 
+const OBSERVE_AGAIN: &str = "take either side's file whole, and run `catalog refresh`";
+const REVIEW_AGAIN: &str = "take one side's review and reviewed tools whole, and repeat the other's decisions with `catalog review`";
+
 pub trait Stored: DeserializeOwned {
     /// The version that is written. A file without one is of version 1.
     const VERSION: u64 = 1;
     /// The largest file that is read, and so the largest that is written.
     const MAX_BYTES: usize = 4 << 20;
+    /// How a merge conflict in it is resolved.
+    const MERGING: &str = "keep the lines that you want, and remove git's markers";
 
     fn migrate(&mut self, _from: u64) {}
 }
@@ -27,21 +32,25 @@ impl Stored for Exemptions {}
 
 impl Stored for Observation {
     const MAX_BYTES: usize = crate::json::MAX_BYTES;
+    const MERGING: &str = OBSERVE_AGAIN;
 }
 
 impl Stored for Inventory {
     /// Version 1 has no `listed_at`.
     const VERSION: u64 = 2;
     const MAX_BYTES: usize = crate::json::MAX_BYTES;
+    const MERGING: &str = OBSERVE_AGAIN;
 }
 
 impl Stored for ToolList {
     const MAX_BYTES: usize = crate::json::MAX_BYTES;
+    const MERGING: &str = REVIEW_AGAIN;
 }
 
 impl Stored for Review {
     const VERSION: u64 = 2;
     const MAX_BYTES: usize = 16 << 20;
+    const MERGING: &str = REVIEW_AGAIN;
 
     /// Version 1 covered the listing flags, and had one signature for all that it said.
     fn migrate(&mut self, _from: u64) {

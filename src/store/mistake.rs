@@ -104,6 +104,13 @@ impl Mistake {
     }
 }
 
+/// The first conflict that git has left in a file of the kind `T`.
+pub fn conflict<T: Stored>(source: &str) -> Option<Finding> {
+    let index = source.lines().position(|line| line.starts_with("<<<<<<< "))?;
+    let finding = Finding::new(Code::FileInvalid, "a merge conflict is not resolved");
+    Some(Finding { line: Some(index + 1), ..finding.help(T::MERGING) })
+}
+
 fn may_hold_secret(line: &str) -> bool {
     // These keys of ours sound secret, and never are.
     let ours = [" key =", "{key =", " auth =", " secret ="];

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use serde::Serialize;
 use toml::de::{DeTable, DeValue};
 
-use super::mistake::Mistake;
+use super::mistake::{Mistake, conflict};
 use super::outline::{Located, Outline};
 use super::{Stored, format, seal, toml_style, versioned_json};
 use crate::finding::{Code, Finding};
@@ -48,6 +48,7 @@ impl<T: Stored> Source<T> {
         };
         match parse_toml(&text, inspect) {
             Ok(value) => Ok(Self { path, text, outline, value }),
+            Err(_) if let Some(conflict) = conflict::<T>(&text) => Err(conflict.file(path).into()),
             Err(mistake) => {
                 let finding = mistake.finding(&text).file(path);
                 Err(Box::new(finding.detail(mistake.later_ones::<T>(&text))))
@@ -58,6 +59,7 @@ impl<T: Stored> Source<T> {
     pub fn from_json(path: String, text: &str) -> Result<Self, Box<Finding>> {
         match versioned_json::parse(text) {
             Ok(value) => Ok(Self::unparsed(path, value)),
+            Err(_) if let Some(conflict) = conflict::<T>(text) => Err(conflict.file(path).into()),
             Err(error) => {
                 let mut finding = Finding::new(Code::FileInvalid, error.to_string())
                     .file(path)

@@ -27,6 +27,24 @@ fn a_broken_file_is_located_and_hides_no_other_provider() {
 }
 
 #[test]
+fn a_merge_conflict_is_named_with_the_way_out_of_it() {
+    let sandbox = Sandbox::reviewed(&Provider::open());
+    for (path, advice) in [
+        (PROVIDER, "remove git's markers"),
+        ("ledger/notes/public-mcp.review.toml", "repeat the other's decisions"),
+        ("ledger/notes/public-mcp.tools.json", "catalog refresh"),
+    ] {
+        let clean = sandbox.read(path);
+        let (first, rest) = clean.split_once('\n').unwrap();
+        sandbox
+            .write(path, format!("{first}\n<<<<<<< HEAD\n{rest}=======\n{rest}>>>>>>> theirs\n"));
+        let report = sandbox.exits(1, "check");
+        report.says("a merge conflict is not resolved").says(&format!("{path}:2")).says(advice);
+        sandbox.write(path, clean);
+    }
+}
+
+#[test]
 fn settings_that_do_not_load_are_not_held_against_a_provider() {
     let sandbox = Sandbox::reviewed(&Provider::keyed());
     sandbox.replace(PROVIDER, "\nname =", "\nexperimental_feature_key = \"labs\"\nname =");
