@@ -6,7 +6,7 @@
 
 use std::collections::VecDeque;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -17,7 +17,7 @@ use tokio::sync::watch;
 use tokio::time::timeout;
 
 use crate::secrets::{self, Redactor};
-use crate::text;
+use crate::{git, text};
 
 /// How long a program has to end by itself, and then again after SIGTERM.
 const GRACE: Duration = Duration::from_secs(2);
@@ -43,9 +43,29 @@ pub fn name(program: &str) -> String {
 pub struct Launch {
     pub command: Vec<String>,
     pub env: Vec<(String, String)>,
+    /// Where it starts, if that is not the working directory.
+    pub folder: Option<PathBuf>,
 }
 
 impl Launch {
+    /// A project's config names paths from the project's root, while its catalog is often in a
+    /// folder below that.
+    pub fn start_where_its_paths_are(&mut self) {
+        let root = git::Place::of(Path::new(".")).root;
+        let values = self.command.iter().filter_map(|word| word.rsplit('=').next());
+        let paths = values.filter(|word| word.contains(['/', '\\', '.'])).map(Path::new);
+        let paths = paths.filter(|path| path.is_relative());
+        let is_elsewhere = !paths.clone().any(Path::exists)
+            && paths.into_iter().any(|path| root.join(path).exists());
+        self.folder = is_elsewhere.then_some(root);
+    }
+
+    /// The file that `program` would name for this command.
+    pub fn find(&self, program: &str) -> Option<PathBuf> {
+        let folder = self.folder.clone().or_else(|| std::env::current_dir().ok())?;
+        which::which_in(program, self.variable("PATH"), folder).ok()
+    }
+
     pub fn variable(&self, name: &str) -> Option<&str> {
         self.env.iter().find(|(known, _)| known == name).map(|(_, value)| value.as_str())
     }

@@ -298,6 +298,7 @@ fn launch(
     let mut launch = Launch {
         command: command.words.iter().map(fill).collect(),
         env: [&supplied.basic_variables[..], &supplied.variables].concat(),
+        folder: None,
     };
     let pinned = Pinned::of(&launch.command, command.pins);
     for (name, date) in pinned.iter().flat_map(Pinned::date_variables) {

@@ -25,7 +25,7 @@ fn dialled(entry: &Entry, variables: &str, fields: &str) -> String {
             let headers = headers.iter().map(|(n, v)| format!(" {n}: {}", v.to_str().unwrap()));
             format!("{url}{}", headers.collect::<String>())
         }
-        Ok(Transport::Stdio(crate::process::Launch { command, env }, _)) => {
+        Ok(Transport::Stdio(crate::process::Launch { command, env, .. }, _)) => {
             let env = env.iter().map(|(name, value)| format!("{name}={value} "));
             env.collect::<String>() + &command.join(" ")
         }

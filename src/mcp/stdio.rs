@@ -26,8 +26,10 @@ pub fn start(
 ) -> Result<Arc<Pipe>, Failure> {
     let (program, arguments) = (launch.command.split_first())
         .ok_or_else(|| Failure::Crashed("the command is empty".to_owned()))?;
-    let file = process::find(program, launch.variable("PATH")).unwrap_or_else(|| program.into());
-    let mut command = Command::new(file);
+    let mut command = Command::new(launch.find(program).unwrap_or_else(|| program.into()));
+    if let Some(folder) = &launch.folder {
+        command.current_dir(folder);
+    }
     command.args(arguments).env_clear().envs(launch.env.iter().cloned());
     let (process, stdin, stdout) = Process::start(command)
         .map_err(|error| Failure::Crashed(format!("cannot start `{program}`: {error}")))?;

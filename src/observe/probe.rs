@@ -2,7 +2,7 @@
 
 use url::Url;
 
-use crate::access::Endpoint;
+use crate::access::{Endpoint, Transport};
 use crate::finding::{Code, Finding};
 use crate::mcp::{Era, Failure, Incomplete, Rejection, Session, Trace};
 use crate::model::{Auth, Date, Deviation, Method, Observation, SignIn, Step, ToolList};
@@ -105,7 +105,10 @@ pub async fn probe(
 }
 
 /// The tools behind `endpoint`, which may carry credentials.
-pub async fn list_tools(client: &Client, endpoint: Endpoint) -> Tools {
+pub async fn list_tools(client: &Client, mut endpoint: Endpoint) -> Tools {
+    if let Transport::Stdio(launch, _) = &mut endpoint.transport {
+        launch.start_where_its_paths_are();
+    }
     match Session::new(client, endpoint).await {
         Ok(mut session) => tools_of(read_offer(&mut session).await, &session),
         Err(Failure::Crashed(why)) => Tools::Crashed(why),

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::{Asker, Launcher, Package, Unanswered, npm, packages_in};
 use crate::model::Pin;
 use crate::net::Guard;
-use crate::process::{self, Launch};
+use crate::process::Launch;
 
 /// The packages of a command that has a pin for each. The first is the one that runs.
 #[derive(Clone)]
@@ -56,7 +56,7 @@ impl Pinned {
     /// the user's settings still apply, and the server keeps its working directory.
     pub async fn prepare(&self, launch: &mut Launch, now: Timestamp) {
         let Package { launcher, start, .. } = self.first();
-        let file = process::find(&launch.command[start.start], launch.variable("PATH"));
+        let file = launch.find(&launch.command[start.start]);
         let depth = if cfg!(windows) { 1 } else { 2 };
         let folder = file.as_ref().and_then(|file| file.ancestors().nth(depth)?.to_str());
         let date = self.date().and_then(|date| date.parse().ok());

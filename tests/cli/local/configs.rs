@@ -110,3 +110,21 @@ fn a_whole_config_lists_its_tools_only_when_allowed_and_with_no_real_key() {
         assert_eq!(is_reviewed, !flags.is_empty());
     }
 }
+
+#[test]
+fn a_path_from_the_projects_root_is_found_from_the_catalog_below_it() {
+    let mut sandbox = Sandbox::new();
+    install(&mut sandbox, "serve", &format!("ABOUT=$(cat $1) || exit 1\n{SERVE}"));
+    sandbox.write("../.git/HEAD", "");
+    sandbox.write("../data/about", "Above");
+    ingest(&sandbox, json!({"command": "serve", "args": ["./data/about"]}));
+    adopt(&sandbox, "");
+    let listed = "ledger/notes/public-mcp.tools.json";
+    assert!(sandbox.read(listed).contains("Reads a note.Above"));
+
+    std::fs::remove_file(sandbox.root().join(listed)).unwrap();
+    sandbox.exits(1, "check").says("catalog refresh notes --allow-command");
+    sandbox.write("data/about", "Here");
+    sandbox.run("refresh notes --allow-command");
+    assert!(sandbox.read(listed).contains("Reads a note.Here"));
+}
