@@ -95,7 +95,9 @@ impl Args {
                 match list_tools(context, &lock, method, &given)? {
                     Ok(count) => tools = Some(count),
                     Err(why) => {
-                        out.warn(format!("{method}: {why}"));
+                        let (what, its_words) = why.split_once('\n').unwrap_or((&why, ""));
+                        out.warn(format!("{method}: {what}"));
+                        its_words.lines().for_each(|line| out.line(format!("  {line}")));
                         problems.push(Exit::Findings);
                     }
                 }
@@ -104,9 +106,7 @@ impl Args {
             let (review, refresh) = (method.command("review"), method.command("refresh"));
             out.line(match tools {
                 Some(count) => format!("Listed {}. Next: `{review}`.", text::count(count, "tool")),
-                None => format!(
-                    "The tools were not listed. Next: `{review}`, then `{refresh} --allow-command`."
-                ),
+                None => format!("The tools were not listed. Next: `{review}`, then `{refresh}`."),
             });
             upgrades.push(Upgraded { provider: slug, method: key, packages, tools });
         }

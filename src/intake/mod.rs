@@ -53,6 +53,8 @@ pub enum Outcome {
     Drafted(Box<Drafted>),
     /// It is the server of this provider, which is in the catalog or earlier in the config.
     Known(Slug),
+    /// Its config switches it off.
+    Disabled,
     /// There was no definite answer, so another run may do better.
     Unreachable(String),
     Failed(String),
@@ -111,6 +113,9 @@ impl Intake<'_> {
         entry: Configured,
     ) -> Result<Drafted, Outcome> {
         let failed = |why: &str| Outcome::Failed(why.to_owned());
+        if entry.is_disabled {
+            return Err(Outcome::Disabled);
+        }
         if let Some(gate) = Gate::started_by(&entry.command) {
             let slug = gate.slug.filter(|slug| known.iter().any(|(other, _)| other == slug));
             return Err(slug.map_or_else(|| failed("it is another catalog's gate"), Outcome::Known));

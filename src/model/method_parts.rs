@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Field, Mark, Nullable, Risk, classes, is_default, words};
+use super::{Field, Mark, Mode, Nullable, Risk, classes, is_default, words};
 use crate::json::Node;
 use crate::text::matches_glob;
 
@@ -208,14 +208,19 @@ classes!(Variant {
 
 /// What is known of the tools that match. The first rule with a `risk` decides it; marks and scopes
 /// add up. A matching tool still awaits its review.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ToolRule {
     /// Tool names, in which `*` stands for anything.
     pub names: Option<Vec<String>>,
+    /// The names of tools that the rule leaves out, written in the same way.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub except: Vec<String>,
     /// Matches only the tools that the server marks read-only, or only those that it does not.
     pub read_only_hint: Option<bool>,
     pub risk: Option<Risk>,
+    /// The loosest mode at which the tools start.
+    pub mode: Option<Mode>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub marks: Vec<Mark>,
     /// The scopes that the tools need, where the server does not say. Empty means none.
@@ -228,6 +233,7 @@ impl ToolRule {
         let hint = definition.map(|tool| tool["annotations"]["readOnlyHint"] == true);
         match (&self.names, self.read_only_hint) {
             (_, Some(wanted)) if hint != Some(wanted) => None,
+            _ if self.except.iter().any(|pattern| matches_glob(pattern, name)) => None,
             (Some(names), _) => names.iter().map(String::as_str).find(|p| matches_glob(p, name)),
             (None, wanted) => wanted.map(|_| "read_only_hint"),
         }

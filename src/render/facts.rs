@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use super::markdown::{code, codes, escape, link, prose};
 use super::view::{EntryView, MethodView, ReviewView, ToolView};
-use crate::model::{Auth, GrantKind, Mark, Policy, Risk, ToolRule};
+use crate::model::{Auth, GrantKind, Mark, Mode, Policy, Risk, ToolRule};
 use crate::review::ScopeFit;
 
 /// Where on the page a fact stands.
@@ -356,16 +356,18 @@ fn rule_table(rules: &[ToolRule]) -> String {
     let row = |rule: &ToolRule| {
         let names = codes(rule.names.iter().flatten());
         let names = given(Some(&names)).unwrap_or("`*`");
+        let except = after(", but not ", (!rule.except.is_empty()).then(|| codes(&rule.except)));
         let hint = match rule.read_only_hint {
             Some(true) => ", if the server marks it read-only",
             Some(false) => ", if the server does not mark it read-only",
             None => "",
         };
         let marks = rule.marks.iter().map(|mark| mark.as_str());
-        let class = joined(rule.risk.map(Risk::as_str).into_iter().chain(marks), ", ");
+        let words = rule.risk.map(Risk::as_str).into_iter().chain(marks);
+        let class = joined(words.chain(rule.mode.map(Mode::as_str)), ", ");
         let scopes = rule.scopes.as_ref().filter(|scopes| !scopes.is_empty());
         let needs = after(" ", scopes.map(|scopes| format!("(needs {})", codes(scopes))));
-        format!("| {names}{hint} | {class}{needs} |\n")
+        format!("| {names}{except}{hint} | {class}{needs} |\n")
     };
     let head = "No tool has been seen yet. When they are, each awaits its own review, starting from \
                 these rules:\n\n| Tools | Class |\n| --- | --- |\n";

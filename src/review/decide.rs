@@ -81,7 +81,7 @@ pub fn suggest(method: &Method, classifier: &Classifier, name: &str, tool: &Tool
     let rules = (method.tool_rules.iter().flatten())
         .filter_map(|rule| Some((rule, rule.matching(name, Some(tool.definition))?)));
     review.marks.extend(rules.clone().flat_map(|(rule, _)| &rule.marks));
-    let ruled = rules.filter_map(|(rule, pattern)| Some((rule.risk?, pattern))).next();
+    let ruled = rules.clone().filter_map(|(rule, pattern)| Some((rule.risk?, pattern))).next();
     if let Some((risk, pattern)) = ruled.filter(|(risk, _)| *risk != review.risk) {
         review.reason = format!("it matches the rule `{pattern}`, although {}", review.reason);
         review.risk = risk;
@@ -92,6 +92,11 @@ pub fn suggest(method: &Method, classifier: &Classifier, name: &str, tool: &Tool
     } else {
         review.default_mode().max(unruled)
     };
+    let strictest = rules.filter_map(|(rule, pattern)| Some((rule.mode?, pattern))).max();
+    if let Some((mode, pattern)) = strictest.filter(|(mode, _)| *mode > review.mode) {
+        review.reason = format!("{}; the rule `{pattern}` sets its mode", review.reason);
+        review.mode = mode;
+    }
     review
 }
 
@@ -106,7 +111,10 @@ fn carry_over(previous: &ToolReview, then: Option<ToolReview>, now: ToolReview) 
     }
     review.marks.extend(now.marks.difference(&then.marks));
     if (review.risk, &review.marks) != (previous.risk, &previous.marks) {
-        let least = review.default_mode();
+        let least = match review.risk == now.risk {
+            true => now.mode.max(Mode::Ask),
+            false => review.default_mode(),
+        };
         hold(&mut review, least);
     }
     review.fingerprint = now.fingerprint;

@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 
 use super::pasted::{
-    Blank, Credential, Endpoint, Key, Location, Program, Server, Setting, SettingValue, field_key,
+    Blank, Credential, Endpoint, Key, Location, Program, Server, Setting, SettingValue, ToolLimits,
+    field_key,
 };
 use crate::model::{
     Auth, Field, FieldLocation, FieldTransport, FieldValue, KeyLocation, KeyPlacement, Method,
-    Transport, slots,
+    Mode, ToolRule, Transport, slots,
 };
 
 pub fn has_secret_url(server: &Server) -> bool {
@@ -35,9 +36,21 @@ fn placement(Key { name, location, prefix, .. }: Key) -> KeyPlacement {
     KeyPlacement { location, name, prefix: is_in_request.then(|| prefix.into()) }
 }
 
+fn denials(ToolLimits { denied, only }: &ToolLimits) -> Vec<ToolRule> {
+    let deny = |names, except| ToolRule {
+        names: Some(names),
+        except,
+        mode: Some(Mode::Deny),
+        ..ToolRule::default()
+    };
+    let listed = (!denied.is_empty()).then(|| deny(denied.clone(), Vec::new()));
+    listed.into_iter().chain(only.clone().map(|only| deny(vec!["*".to_owned()], only))).collect()
+}
+
 pub fn add(method: &mut Method, server: &Server) {
     let (mut keys, mut fields) = (keys(server), Vec::new());
     method.sse = server.is_sse;
+    method.tool_rules = Some(denials(&server.limits)).filter(|rules| !rules.is_empty());
     match &server.endpoint {
         Endpoint::Url(url) => method.server_url = Some(url.to_string()),
         Endpoint::Template(_) if has_secret_url(server) => method.generated_url = true,

@@ -178,9 +178,11 @@ impl<'a> MethodEntry<'a> {
 
     /// The command line that applies `command` to this method.
     pub fn command(&self, command: &str) -> String {
+        let starts_it = command == "refresh" && self.declared.command.is_some();
+        let flag = if starts_it { " --allow-command" } else { "" };
         match self.entry.tool_methods().count() {
-            1 => format!("catalog {command} {}", self.slug()),
-            _ => format!("catalog {command} {} --method {}", self.slug(), self.key),
+            1 => format!("catalog {command} {}{flag}", self.slug()),
+            _ => format!("catalog {command} {} --method {}{flag}", self.slug(), self.key),
         }
     }
 }

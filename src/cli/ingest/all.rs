@@ -11,7 +11,13 @@ use crate::model::{Method, Slug, words};
 use crate::sources::entry;
 use crate::{secrets, text};
 
-words!(Status { Drafted = "drafted", Known = "known", Unreachable = "unreachable", Failed = "failed" });
+words!(Status {
+    Drafted = "drafted",
+    Known = "known",
+    Disabled = "disabled",
+    Unreachable = "unreachable",
+    Failed = "failed",
+});
 
 #[derive(Serialize)]
 struct Report<'a> {
@@ -82,6 +88,11 @@ fn show(out: &Console, name: String, outcome: Outcome) -> Ingested {
             let listed = tools.map_or("unlisted tools".to_owned(), |n| text::count(n, "tool"));
             let Method { key, risk_tier, .. } = method;
             say(format!("drafted as {slug}/{key}, tier {risk_tier}, with {listed}"));
+            if **slug != name {
+                out.line(format!(
+                    "An export names it `{slug}`, so check any client's rules that name `{name}`."
+                ));
+            }
             upgrade::show(out, &new.pinnings);
             needs::show(out, method, &new.server);
             (Status::Drafted, Some(slug.clone()), tools, inventory.clone().err())
@@ -89,6 +100,10 @@ fn show(out: &Console, name: String, outcome: Outcome) -> Ingested {
         Outcome::Known(slug) => {
             say(format!("the same server as `{slug}`, so it was not drafted again"));
             (Status::Known, Some(slug), None, None)
+        }
+        Outcome::Disabled => {
+            say("switched off in the config, so it was not drafted".to_owned());
+            (Status::Disabled, None, None, None)
         }
         Outcome::Unreachable(why) => (Status::Unreachable, None, None, Some(why)),
         Outcome::Failed(why) => (Status::Failed, None, None, Some(why)),

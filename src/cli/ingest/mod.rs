@@ -44,7 +44,7 @@ pub struct Args {
     /// How much harm the access can do
     #[arg(long, ignore_case = true)]
     tier: Option<Tier>,
-    /// The provider's documentation of its MCP server
+    /// The vendor's documentation of its MCP server
     #[arg(long, value_name = "URL", value_parser = inputs::link)]
     docs: Option<String>,
     /// Draft a private pilot, which is off until this feature is on and needs no --docs

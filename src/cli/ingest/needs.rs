@@ -4,10 +4,13 @@ use crate::access::{Access, Credential, Variable};
 use crate::cli::Console;
 use crate::cli::console::BOLD;
 use crate::model::Method;
-use crate::sources::pasted::{Endpoint, Server};
+use crate::sources::pasted::{Endpoint, Server, ToolLimits};
 
 pub fn show(out: &Console, method: &Method, server: &Server) {
-    let lines = Access::resolve(method, &[]).map(|access| needs(&access)).unwrap_or_default();
+    let mut lines = Access::resolve(method, &[]).map(|access| needs(&access)).unwrap_or_default();
+    lines.extend((server.limits != ToolLimits::default()).then(|| {
+        "The tools that it switches off start as denied, by the draft's `tool_rules`.".to_owned()
+    }));
     if !lines.is_empty() {
         out.styled(BOLD, "From the config:");
         lines.iter().for_each(|line| out.line(format!("  {line}")));

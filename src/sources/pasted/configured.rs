@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::entry::{self, items, text};
-use super::{Server, suspect};
+use super::{Server, limits, suspect};
 
 /// Where clients keep the scopes that they request.
 const SCOPE_FIELDS: [&str; 4] = ["/scopes", "/oauth/scopes", "/oauth/scope", "/auth/scopes"];
@@ -22,6 +22,7 @@ pub struct Configured {
     pub description: Option<String>,
     /// Its fields that `server` cannot stand for.
     pub unread: Vec<&'static str>,
+    pub is_disabled: bool,
 }
 
 impl Configured {
@@ -41,6 +42,7 @@ impl Configured {
             scopes: scopes.flat_map(str::split_whitespace).map(str::to_owned).collect(),
             description: text(&fields["description"]).map(str::to_owned),
             unread: entry::unread_fields(fields).collect(),
+            is_disabled: limits::is_disabled(fields),
         })
     }
 }

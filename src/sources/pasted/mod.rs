@@ -9,6 +9,7 @@ mod arguments;
 mod configured;
 mod entry;
 mod headers;
+mod limits;
 mod links;
 mod local;
 mod package;
@@ -32,6 +33,7 @@ use crate::model::KeyLocation;
 
 pub use configured::Configured;
 pub use entry::{items, members};
+pub use limits::ToolLimits;
 pub use local::field_key;
 pub use syntax::{parse_config, parse_yaml};
 pub use walk::{configured, servers_in};
@@ -53,12 +55,14 @@ pub struct Server {
     pub settings: Vec<Setting>,
     /// The config says that it speaks HTTP+SSE.
     pub is_sse: bool,
+    pub limits: ToolLimits,
 }
 
 impl Server {
     fn new(name: Option<&str>, endpoint: Endpoint) -> Self {
         let name = name.and_then(suspect::safe_name);
-        Self { name, endpoint, credentials: Vec::new(), settings: Vec::new(), is_sse: false }
+        let (credentials, settings, limits) = Default::default();
+        Self { name, endpoint, credentials, settings, is_sse: false, limits }
     }
 
     /// Its URL, or its command line.

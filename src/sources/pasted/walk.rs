@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::entry::{self, items, members, text};
-use super::{Configured, Server, published};
+use super::{Configured, Server, ToolLimits, published};
 
 /// The keys under which clients list servers, alone or at the end of a dotted setting.
 const LISTS: [&str; 8] = [
@@ -102,7 +102,9 @@ impl<'a> Walk<'a> {
     fn server(&self, name: Option<&str>, entry: &Value) -> Option<Server> {
         // Older Continue nests the fields under `transport`, and Goose may under `config`.
         let mut places = [entry, &entry["transport"], &entry["config"]].into_iter();
-        places.find_map(|fields| entry::server(name.or(self.name), fields, &self.declared_secret))
+        let server = places
+            .find_map(|fields| entry::server(name.or(self.name), fields, &self.declared_secret))?;
+        Some(Server { limits: ToolLimits::of(entry), ..server })
     }
 }
 

@@ -107,6 +107,22 @@ impl Parts {
     }
 }
 
+/// The texts in the list under the dotted `keys`. A file that cannot be read has none here, and is
+/// reported when it is updated.
+pub fn texts_at(store: &Store, path: &str, keys: &str) -> Vec<String> {
+    let document = || parse(path, &store.read_text(path, MAX_BYTES)?)?.value();
+    let document = document().unwrap_or_default();
+    let list = keys.split('.').fold(&document, |table, key| &table[key]).as_array();
+    list.into_iter().flatten().filter_map(|item| Some(item.as_str()?.to_owned())).collect()
+}
+
+fn parse(path: &str, text: &str) -> Result<Box<dyn Document>> {
+    Ok(match path.ends_with(".toml") {
+        true => Box::new(toml::parse(text)?),
+        false => Box::new(json::parse(text)?),
+    })
+}
+
 /// The file if it must change, and what is ours in it afterwards.
 fn update(
     store: &Store,
@@ -119,11 +135,7 @@ fn update(
         read => Some(read?),
     };
     let bytes = saved.as_deref().unwrap_or_default();
-    let text = super::decode(bytes.to_vec())?;
-    let mut document: Box<dyn Document> = match path.ends_with(".toml") {
-        true => Box::new(toml::parse(&text)?),
-        false => Box::new(json::parse(&text)?),
-    };
+    let mut document = parse(path, &super::decode(bytes.to_vec())?)?;
     let before = document.value()?;
     let found = Found::in_document(&before);
     let claims = claims(&found, parts, claimed)?;

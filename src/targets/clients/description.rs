@@ -120,6 +120,9 @@ pub enum Rule {
     List(Place),
     /// A table that must be there, even if it is empty.
     Table(Place),
+    /// A list in which the project's owner may restrict tools, with what stands before and after a
+    /// server's name there. A rule for a server whose slug is spelled otherwise is repeated for that.
+    Restrictions(Place, &'static str, &'static str),
     /// Tells whoever exports what the files cannot do.
     Note(&'static str),
 }
@@ -140,6 +143,7 @@ impl Rule {
             | Self::Member(place, _)
             | Self::ItemIfNone(place, _)
             | Self::Enable(place)
+            | Self::Restrictions(place, ..)
             | Self::List(place)
             | Self::Table(place) => Some(*place),
         }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::description::Names::{Server as TheServer, Tools};
 use super::description::Rule::{
-    Enable, Item, ItemIfNone, Items, List, Member, Note, Patterns, Set, Table,
+    Enable, Item, ItemIfNone, Items, List, Member, Note, Patterns, Restrictions, Set, Table,
 };
 use super::description::{
     Client, EntryKeys, Layout, OwnClient, Place, Rule, Scopes, UrlKeys, Variables,
@@ -73,7 +73,11 @@ pub const CLAUDE: Client = Client {
     tool_name: |server, tool| format!("mcp__{server}__{}", sanitised(tool, "-")),
     project: Layout {
         servers: Some(Place(".mcp.json", "mcpServers")),
-        always: &[Items(Place(CLAUDE_SETTINGS, "enabledMcpjsonServers"), TheServer("{}"))],
+        always: &[
+            Items(Place(CLAUDE_SETTINGS, "enabledMcpjsonServers"), TheServer("{}")),
+            Restrictions(Place(CLAUDE_SETTINGS, "permissions.ask"), "mcp__", "__"),
+            Restrictions(Place(CLAUDE_SETTINGS, "permissions.deny"), "mcp__", "__"),
+        ],
         gated: &[Items(Place(CLAUDE_SETTINGS, "permissions.allow"), TheServer("mcp__{}__*"))],
         direct: &[
             Items(Place(CLAUDE_SETTINGS, "permissions.allow"), Tools(&[Allow], "{}")),
@@ -189,7 +193,7 @@ pub const CURSOR: Client = Client {
     tool_name: |server, tool| format!("{server}:{}", tool.to_lowercase()),
     project: Layout {
         servers: Some(Place(".cursor/mcp.json", "mcpServers")),
-        always: &[List(CURSOR_ALLOW), List(CURSOR_DENY)],
+        always: &[List(CURSOR_ALLOW), List(CURSOR_DENY), Restrictions(CURSOR_DENY, "Mcp(", ":")],
         gated: &[
             Items(CURSOR_EDITOR, TheServer("{}:*")),
             Items(CURSOR_ALLOW, TheServer("Mcp({}:*)")),

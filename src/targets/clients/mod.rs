@@ -90,7 +90,7 @@ impl Target for Client {
         }
         self.require_distinct_names(&servers, route)?;
         let list = format!(".catalog/{list}.entries");
-        export.parts = Some(write::parts(layout, route, &servers, list));
+        export.parts = Some(write::parts(layout, route, &servers, request.folder, list));
 
         let left_out = left_out.iter().map(|(why, names)| (text::listed(names, 50), why));
         export.notes.extend(left_out.map(|(names, why)| format!("Left out {names}: {why}.")));

@@ -174,9 +174,8 @@ impl Server {
             mode,
         }));
         if self.tools.is_empty() {
-            let flag = if status.method.command.is_some() { " --allow-command" } else { "" };
             self.notes.push(format!(
-                "No tool of `{}` was reviewed, so none is permitted; list them with `{}{flag}`.",
+                "No tool of `{}` was reviewed, so none is permitted; list them with `{}`.",
                 self.name,
                 status.method.command("refresh")
             ));

@@ -6,10 +6,18 @@ use super::Route;
 use super::description::{Layout, Names, Place, Rule};
 use super::entry::Entry;
 use super::server::Server;
-use crate::store::shared::{Content, Part, Parts};
+use crate::model::Slug;
+use crate::store::Store;
+use crate::store::shared::{self, Content, Part, Parts};
 
-/// `list` is the file that claims the parts.
-pub fn parts(layout: &Layout, route: Route, servers: &[(Server, Entry)], list: String) -> Parts {
+/// `list` is the file in `folder` that claims the parts.
+pub fn parts(
+    layout: &Layout,
+    route: Route,
+    servers: &[(Server, Entry)],
+    folder: &Store,
+    list: String,
+) -> Parts {
     let mut parts = Vec::new();
     parts.extend(layout.servers.map(|place| place.part(Content::Container(json!({})))));
     parts.extend(layout.rules(route).filter_map(|rule| match rule {
@@ -28,12 +36,27 @@ pub fn parts(layout: &Layout, route: Route, servers: &[(Server, Entry)], list: S
         }
         parts.extend(layout.servers.map(|place| place.member(&server.name, Content::Value(entry))));
     }
+    for rule in layout.rules(route) {
+        if let Rule::Restrictions(place @ Place(file, keys), before, after) = *rule {
+            let saved = shared::texts_at(folder, file, keys);
+            let repeated = saved.iter().filter_map(|rule| for_slug(rule, before, after, servers));
+            parts.extend(repeated.map(|rule| place.part(Content::Item(rule.into()))));
+        }
+    }
 
     // The files of both routes, since a copy can change from one to the other.
     let rules = [layout.always, layout.gated, layout.direct].into_iter().flatten();
     let places = layout.servers.into_iter().chain(rules.filter_map(Rule::place));
     let files = places.map(|Place(file, _)| file).collect();
     Parts { list, files, parts }
+}
+
+/// `rule` with the slug in place of the name from which `ingest` made it, if the two differ.
+fn for_slug(rule: &str, before: &str, after: &str, servers: &[(Server, Entry)]) -> Option<String> {
+    let named = rule.strip_prefix(before)?;
+    let (name, rest) = named.split_at(named.find(after).unwrap_or(named.len()));
+    let slug = Slug::from_name(name).ok().filter(|slug| **slug != *name)?;
+    servers.iter().any(|(server, _)| server.name == *slug).then(|| format!("{before}{slug}{rest}"))
 }
 
 fn apply(rule: &Rule, server: &Server, entry: &mut Entry, parts: &mut Vec<Part>) {
@@ -50,8 +73,12 @@ fn apply(rule: &Rule, server: &Server, entry: &mut Entry, parts: &mut Vec<Part>)
         Rule::Member(place, value) => {
             parts.push(place.member(&server.name, Content::Value(value(entry))));
         }
-        Rule::ItemIfNone(..) | Rule::Enable(_) | Rule::List(_) | Rule::Table(_) | Rule::Note(_) => {
-        }
+        Rule::ItemIfNone(..)
+        | Rule::Enable(_)
+        | Rule::List(_)
+        | Rule::Table(_)
+        | Rule::Restrictions(..)
+        | Rule::Note(_) => {}
     }
 }
 

@@ -212,3 +212,36 @@ fn a_known_package_with_other_arguments_is_another_server() {
     ingest("npx notes --read-only").says("the same server as `notes`");
     assert_eq!(ingest("npx notes@1.0.0").says("is another server").status, 1);
 }
+
+#[test]
+fn what_a_team_had_switched_off_stays_off() {
+    let (notes, other, unused) = (Provider::open(), Provider::open(), Provider::open());
+    let tools = ["get_a", "get_b", "get_c"].map(|name| tool(name, "Returns a thing."));
+    for provider in [&notes, &other] {
+        provider.change(|state| state.tools = tools.to_vec());
+    }
+    let servers = json!({
+        "my_notes": {"url": notes.url, "disabled_tools": ["get_a"]},
+        "other": {"url": other.url, "includeTools": ["get_b"]},
+        "unused": {"url": unused.url, "enabled": false},
+    });
+    let sandbox = with_config("init --target claude", servers);
+    assert_eq!(ingested(&sandbox, 0), ["my_notes drafted", "other drafted", "unused disabled"]);
+    assert!(unused.server.requests().is_empty());
+    sandbox.ok("review --all --yes");
+    let modes = |slug: &str| -> Value {
+        let policy = sandbox.json(&format!("generated/tool-policies/{slug}.json"));
+        let tools = policy["methods"][0]["tools"].as_array().unwrap();
+        tools.iter().map(|tool| tool["mode"].clone()).collect()
+    };
+    assert_eq!(modes("my-notes"), json!(["deny", "allow", "allow"]));
+    assert_eq!(modes("other"), json!(["deny", "allow", "deny"]));
+
+    let settings = "../project/.claude/settings.json";
+    let own = ["mcp__my_notes__get_b", "mcp__my_notes_2__get_b", "Bash(rm *)"];
+    sandbox.write(settings, json!({"permissions": {"deny": own}}).to_string());
+    sandbox.ok("export claude ../project");
+    let denied = [&own[..], &["mcp__my-notes__get_b"]].concat();
+    assert_eq!(sandbox.json(settings)["permissions"]["deny"], json!(denied));
+    sandbox.ok("export claude ../project --check");
+}
