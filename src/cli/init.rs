@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 
 use super::{Context, Document, Exit, generate, inputs};
 use crate::model::{Config, STORE_TARGET, words};
+use crate::pipeline::inside_repository;
 use crate::render::stored;
 use crate::store::{Batch, Store, paths};
 use crate::targets::Target;
@@ -29,6 +30,9 @@ pub struct Args {
     /// The product that offers the providers, as drafts and pages name it [default: Paperclip]
     #[arg(long, value_name = "NAME", value_parser = inputs::words)]
     product: Option<String>,
+    /// Where every target is exported to. `check` then fails while an export is out of date
+    #[arg(long, value_name = "DIR")]
+    export: Option<String>,
     /// Also set up CI, at the root of the repository; in an existing catalog, do only that
     #[arg(long, value_name = "SERVICE")]
     ci: Option<Ci>,
@@ -39,7 +43,7 @@ impl Args {
         let (store, mut written) = match context.store() {
             Ok(existing) if self.ci.is_some() => {
                 ensure!(
-                    self.targets.is_empty(),
+                    self.targets.is_empty() && self.export.is_none(),
                     "there is a catalog here already; add `[targets.NAME]` to its catalog.toml"
                 );
                 let is_kept = self.product.is_none()
@@ -68,8 +72,10 @@ impl Args {
         let lock = context.lock_folder(&store)?;
         ensure!(!lock.has(paths::CONFIG), "there is a catalog here already");
 
-        let targets: BTreeSet<_> = self.targets.iter().map(|target| target.name()).collect();
+        let mut targets: BTreeSet<_> = self.targets.iter().map(|target| target.name()).collect();
         let has_store = targets.is_empty() || targets.contains(STORE_TARGET);
+        let export = self.export.as_deref().filter(|dir| inside_repository(&store, dir).is_some());
+        targets.extend((targets.is_empty() && export.is_some()).then_some(STORE_TARGET));
         let mut batch = Batch::default();
         for folder in [paths::PROVIDERS, paths::LEDGER] {
             batch.write(format!("{folder}/.gitkeep"), "");
@@ -80,11 +86,14 @@ impl Args {
         }
         batch.writes.retain(|(path, _)| !lock.has(path));
         let product = self.product.clone().or_else(|| has_store.then(|| Config::default().product));
-        stored::config(&mut batch, product.as_deref(), &targets)?;
+        stored::config(&mut batch, product.as_deref(), &targets, export)?;
         let written = batch.paths();
         lock.commit(batch)?;
         generate::after_change(context, &lock, [])?;
 
+        if export != self.export.as_deref() {
+            context.out.warn("`check` will not compare the export, since `--export` is not a relative path inside the catalog's git repository");
+        }
         context.out.line("Started a catalog. Next, one of:");
         context.out.line("  catalog ingest URL              add a provider");
         context.out.line(match has_store {

@@ -108,7 +108,8 @@ impl Destination {
             Ok(compared) => compared.comparison,
             Err(why) => {
                 let message = format!("cannot compare the export in {}: {why:#}", self.shown);
-                return vec![Finding::new(Code::ExportStale, message)];
+                let help = "correct or move that file, and export again";
+                return vec![Finding::new(Code::ExportStale, message).help(help)];
             }
         };
         let stale = |path: &str, difference, expected: &[u8]| {
@@ -120,16 +121,19 @@ impl Destination {
                 expected,
             )
         };
-        let outdated =
-            comparison.outdated.iter().map(|(f, found)| stale(&f.path, found, &f.content));
-        let unwanted = comparison.unwanted.iter().map(|(path, found)| stale(path, found, &[]));
+        let outdated = comparison.outdated.iter().map(|(file, found)| match found {
+            Difference::Unreadable(_) => stale(&file.path, found, &[]),
+            _ => stale(&file.path, found, &file.content).help(help),
+        });
+        let unwanted =
+            comparison.unwanted.iter().map(|(path, found)| stale(path, found, &[]).help(help));
         let foreign = comparison.foreign.iter().map(|path| stale(path, &Difference::Foreign, &[]));
-        outdated.chain(unwanted).map(|finding| finding.help(help)).chain(foreign).collect()
+        outdated.chain(unwanted).chain(foreign).collect()
     }
 }
 
 /// The folder at `path` from the catalog, unless that leads out of its repository's working tree.
-fn inside_repository(store: &Store, path: &str) -> Option<Store> {
+pub fn inside_repository(store: &Store, path: &str) -> Option<Store> {
     let folder = resolved(&store.root().join(path));
     let inside = folder.strip_prefix(git::Place::of(store.root()).root).ok()?;
     let is_gits_own = |part: Component| part.as_os_str().eq_ignore_ascii_case(".git");

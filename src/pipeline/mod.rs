@@ -8,5 +8,5 @@ mod generator;
 mod staleness;
 
 pub use check::{Check, Checked, Extent};
-pub use export::Destination;
+pub use export::{Destination, inside_repository};
 pub use generate::{Generated, generate, regenerate};

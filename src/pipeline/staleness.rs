@@ -16,7 +16,10 @@ pub fn finding(code: Code, path: &str, difference: &Difference, expected: &[u8])
     let stale = |problem: &str| Finding::new(code, format!("{path} {problem}")).file(path);
     let saved = match difference {
         Difference::Missing => return stale("is missing"),
-        Difference::Unreadable(error) => return stale(&format!("cannot be read: {error}")),
+        Difference::Unreadable(error) => {
+            let finding = stale(&format!("cannot be read: {error}"));
+            return finding.help("move it or make it readable, and write it again");
+        }
         Difference::LeftOver => return stale("is left over"),
         Difference::Foreign => return stale("was not written by `catalog`").help("move it"),
         Difference::Stray => {

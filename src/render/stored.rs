@@ -28,15 +28,22 @@ fn editable<T: Stored>(
 }
 
 /// With no `targets`, the catalog is Paperclip's.
-pub fn config(batch: &mut Batch, product: Option<&str>, targets: &BTreeSet<&str>) -> Result<()> {
+pub fn config(
+    batch: &mut Batch,
+    product: Option<&str>,
+    targets: &BTreeSet<&str>,
+    export: Option<&str>,
+) -> Result<()> {
     let settings = serde_json::json!({
         "product": product,
         "max_review_age_days": Config::default().max_review_age_days,
     });
     let text = toml_file::<Config>(&directive("catalog", paths::CONFIG), &settings);
     let hint = "# With `export = \"DIR\"`, `catalog export` writes there, and `catalog check` fails if that is out of date.";
+    let line = export
+        .map_or(hint.to_owned(), |folder| format!("export = {}", toml_edit::Value::from(folder)));
     let tables: String =
-        targets.iter().map(|name| format!("\n[targets.{name}]\n{hint}\n")).collect();
+        targets.iter().map(|name| format!("\n[targets.{name}]\n{line}\n")).collect();
     let rules = "\n# Levels other than the default, such as `copy-stock = \"off\"`. See `catalog explain`.\n[rules]\n";
     write(batch, paths::CONFIG.to_owned(), text.map(|text| text + &tables + rules))
 }

@@ -221,7 +221,7 @@ impl Staging<'_> {
         let replaced = replaced.ok();
         anyhow::ensure!(
             !replaced.as_ref().is_some_and(|old| old.is_dir()),
-            "a folder is in its place"
+            "a folder is in its place; move it"
         );
         let mut file = File::create_new(temporary)?;
         // A file that only its owner could read may hold their secrets.

@@ -73,6 +73,8 @@ fn a_team_ends_with_its_servers_behind_the_gate() {
     run(&sandbox, &format!("git init\n{script}"));
     demo.abort();
     sandbox.ok("-C catalog scan .").says("1 gated, 0 direct");
+    sandbox.write(".mcp.json", serde_json::json!({"mcpServers": {"notes": notes}}).to_string());
+    sandbox.exits(1, "-C catalog check").says("export-stale");
 }
 
 #[test]
@@ -83,5 +85,6 @@ fn a_paperclip_checkout_keeps_its_definitions() {
     let before = definitions();
     run(&sandbox, &format!("git init\n{}", scripts("If you maintain")[0]));
     assert_eq!(definitions(), before);
-    sandbox.ok("-C catalog export paperclip . --check").says("up to date");
+    sandbox.write("packages/shared/src/app-definitions/neon.json", "{}");
+    sandbox.exits(1, "-C catalog check").says("export-stale");
 }
