@@ -49,7 +49,7 @@ impl Notes<'_> {
                 scale *= FURTHER_EDIT;
             }
             if let Some(defect) = &tool.defect {
-                let item = self.add(Effect::Neutral, "calls cannot be validated", [defect]);
+                let item = self.add(Effect::Neutral, "the gate cannot offer it, since", [defect]);
                 (item.attention, item.rank) = (Attention::Flagged, 0);
                 item.tool = Some(subject);
             }

@@ -35,11 +35,11 @@ pub struct Args {
     /// Whose credential it is: the user that the gate reads from a caller's token
     #[arg(long, value_name = "ID", default_value = LOCAL_USER, value_parser = inputs::words)]
     user: String,
-    /// A client that you registered, with any secret in CATALOG_CLIENT_SECRET, or the HTTPS URL of
-    /// a client ID metadata document [default: register a client]
+    /// An OAuth client that you registered, with any secret in CATALOG_CLIENT_SECRET, or the HTTPS
+    /// URL of a client ID metadata document [default: register an OAuth client]
     #[arg(long, value_name = "ID", value_parser = inputs::words)]
     client_id: Option<String>,
-    /// Sign in as the client itself, with no user and no browser
+    /// Sign in as the OAuth client itself, with no user and no browser
     #[arg(long, requires = "client_id", conflicts_with_all = ["port", "callback_host"])]
     client_credentials: bool,
     /// Store nothing, and print one secret line with which a scheduled job can list the tools
@@ -139,7 +139,7 @@ impl Args {
         let confirmed = Confirmed::probe(&client, &status, &binding, &server);
         if let Some(id) = self.client_id.as_ref().filter(|_| self.client_credentials) {
             let secret = client_secret(method).with_context(|| {
-                format!("{method} needs the client's secret; set {}", Variable::ClientSecret)
+                format!("{method} needs the OAuth client's secret; set {}", Variable::ClientSecret)
             })?;
             return keep(confirmed.await?.sign_in_as_client(id, &secret).await?).await;
         }

@@ -101,7 +101,8 @@ enum Command {
     Import(import::Args),
     /// Write the files that Paperclip, an agent client or an MCP registry reads
     ///
-    /// It refuses while `check` fails. With no DIR, it uses the `export` settings in catalog.toml.
+    /// It refuses while `check` finds any error other than failed live proof. With no DIR, it uses
+    /// the `export` settings in catalog.toml.
     Export(export::Args),
     /// Find the configs of agent clients, and compare each server in them with the catalog
     ///
@@ -134,7 +135,7 @@ enum Command {
     /// Remove stored tokens and keys, and have their issuers revoke the tokens
     ///
     /// It needs no catalog. A key, or a token whose issuer revokes none, keeps working until you
-    /// revoke it at the provider.
+    /// revoke it on the vendor's site.
     Logout(logout::Args),
     /// Serve reviewed tools over stdio or HTTP, and enforce the review on every call
     ///

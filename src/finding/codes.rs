@@ -186,11 +186,11 @@ codes! {
         EvidenceGeneric "evidence-generic" Warning
             "A review cites only the protocol specification."
             "The specification says nothing about what this provider permits."
-            "run `catalog review SLUG --evidence URL` with the provider's own documentation";
+            "run `catalog review SLUG --evidence URL` with the vendor's own documentation";
         EvidenceForeign "evidence-foreign" Warning
             "No evidence link is on a domain that the provider's endpoints or documentation use."
             "Third-party pages go out of date, and promise nothing."
-            "run `catalog review SLUG --evidence URL` with the provider's own documentation";
+            "run `catalog review SLUG --evidence URL` with the vendor's own documentation";
         AccessUnderstated "access-understated" Warning
             "The tier or the capability understates what can run. A tool that writes is not read-only, and one that is destructive or marked `billable`, `money`, `outbound` or `executes` needs the tier S4."
             "Administrators choose providers by these labels."
@@ -432,7 +432,7 @@ codes! {
         ScopeUnadvertised "scope-unadvertised" Warning
             "The server names its scopes, and a requested one is not among them."
             "It may be misspelt, retired, or taken from the issuer's general list, which holds more than agents need."
-            "confirm the scope in the provider's documentation, or remove it";
+            "confirm the scope in the vendor's documentation, or remove it";
         ObservationOutdated "observation-outdated" Warning
             "The observation or the tool list comes from another URL or command than the method has now."
             "Nothing is known about the new endpoint."
@@ -504,19 +504,19 @@ codes! {
         OauthUndiscoverable "oauth-undiscoverable" Warning
             "Credentials are required, and the published metadata does not lead to a usable issuer."
             "No client can start a browser sign-in, so only a key is left."
-            "confirm in the provider's documentation that it issues API keys";
+            "confirm in the vendor's documentation that it issues API keys";
         ResourceMismatch "resource-mismatch" Warning
             "The resource metadata describes another server than the one that was called."
             "Following it could send this server a token meant for another, so it is discarded."
-            "the provider should set `resource` to the MCP endpoint's URL";
+            "the vendor should set `resource` to the MCP endpoint's URL";
         IssuerMismatch "issuer-mismatch" Warning
             "The issuer's metadata names another issuer than the one that it was fetched for."
             "That is how a mix-up attack looks, so it is discarded."
-            "the provider should list the exact `issuer` in `authorization_servers`";
+            "the vendor should list the exact `issuer` in `authorization_servers`";
         PkceMissing "pkce-missing" Warning
             "The issuer does not advertise PKCE with S256."
             "MCP clients must refuse to sign in."
-            "the provider should list S256; if it works all the same, as at Entra and Cognito, use `auth = 'oauth'`, pin both `authorization_endpoint` and `token_endpoint`, and review them";
+            "the vendor should list S256; if it works all the same, as at Entra and Cognito, use `auth = 'oauth'`, pin both `authorization_endpoint` and `token_endpoint`, and review them";
         HostRefused "host-refused" Warning
             "A published URL is not public HTTPS, and was not followed."
             "A server could otherwise aim requests at a private network."
@@ -524,19 +524,19 @@ codes! {
         ChallengeStatus "challenge-status" Warning
             "A missing credential is answered with another status than 401."
             "Clients start a sign-in only on 401."
-            "the provider should answer 401 with a `WWW-Authenticate` header";
+            "the vendor should answer 401 with a `WWW-Authenticate` header";
         ChallengeMalformed "challenge-malformed" Warning
             "The `WWW-Authenticate` header is renamed or repeated, or its URL is unquoted, relative or dead."
             "Strict clients do not find the metadata."
-            "the provider should send `WWW-Authenticate: Bearer resource_metadata=\"URL\"`";
+            "the vendor should send `WWW-Authenticate: Bearer resource_metadata=\"URL\"`";
         MetadataMalformed "metadata-malformed" Warning
             "A metadata document has a null, a value of the wrong type, a stray final slash, or a `resource` that is only part of the URL."
             "Strict clients reject the whole document."
-            "the provider should correct the value";
+            "the vendor should correct the value";
         MetadataLegacy "metadata-legacy" Warning
             "There is no resource metadata; the issuer was found by the 2025-03-26 fallback."
             "Later revisions of MCP dropped that fallback."
-            "the provider should publish RFC 9728 resource metadata";
+            "the vendor should publish RFC 9728 resource metadata";
         ToolsIncomplete "tools-incomplete" Warning
             "The tool list could not be read to its end."
             "Part of a list is never recorded, since the missing tools would look removed."
@@ -544,7 +544,7 @@ codes! {
         TransportDeprecated "transport-deprecated" Warning
             "The server speaks only the HTTP+SSE transport of 2024-11-05."
             "Clients are dropping it."
-            "look in the provider's documentation for a Streamable HTTP endpoint";
+            "look in the vendor's documentation for a Streamable HTTP endpoint";
         UrlPinned "url-pinned" Note
             "The URL that was probed redirects."
             "Requests with credentials follow no redirect, so the final address is the one to use."

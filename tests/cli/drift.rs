@@ -162,9 +162,9 @@ fn a_first_observation_is_a_baseline_from_which_drift_counts() {
     };
     move_to("/v2");
     assert!(sandbox.codes("").contains("review-stale"));
-    sandbox.ok("review --baseline --yes --reviewer ops").says("Accepted 0");
+    sandbox.ok("review --baseline --yes --reviewer ops").says("of 0 methods.");
     move_to("/token");
-    sandbox.ok("review --baseline --yes --reviewer ops").says("Accepted 1");
+    sandbox.ok("review --baseline --yes --reviewer ops").says("of 1 method.");
     sandbox.ok("generate");
     assert_eq!(sandbox.codes(""), BTreeSet::from(["logo-placeholder".to_owned()]));
 }

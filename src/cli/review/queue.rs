@@ -110,7 +110,8 @@ pub fn accept_baselines(context: &Context, args: &Args) -> Result<Exit> {
         staging.commit(Batch::default())?;
         generate::after_change(context, &lock, &slugs)?;
     }
-    out.line(format!("Accepted {}.", text::count(accepted.len(), "baseline")));
+    let methods = text::count(accepted.len(), "method");
+    out.line(format!("Accepted the first observation or the safety text of {methods}."));
     out.json(|| Document::Baselines { accepted, contradicted });
     Ok(Exit::Fine)
 }
