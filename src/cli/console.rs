@@ -107,7 +107,15 @@ impl Console {
         }
     }
 
-    /// The same, but the repeats of a code share one entry.
+    /// Findings that stop a command. Its output may be piped into a file or a secret.
+    pub fn obstacles(&self, findings: &[Finding]) {
+        if self.format == Format::Human {
+            let _ = self.flush();
+            let _ = anstream::stderr().write_all(human::render(findings, true).as_bytes());
+        }
+    }
+
+    /// As [`Self::findings`], but the repeats of a code share one entry.
     pub fn folded_findings(&self, findings: &[Finding]) {
         if self.format == Format::Human {
             self.verbatim(&human::render(findings, false));

@@ -13,6 +13,7 @@ use super::{Console, Exit, Format};
 use crate::access::Environment;
 use crate::model::{Date, MethodKey, Slug};
 use crate::net::{Client, Guard, Settings};
+use crate::render::GENERATED;
 use crate::signin::{StateKey, Vault};
 use crate::store::{self, Catalog, Entry, Lock, MethodEntry, Store, paths};
 use crate::{git, text};
@@ -147,7 +148,19 @@ impl Context {
         store.lock(|| self.out.note("Waiting for another `catalog` command to finish…"))
     }
 
-    /// The same entries, to be loaded one at a time.
+    /// A folder for the site or an export, locked for writing.
+    pub fn lock_output(&self, catalog: &Store, folder: &Store) -> Result<Lock> {
+        let (root, output) = (git::resolved(catalog.root()), git::resolved(folder.root()));
+        for own in [paths::PROVIDERS, paths::LEDGER, paths::BRANDS, paths::TEMPLATES, GENERATED] {
+            ensure!(
+                !output.starts_with(root.join(own)),
+                "`{own}/` holds the catalog's own files; name another folder"
+            );
+        }
+        self.lock_folder(folder)
+    }
+
+    /// The entries that `slugs` names, or else all of them, to be loaded one at a time.
     pub fn open(&self, store: &Store, slugs: &[Slug]) -> Result<Catalog<Slug>> {
         if slugs.is_empty() {
             return Ok(store.open());
@@ -176,7 +189,7 @@ impl Context {
         });
         let errors: Vec<_> = catalog.load_errors().chain(credentials).cloned().collect();
         let Some(first) = errors.first() else { return Ok(catalog) };
-        self.out.findings(&errors);
+        self.out.obstacles(&errors);
         let file = first.file.as_deref().unwrap_or_default();
         Err(Exit::Findings.because(format!("{file} cannot be used: {}", first.message)))
     }

@@ -150,7 +150,7 @@ fn write(
     catalog: &Catalog<Slug>,
     report: &mut Exported,
 ) -> Result<()> {
-    let (folder, out) = (context.lock_folder(&destination.folder)?, &context.out);
+    let (folder, out) = (context.lock_output(&catalog.store, &destination.folder)?, &context.out);
     let compared = destination.compare(catalog)?;
     ensure!(
         compared.comparison.foreign.is_empty(),

@@ -24,7 +24,7 @@ impl Args {
         let catalog = store.open();
         let checked = Check::new(&catalog, &guard, Extent::CatalogAndExports).run();
         let was_there = self.target.exists();
-        let target = context.lock_folder(&Store::at(&self.target))?;
+        let target = context.lock_output(&store, &Store::at(&self.target))?;
         let update = Update::new(&target, site::TERRITORY);
         let Site { providers, awaiting } = match site::render(&catalog, &checked.findings, &update)
         {
