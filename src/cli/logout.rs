@@ -1,12 +1,10 @@
-use std::collections::BTreeSet;
-
 use anyhow::{Context as _, Result};
 use serde::Serialize;
 
 use super::{Context, Exit, inputs};
 use crate::gate::state::{Decision, Journal, NewEntry, Subject};
 use crate::model::{MethodKey, Slug};
-use crate::signin::{Forgotten, LOCAL_USER, Revocation};
+use crate::signin::{Binding, Forgotten, LOCAL_USER, Revocation};
 use crate::text;
 
 #[derive(clap::Args)]
@@ -40,7 +38,8 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (out, vault, client) = (&context.out, context.vault()?, context.client()?);
         let revoke_with = (!self.no_revoke).then_some(&client);
-        let journal = Journal::at(&context.state_folder()?);
+        let state_folder = context.state_folder()?;
+        let journal = Journal::at(&state_folder);
         let mut revocations = Vec::new();
         for slug in self.slug.clone().map_or_else(|| vault.providers(), |slug| Ok(vec![slug]))? {
             let forgetting =
@@ -52,10 +51,13 @@ impl Args {
                 let count = text::count(forgotten.len(), "stored credential");
                 out.line(format!("Removed {count} for `{slug}`."));
             }
-            BTreeSet::from_iter(forgotten.iter().map(|one| one.revocation.to_string()))
-                .into_iter()
-                .for_each(|outcome| out.line(outcome));
             for Forgotten { binding, revocation } in forgotten {
+                out.line(match &binding {
+                    Some(Binding { method, user, .. }) => {
+                        format!("  {method}, `{user}`: {revocation}")
+                    }
+                    None => format!("  {revocation}"),
+                });
                 // A shared gate's log says who is connected, so it has to hear of this too.
                 if let Some(binding) = binding.filter(|binding| binding.user != LOCAL_USER) {
                     let (account, reason) = (
@@ -67,12 +69,10 @@ impl Args {
                 revocations.push(revocation);
             }
         }
-        if let Err(error) = context.block_on(vault.encrypt_all())? {
-            out.warn(format!("the remaining tokens were left as they are: {error:#}"));
-        }
         let removed = revocations.len();
         if removed == 0 {
-            out.line("There was nothing to remove.");
+            out.line(format!("There was nothing to remove in {}.", state_folder.display()));
+            out.line("If a gate keeps its state elsewhere, set CATALOG_STATE_DIR to that folder.");
         }
         let revoked = revocations.iter().filter(|r| matches!(r, Revocation::Revoked)).count();
         let (provider, grant_remains) = (self.slug.as_ref(), revoked < removed);

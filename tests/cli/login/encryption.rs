@@ -26,8 +26,8 @@ fn a_sign_in_and_its_refresh_are_encrypted() {
 }
 
 #[test]
-fn every_command_that_meets_plain_tokens_encrypts_them_all() {
-    for command in ["refresh", "check --online", "logout other", "gate notes"] {
+fn every_command_that_sends_a_token_encrypts_them_all() {
+    for command in ["refresh", "check --online", "gate notes"] {
         let (issuer, mut sandbox) = reviewed();
         login(&sandbox, 0, "--user someone-else");
         let (path, sample) = plant_sample(&issuer, &sandbox);
@@ -67,6 +67,16 @@ fn a_wrong_missing_or_weak_key_changes_nothing() {
 }
 
 #[test]
+fn a_logout_that_was_meant_for_a_gates_folder_names_this_one_and_leaves_it() {
+    let (issuer, mut sandbox) = reviewed();
+    plant_sample(&issuer, &sandbox);
+    let before = stored(&sandbox);
+    sandbox.set("CATALOG_STATE_KEY", STATE_KEY);
+    sandbox.ok("logout --user leaver").says("nothing to remove in").says("CATALOG_STATE_DIR");
+    assert_eq!(stored(&sandbox), before);
+}
+
+#[test]
 fn a_wrong_key_does_not_encrypt_what_is_still_plain() {
     let (issuer, mut sandbox) = reviewed();
     sandbox.set("CATALOG_STATE_KEY", STATE_KEY);
@@ -83,7 +93,7 @@ fn a_wrong_key_does_not_encrypt_what_is_still_plain() {
 fn a_refresh_that_was_staged_before_a_kill_is_not_lost() {
     let (issuer, mut sandbox) = expired();
     sandbox.set("CATALOG_STATE_KEY", STATE_KEY);
-    sandbox.ok("logout other");
+    sandbox.feed("gate notes", "");
     let (path, spent) = stored(&sandbox).remove(0);
     sandbox.ok("refresh");
     fs::rename(&path, path.with_extension("new")).unwrap();
