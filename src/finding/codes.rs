@@ -228,11 +228,11 @@ codes! {
         ToolHintConflict "tool-hint-conflict" Warning
             "A tool claims to be read-only, while its name shows that it changes something."
             "Clients that trust the hint run it without asking."
-            "tell the provider; the catalog already disregards the hint";
+            "tell the vendor; the catalog already disregards the hint";
         ToolMalformed "tool-malformed" Warning
             "A tool shares its name with another, has a definition that clients reject, or runs only as a task."
             "It could not work, or would make clients drop the whole list, so the gate does not offer it."
-            "tell the provider, and deny the tool";
+            "tell the vendor, and deny the tool";
         ToolViewDropped "tool-view-dropped" Note
             "A tool has a view: a web page that some clients show in place of its text (MCP Apps)."
             "No review covers that page, so the gate offers the tool without it."
@@ -451,7 +451,7 @@ codes! {
             "run `catalog upgrade SLUG --allow-command`";
         ServerUnreachable "server-unreachable" Warning
             "A server gave no usable answer: an outage, a page that turns bots away, a web page, a rate limit or an overlong reply."
-            "Nothing was learned, so nothing is recorded and the command exits 3."
+            "Nothing was learned, so nothing is recorded. The command exits 3, or 2 if its own settings kept it from asking."
             "try again; if the server always turns probes away, set `unprobeable = \"REASON\"` on the method";
         EndpointGone "endpoint-gone" Error
             "The endpoint answers 404 or 410, or its host name no longer exists."
@@ -460,7 +460,7 @@ codes! {
         CredentialRefused "credential-refused" Error
             "A credential that this run was given is empty, or was refused."
             "The tools behind it are no longer watched."
-            "replace the credential, or correct the secret's name";
+            "replace the credential (with `catalog login`, if that stored it), or correct the secret's name";
         ServerUnseen "server-unseen" Error
             "An outage has lasted longer than `max_unseen_days`."
             "A server that is never seen can change unnoticed."

@@ -34,11 +34,15 @@ pub enum Gap {
     Gone,
     /// The command does not start.
     Crashed,
-    /// The guard or the state folder stopped this run.
+    /// The guard, the state folder or a malformed variable stopped this run.
     CouldNotRun,
 }
 
 impl Look {
+    pub(super) fn missed(gap: Gap, why: impl ToString) -> Self {
+        Self { gap: Some((gap, why.to_string())), ..Self::default() }
+    }
+
     pub fn gap(&self) -> Option<(Gap, &str)> {
         self.gap.as_ref().map(|(gap, why)| (*gap, why.as_str()))
     }

@@ -11,6 +11,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use anyhow::{Context, Result};
+use clap::ValueEnum;
 use futures::future::join_all;
 use tokio::sync::{OnceCell, RwLock};
 use url::Url;
@@ -32,6 +33,7 @@ use crate::observe::{self, Probe, Tools, merge};
 use crate::review::{Ground, MethodStatus, Use};
 use crate::signin::{Finder, Login, Origin, Vault};
 use crate::store::MethodEntry;
+use crate::text;
 
 /// What a run has to look with. Many rounds may be under way at once.
 pub struct Watch<'a> {
@@ -66,8 +68,11 @@ impl Watch<'_> {
         let (mut round, probes) = (Round::default(), Probes::default());
         let looks = join_all(methods.iter().map(|method| self.look(*method, given, &probes))).await;
         for (&method, outcome) in methods.iter().zip(looks) {
-            let (mut look, login) =
-                outcome.with_context(|| format!("cannot connect to {method}"))?;
+            let (mut look, login) = match (outcome, given) {
+                // One method's bad variable must not hide what happened to the others.
+                (Err(why), Given::AmongOthers) => (self.unusable(method, &why), Login::None),
+                (outcome, _) => outcome.with_context(|| format!("cannot connect to {method}"))?,
+            };
             round.warnings.extend(login.excess().map(|excess| format!("{method}: {excess}")));
             match login {
                 Login::Refused(Origin::Stored, why) | Login::Unreviewed(why) => {
@@ -83,6 +88,17 @@ impl Watch<'_> {
         Ok(round)
     }
 
+    fn unusable(&self, method: MethodEntry, why: &anyhow::Error) -> Look {
+        let find =
+            |variable: &Variable| self.environment.find(*variable, method, &Given::AmongOthers);
+        let given = Variable::value_variants().iter().filter_map(find).map(|(name, _)| name);
+        let why = match text::listed(given, 10).as_str() {
+            "" => format!("{why:#}"),
+            given => format!("{why:#}; the run was given {given}"),
+        };
+        Look::missed(Gap::CouldNotRun, why)
+    }
+
     async fn look(
         &self,
         method: MethodEntry<'_>,
@@ -91,11 +107,7 @@ impl Watch<'_> {
     ) -> Result<(Look, Login)> {
         let access = match Access::of(method) {
             Ok(access) => access,
-            Err(why) => {
-                let mut look = Look::default();
-                look.miss(Gap::NoServer, why);
-                return Ok((look, Login::None));
-            }
+            Err(why) => return Ok((Look::missed(Gap::NoServer, why), Login::None)),
         };
         let attempt = async |login: &Login| {
             let mut look = Look::default();

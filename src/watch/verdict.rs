@@ -26,8 +26,10 @@ impl Round<'_> {
                 Gap::Gone if is_in_use(method) => Code::EndpointGone,
                 Gap::Crashed if is_in_use(method) => return Some(crash(method, why)),
                 Gap::Refused => Code::CredentialRefused,
-                Gap::Gone | Gap::Crashed | Gap::Outage | Gap::CouldNotRun => {
-                    Code::ServerUnreachable
+                Gap::Gone | Gap::Crashed | Gap::Outage => Code::ServerUnreachable,
+                Gap::CouldNotRun => {
+                    let help = "correct that and run again, since it will not pass by itself";
+                    return Some(at_address(method, Code::ServerUnreachable, why).help(help));
                 }
             };
             Some(at_address(method, code, why))

@@ -5,9 +5,9 @@
           catalog -C "$CATALOG_FOLDER" check --online --scheduled --allow-command --format github ||
             status=$?
           case $status in
-            0) level=notice verdict="No drift in what was seen." ;;
+            0) level=notice verdict="No drift in what was seen needs a review." ;;
             1) level=error verdict="Errors: something has changed or gone, or could not be watched." ;;
-            3) level=warning verdict="Outage: some servers could not be reached, and the rest show no drift." status=0 ;;
+            3) level=warning verdict="Outage: some servers could not be reached, and the rest need no review." status=0 ;;
             *) level=error verdict="The check could not run, so nothing is known about drift." ;;
           esac
           echo "::$level::$verdict"

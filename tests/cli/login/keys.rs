@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{PROVIDER, stored};
 use crate::support::provider::KEY;
-use crate::support::{Provider, STATEMENT, Sandbox};
+use crate::support::{DRAFT, Provider, STATEMENT, Sandbox};
 
 fn signed_in(provider: &Provider, flags: &str) -> Sandbox {
     let mut sandbox = Sandbox::reviewed(provider);
@@ -80,4 +80,24 @@ fn a_key_is_bound_to_its_tenant() {
     sandbox.run("refresh notes --field site=other").says("was for another endpoint");
     let others = provider.server.requests().into_iter().filter(|request| request.path == "/other");
     assert_eq!(others.map(|request| request.header("authorization").len()).max(), Some(0));
+}
+
+#[test]
+fn a_malformed_variable_is_named_and_hides_no_other_provider() {
+    let (keyed, open) = (Provider::keyed(), Provider::open());
+    let mut sandbox = Sandbox::reviewed(&keyed);
+    sandbox.ok(&format!("ingest {} {}", open.url, DRAFT.replace("Notes", "Tasks")));
+    open.change(|state| state.tools.truncate(1));
+    sandbox.set("CATALOG_TOKEN_NOTES__MCP_API_KEY", "two\nlines");
+    sandbox
+        .exits(2, "refresh")
+        .says("CATALOG_TOKEN_NOTES__MCP_API_KEY")
+        .says("changes to 1 method");
+}
+
+#[test]
+fn a_broken_file_prints_nothing_that_could_be_piped_into_a_secret() {
+    let sandbox = Sandbox::reviewed(&Provider::oauth());
+    sandbox.write(PROVIDER, "oops");
+    assert_eq!(sandbox.exits(1, "login notes --for-ci").says("file-invalid").stdout, "");
 }
