@@ -63,10 +63,14 @@ impl Store {
     }
 
     fn config(&self) -> (Source<Config>, Vec<Finding>) {
-        let fallback = || Source::unparsed(paths::CONFIG.to_owned(), Config::default());
+        let fallback = |config| Source::unparsed(paths::CONFIG.to_owned(), config);
         let config = match self.toml::<Config>(paths::CONFIG.to_owned()) {
-            Ok(config) => config.unwrap_or_else(fallback),
-            Err(finding) => return (fallback(), vec![*finding]),
+            Ok(config) => config.unwrap_or_else(|| fallback(Config::default())),
+            Err(finding) => {
+                // Its targets are unknown, so no provider is held to their demands.
+                let config = Config { targets: Some([].into()), ..Config::default() };
+                return (fallback(config), vec![*finding]);
+            }
         };
         let lowered = (config.rules.iter())
             .filter(|(code, level)| code.is_binding() && **level != RuleLevel::Error)

@@ -33,6 +33,12 @@ impl<'a> Unknown<'a> {
     fn likely(&self) -> Option<&'a str> {
         text::closest(self.word, self.expected.split('`').skip(1).step_by(2))
     }
+
+    /// A line that is added at the end of a file belongs to whichever table comes last.
+    fn is_key_of<T: Stored>(&self) -> bool {
+        let alone = parse_toml::<T>(&format!("{} = []", toml_edit::Key::new(self.word)), |_| ());
+        alone.err().is_none_or(|mistake| mistake.unknown().is_none())
+    }
 }
 
 impl Mistake {
@@ -46,8 +52,8 @@ impl Mistake {
 
     /// A file that does not parse cannot say which of its values are secret. So a line that could
     /// hold one is neither quoted, nor described in the parser's words, which repeat values.
-    pub fn finding(&self, source: &str) -> Finding {
-        let mut finding = self.explained(source).span(source, self.span.clone());
+    pub fn finding<T: Stored>(&self, source: &str) -> Finding {
+        let mut finding = self.explained::<T>(source).span(source, self.span.clone());
         let line = source.lines().nth(finding.line.unwrap_or(1) - 1).unwrap_or_default();
         if may_hold_secret(line) {
             finding.excerpt = None;
@@ -60,7 +66,7 @@ impl Mistake {
         finding
     }
 
-    fn explained(&self, source: &str) -> Finding {
+    fn explained<T: Stored>(&self, source: &str) -> Finding {
         let finding = |message: &str| Finding::new(Code::FileInvalid, text::shorten(message, 300));
         let at_fault = source.get(self.span.start..).and_then(|rest| rest.chars().next());
         let is_lookalike = |c: &char| !c.is_ascii() && !c.is_alphanumeric();
@@ -68,6 +74,10 @@ impl Mistake {
             finding(&format!("the key {key} is missing")).help(format!("add {key}"))
         } else if let Some(unknown) = self.unknown() {
             let help = match unknown.likely() {
+                _ if unknown.is_key_of::<T>() => {
+                    "if this is a setting of the whole file, move it above the first `[table]`"
+                        .into()
+                }
                 Some(likely) => format!("did you mean `{likely}`?"),
                 None => format!("expected {}", unknown.expected),
             };
@@ -96,7 +106,7 @@ impl Mistake {
                 }
                 _ => break,
             }
-            let found = mistake.finding(&source);
+            let found = mistake.finding::<T>(&source);
             let line = found.line.unwrap_or_default();
             lines.push(format!("also, on line {line}: {}; {}", found.message, found.help));
         }

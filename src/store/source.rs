@@ -50,7 +50,7 @@ impl<T: Stored> Source<T> {
             Ok(value) => Ok(Self { path, text, outline, value }),
             Err(_) if let Some(conflict) = conflict::<T>(&text) => Err(conflict.file(path).into()),
             Err(mistake) => {
-                let finding = mistake.finding(&text).file(path);
+                let finding = mistake.finding::<T>(&text).file(path);
                 Err(Box::new(finding.detail(mistake.later_ones::<T>(&text))))
             }
         }

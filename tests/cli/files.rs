@@ -55,6 +55,33 @@ fn settings_that_do_not_load_are_not_held_against_a_provider() {
 }
 
 #[test]
+fn a_setting_added_at_the_end_of_a_file_is_told_where_it_belongs() {
+    let provider = Provider::open();
+    let sandbox = Sandbox::bare();
+    sandbox.ok("init --target claude");
+    sandbox.ok(&format!("ingest {} {DRAFT}", provider.url));
+    sandbox.ok("review notes --yes --reviewer ops");
+    for (path, line) in [("catalog.toml", "max_unseen_days = 0"), (PROVIDER, "hidden = true")] {
+        let clean = sandbox.read(path);
+        sandbox.write(path, format!("{clean}{line}\n"));
+        sandbox.exits(1, "check").says("move it above the first `[table]`").says(": 1 error");
+        sandbox.write(path, format!("{clean}no_such_{line}\n"));
+        assert!(!sandbox.exits(1, "check").printed().contains("move it"));
+        sandbox.write(path, clean);
+    }
+}
+
+#[test]
+fn no_output_is_written_among_the_catalogs_own_files() {
+    let sandbox = Sandbox::reviewed(&Provider::open());
+    let before = sandbox.contents();
+    for command in ["site generated", "site ledger/../ledger/site", "export registry providers"] {
+        sandbox.exits(2, command).says("holds the catalog's own files");
+    }
+    assert_eq!(sandbox.contents(), before);
+}
+
+#[test]
 fn generate_keeps_a_broken_providers_output_and_does_not_publish_it() {
     let sandbox = with_neighbour();
     let definition = sandbox.read("generated/app-definitions/notes.json");
