@@ -77,7 +77,13 @@ fn text(path: &Path, limit: usize) -> Result<String> {
 /// The definitions in a saved `tools/list`.
 pub fn saved_tools(path: &Path) -> Result<Vec<Node>> {
     let unusable = || format!("cannot use {} as a tool list", path.display());
-    let document = json::parse(text(path, json::MAX_BYTES)?.as_bytes()).with_context(unusable)?;
+    let saved = text(path, json::MAX_BYTES)?;
+    // A server may answer with an event stream, in which each message is a line of its own.
+    let data = saved.lines().filter_map(|line| line.strip_prefix("data:"));
+    let messages: Vec<_> = data.filter(|message| !message.trim().is_empty()).collect();
+    ensure!(messages.len() <= 1, "{}: it has several events; keep only the list", unusable());
+    let response = messages.first().copied().unwrap_or(&saved);
+    let document = json::parse(response.as_bytes()).with_context(unusable)?;
     tools::from_saved(document).map_err(|why| anyhow!(why)).with_context(unusable)
 }
 

@@ -214,3 +214,16 @@ fn names_and_statements_need_not_be_in_english() {
     sandbox
         .ok("review bi-ji --yes --actions 读取和删除笔记 --evidence https://docs.example.com/mcp");
 }
+
+#[test]
+fn a_comma_separates_only_scopes_that_the_server_names() {
+    let provider = Provider::oauth();
+    for (given, drafted) in [
+        ("notes:read,notes:write", r#"scopes = ["notes:read", "notes:write"]"#),
+        ("read,write", r#"scopes = ["read,write"]"#),
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox.ok(&format!("ingest {} {DRAFT} --scope {given}", provider.url));
+        assert!(sandbox.read("providers/notes.toml").contains(drafted), "{given}");
+    }
+}

@@ -181,6 +181,12 @@ fn a_saved_list_is_read_in_each_of_its_shapes() {
         sandbox.ok("refresh notes --tools saved.json");
         assert_eq!(sandbox.json("ledger/notes/mcp-oauth.tools.json")["tools"], tools);
     }
+    let response = json!({"id": 1, "result": {"tools": tools}});
+    let event = format!("id: 1\r\ndata: \r\n\r\nevent: message\r\ndata: {response}\r\n\r\n");
+    sandbox.write("saved.json", &event);
+    sandbox.ok("classify saved.json").says("get_note");
+    sandbox.write("saved.json", event.repeat(2));
+    sandbox.exits(2, "classify saved.json").says("several events");
     sandbox.write("saved.json", json!({"tools": tools, "nextCursor": "2"}).to_string());
     sandbox.exits(2, "refresh notes --tools saved.json").says("one page of a longer list");
 }

@@ -12,7 +12,9 @@ use super::{Context, Document, Exit, generate, inputs, probe, upgrade};
 use crate::access::{Access, Supplied, Unbound};
 use crate::finding::Finding;
 use crate::intake::{self, Drafted, Intake, Reach, ToolListing};
-use crate::model::{Auth, Category, Config, Method, MethodKey, Slug, Tier, ToolList, ToolSource};
+use crate::model::{
+    Auth, Category, Config, Method, MethodKey, SignIn, Slug, Tier, ToolList, ToolSource,
+};
 use crate::observe::{self, Probe, Tools};
 use crate::pipeline::{Check, Extent};
 use crate::sources::draft::{self, Draft};
@@ -209,7 +211,8 @@ impl Args {
                 auth == Auth::Oauth,
                 "`--scope` applies only to OAuth, and this method's sign-in is `{auth}`"
             );
-            method.scopes = Some(self.scopes.clone());
+            let scopes = self.scopes.iter().flat_map(|scope| scopes_in(scope, sign_in));
+            method.scopes = Some(scopes.map(str::to_owned).collect());
         }
         Ok(method)
     }
@@ -293,13 +296,22 @@ impl Args {
     }
 }
 
+/// A scope may contain a comma, so `given` is a list only if the server names each of its parts.
+fn scopes_in<'a>(given: &'a str, sign_in: Option<&SignIn>) -> Vec<&'a str> {
+    let parts: Vec<_> = given.split_terminator(',').collect();
+    let is_named =
+        |part: &&str| sign_in.is_some_and(|seen| seen.server_scopes().any(|s| s == part));
+    if parts.iter().all(is_named) { parts } else { vec![given] }
+}
+
 /// Shows a probe, and stops unless it says how to sign in.
 fn show(context: &Context, probed: &Probe) -> Result<()> {
     context.out.styled(BOLD, probed.asked.as_str());
     probe::show(&context.out, probed);
     context.out.line("");
     let Err(why) = &probed.sign_in else { return Ok(()) };
-    let advice = "try again, or draft it unobserved with `--offline --auth KIND`";
+    let advice =
+        "check the URL's path and try again, or draft it unobserved with `--offline --auth KIND`";
     Err(Exit::Inconclusive.because(format!("nothing was drafted: {why}; {advice}")))
 }
 

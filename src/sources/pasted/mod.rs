@@ -181,7 +181,7 @@ pub enum Unreadable {
     )]
     NoUsablePackage,
     #[error(
-        "found no MCP server; expected an http(s) URL, a client's config (JSON, TOML or YAML) \
+        "found no MCP server; expected a URL that starts with `https://`, a client's config (JSON, TOML or YAML) \
          with a `url` or `command`, a `claude mcp add` or `codex mcp add` line, an install link, \
          a server.json or Docker's server.yaml"
     )]
