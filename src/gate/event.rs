@@ -67,6 +67,8 @@ words!(RejectionCause {
     /// Every client starts this way, in order to learn where to sign in
     NoToken = "no-token",
     InvalidToken = "invalid-token",
+    /// A person came back from the issuer to the pages, and the answer could not be used
+    SignInFailed = "sign-in-failed",
     /// The user lacks a required scope or group
     NotPermitted = "not-permitted",
     /// The request comes from another site, or under another name

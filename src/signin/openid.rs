@@ -60,7 +60,12 @@ impl OpenId {
             })
         };
         let found = Published::find(http, issuer, pick).await?;
-        found.with_context(|| format!("{issuer} publishes no OpenID configuration under that name"))
+        found.with_context(|| {
+            format!(
+                "{issuer} publishes no OpenID configuration under exactly that name; \
+                 copy the `issuer` from its metadata, with or without a final slash as it has it"
+            )
+        })
     }
 
     pub fn client_id(&self) -> &str {

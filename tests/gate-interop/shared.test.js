@@ -54,7 +54,7 @@ const notes = await serve(async (request, response) => {
   );
 });
 
-const port = await freePort();
+const [port, metricsPort] = [await freePort(), await freePort()];
 const gate = `http://127.0.0.1:${port}`;
 const company = await companyIssuer(gate);
 const url = new URL(`${gate}/mcp/notes/mcp-oauth`);
@@ -186,6 +186,7 @@ test("a team uses the gate without a shell", async (t) => {
     t,
     ...["--listen", `127.0.0.1:${port}`, "--issuer", company.issuer],
     ...["--require", "scope:gate:use", "--require", "notes=group:staff"],
+    ...["--metrics", `127.0.0.1:${metricsPort}`],
     ...[
       "--page-client-id",
       PAGES_CLIENT.client_id,
@@ -311,6 +312,8 @@ test("a team uses the gate without a shell", async (t) => {
       assert.equal((await stranger.goto((await sent).url()))?.status(), 401);
       await shows(stranger, /this browser did not ask for it/);
       assert.equal(await stranger.getByText("Try again").getAttribute("href"), "/approvals");
+      const metrics = await (await fetch(`http://127.0.0.1:${metricsPort}/metrics`)).text();
+      assert.match(metrics, /sign_ins_refused_total\{cause="sign-in-failed"\} 1$/m);
       await colleague.goto((await sent).url());
       await shows(colleague, /Signed in as colleague/);
     },

@@ -71,6 +71,7 @@ impl Server {
         let (cause, user) = match rejected {
             Rejected::NoToken(_) => (RejectionCause::NoToken, None),
             Rejected::InvalidToken(_) => (RejectionCause::InvalidToken, None),
+            Rejected::SignInFailed(_) => (RejectionCause::SignInFailed, None),
             Rejected::NoKeys => (RejectionCause::IssuerDown, None),
             Rejected::NotPermitted(user, _) => (RejectionCause::NotPermitted, Some(&**user)),
             Rejected::TooFast(user, _) => (RejectionCause::TooFast, Some(&**user)),
