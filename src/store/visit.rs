@@ -19,9 +19,9 @@ const TOOLS_HELD: usize = 3_200;
 /// A method counts as this many tools at least, which lets 128 of them wait at once.
 const TOOLS_PER_METHOD: usize = 25;
 
-/// A thread holds this many entries at once, or fewer once they have this many tools.
+/// A thread holds this many entries at once, or fewer once their tools fill a core's own cache.
 const ENTRIES_IN_GROUP: usize = 20;
-const TOOLS_IN_GROUP: usize = 1_000;
+const TOOLS_IN_GROUP: usize = 100;
 
 /// What came of some neighbouring entries, with what loading them found.
 struct Part<T> {
