@@ -18,7 +18,7 @@ use crate::{json, secrets, tools};
 /// Why a method is not served.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Closed {
-    /// One of the provider's files is missing, or does not load.
+    /// A file that the method depends on is missing, or does not load.
     #[error("{0}")]
     Unreadable(String),
     /// A review or an edit would open it.
@@ -67,7 +67,9 @@ impl Policy {
     pub fn files(MethodName { provider, method }: &MethodName) -> impl Iterator<Item = String> {
         let records = [paths::REVIEW, paths::OBSERVATION, paths::INVENTORY, paths::REVIEWED_TOOLS];
         let records = records.map(|kind| paths::record(provider, method, kind));
-        [paths::provider(provider), paths::research(provider)].into_iter().chain(records)
+        let others =
+            [paths::CONFIG.to_owned(), paths::provider(provider), paths::research(provider)];
+        others.into_iter().chain(records)
     }
 
     /// Fails on whatever can be known to be wrong without contacting the server.

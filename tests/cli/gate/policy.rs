@@ -221,6 +221,19 @@ fn a_review_changes_without_a_restart() {
     assert_eq!(ran(&provider), ["before", "allowed", "restored"]);
 }
 
+#[test]
+fn settings_that_do_not_load_close_a_running_gate_until_they_do() {
+    let (provider, sandbox) = reviewed();
+    let mut agent = Agent::of(&sandbox, "");
+    agent.call("get_note", note("before")).succeeded();
+    let settings = sandbox.read("catalog.toml");
+    sandbox.write("catalog.toml", format!("{settings}\n["));
+    agent.call("get_note", note("broken")).failed("catalog.toml does not load");
+    sandbox.write("catalog.toml", settings);
+    agent.call("get_note", note("mended")).succeeded();
+    assert_eq!(ran(&provider), ["before", "mended"]);
+}
+
 #[cfg(unix)]
 #[test]
 fn a_review_of_the_same_size_and_time_takes_effect() {
