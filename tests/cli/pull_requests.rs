@@ -7,8 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use serde_json::{Value, json};
 
-use crate::support::runner::DRIFT;
-use crate::support::{DRAFT, Provider, Reply, STATEMENT, Sandbox, tool};
+use crate::support::{DRAFT, DRIFT, Provider, Reply, STATEMENT, Sandbox, tool};
 
 /// Keeps the open pull requests in `pulls.json`, and a line for each change in `gh.log`.
 const GH: &str = r#"#!/usr/bin/env bash

@@ -1,7 +1,5 @@
 //! A record says what happened, and nothing else.
 
-use std::process::Command;
-
 use serde_json::{Value, json};
 
 use crate::support::provider::KEY;
@@ -57,16 +55,8 @@ fn a_review_is_signed_by_gits_user_and_never_by_the_last_reviewer() {
     sandbox.env.remove("CATALOG_REVIEWER");
     sandbox.set("GIT_CONFIG_NOSYSTEM", "1");
     sandbox.exits(2, "review notes --yes --tool get_note=ask").says("`--reviewer`");
-    for arguments in [&["init", "-q"][..], &["config", "user.name", "Bo Régnier"]] {
-        assert!(
-            Command::new("git")
-                .args(arguments)
-                .current_dir(sandbox.root())
-                .status()
-                .unwrap()
-                .success()
-        );
-    }
+    sandbox.git(&sandbox.root(), "init -q");
+    sandbox.git(&sandbox.root(), "config user.name 'Bo Régnier'");
     sandbox.ok("review notes --yes --tool get_note=ask").says("by Bo Régnier");
 }
 

@@ -1,7 +1,5 @@
 //! What reviewers and CI read: the permission diff, and annotations.
 
-use std::process::Command;
-
 use insta::assert_snapshot;
 use serde_json::json;
 
@@ -10,23 +8,12 @@ use crate::support::{DRAFT, Provider, Sandbox, tool};
 const PROVIDER: &str = "providers/notes.toml";
 const MARKUP: &str = "<img src=x> [a](javascript:b) | @team \x1b[2J\n::error::forged ##[error]x";
 
-/// Commits everything to a repository of which the catalog is a subfolder.
-pub fn commit(sandbox: &Sandbox) {
-    for step in
-        ["init -q", "add .", "-c user.name=test -c user.email=test@example.com commit -qm Catalog"]
-    {
-        let mut git = Command::new("git");
-        git.args(step.split(' ')).current_dir(sandbox.beside("")).env_clear().envs(&sandbox.env);
-        assert!(git.status().unwrap().success());
-    }
-}
-
 #[test]
 fn the_diff_puts_widenings_first_and_copy_on_one_line() {
     let provider = Provider::oauth();
     provider.change(|state| state.locked = false);
     let sandbox = Sandbox::reviewed(&provider);
-    commit(&sandbox);
+    sandbox.commit_above();
     sandbox.ok("diff HEAD").says("Nothing has changed");
     sandbox.replace(PROVIDER, "organise", "tidy");
     sandbox.ok("diff HEAD").says("Agents can do nothing that they could not do before");
@@ -52,7 +39,7 @@ fn the_diff_puts_widenings_first_and_copy_on_one_line() {
 fn the_diff_does_not_take_a_broken_provider_for_a_removed_one() {
     let sandbox = Sandbox::reviewed(&Provider::oauth());
     sandbox.exits(2, "diff HEAD").says("cannot find the revision");
-    commit(&sandbox);
+    sandbox.commit_above();
     sandbox.exits(2, "diff -- --output=x").says("cannot find the revision");
     sandbox.write(PROVIDER, "[[");
     let changes = sandbox.ok("diff HEAD --format json").json()["changes"].take();
@@ -67,7 +54,7 @@ fn the_diff_does_not_take_a_broken_provider_for_a_removed_one() {
 #[test]
 fn the_markdown_diff_fits_in_a_comment() {
     let sandbox = Sandbox::drafted(&Provider::oauth());
-    commit(&sandbox);
+    sandbox.commit_above();
     let long = sandbox.read(PROVIDER).replace("notes:write", &"x".repeat(190));
     (0..250).for_each(|n| sandbox.write(&format!("providers/p{n}.toml"), &long));
     let page = sandbox.ok("diff HEAD --format markdown").stdout;
@@ -81,7 +68,7 @@ fn the_markdown_diff_fits_in_a_comment() {
 #[test]
 fn annotations_point_into_the_subfolder() {
     let sandbox = Sandbox::reviewed(&Provider::oauth());
-    commit(&sandbox);
+    sandbox.commit_above();
     sandbox.replace(PROVIDER, "notes:write", "org:admin");
     sandbox.ok("generate");
     let line =
@@ -101,7 +88,7 @@ fn annotations_point_into_the_subfolder() {
 fn remote_text_stays_text_everywhere() {
     let provider = Provider::open();
     let sandbox = Sandbox::reviewed(&provider);
-    commit(&sandbox);
+    sandbox.commit_above();
     provider.change(|state| {
         state.instructions = MARKUP.to_owned();
         state.tools.push(tool(MARKUP, MARKUP));
@@ -142,7 +129,7 @@ fn remote_text_stays_text_everywhere() {
 fn every_changed_setting_is_shown() {
     let sandbox = Sandbox::bare();
     sandbox.ok("init --target claude");
-    sandbox.commit();
+    sandbox.commit_above();
     let config = sandbox.read("catalog.toml");
     let (top, target) = ("version = 1", "[targets.claude]");
     for (after, line, effect, shown) in [

@@ -4,8 +4,7 @@
 use serde_json::{Value, json};
 
 use crate::support::provider::{ISSUER, KEY, issuer_metadata};
-use crate::support::runner::DRIFT;
-use crate::support::{DRAFT, Outcome, Provider, Reply, STATEMENT, Sandbox, tool};
+use crate::support::{DRAFT, DRIFT, Outcome, Provider, Reply, STATEMENT, Sandbox, tool};
 
 const PROVIDER: &str = "providers/notes.toml";
 const DATES: &str = "../temp/catalog-state/last-seen.json";

@@ -3,8 +3,7 @@
 use catalog::sources::pasted::parse_yaml;
 use serde_json::{Value, json};
 
-use crate::support::Sandbox;
-use crate::support::runner::{CHECK, DRIFT};
+use crate::support::{CHECK, DRIFT, Sandbox};
 
 #[test]
 fn neither_a_pull_request_nor_a_job_that_can_write_gets_a_key() {

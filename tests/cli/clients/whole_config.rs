@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Provider, STATEMENT, Sandbox, tool};
+use crate::support::{Provider, Reply, STATEMENT, Sandbox, tool};
 
 fn with_config(init: &str, servers: Value) -> Sandbox {
     let sandbox = Sandbox::bare();
@@ -79,9 +79,10 @@ fn a_command_at_the_projects_root_names_the_catalog_below_it() {
 
 #[test]
 fn a_bad_server_stops_no_other_and_a_second_name_is_noticed() {
-    let (notes, other, gone) = (Provider::open(), Provider::open(), Provider::open().url);
+    let (notes, other, gone) = (Provider::open(), Provider::open(), Provider::open());
+    gone.quirk(|_| Some(Reply::status(503)));
     let servers = json!({
-        "gone": {"url": gone},
+        "gone": {"url": gone.url},
         "socket": {"url": "ws://127.0.0.1/mcp"},
         "notes": {"url": notes.url},
         "again": {"command": "npx", "args": ["mcp-remote", notes.url]},

@@ -1,7 +1,9 @@
 //! A scratch catalog with the binary that works in it, and the servers that it talks to.
 
+mod git;
 pub mod provider;
-pub mod runner;
+#[cfg(unix)]
+mod runner;
 pub mod server;
 #[cfg(unix)]
 pub mod terminal;
@@ -17,6 +19,9 @@ use tempfile::TempDir;
 
 pub use provider::{Provider, tool};
 pub use server::{Reply, Request, Server};
+
+pub const CHECK: &str = ".github/workflows/catalog.yml";
+pub const DRIFT: &str = ".github/workflows/catalog-drift.yml";
 
 pub const DRAFT: &str = "--name Notes --description 'Read, write and organise notes.' \
     --category productivity --tier S3 --docs https://docs.example.com/mcp";

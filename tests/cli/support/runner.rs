@@ -9,9 +9,6 @@ use catalog::sources::pasted::parse_yaml;
 
 use super::{Outcome, Sandbox};
 
-pub const CHECK: &str = ".github/workflows/catalog.yml";
-pub const DRIFT: &str = ".github/workflows/catalog-drift.yml";
-
 impl Sandbox {
     /// Runs `script` in `folder`, with `catalog` and whatever is in `../bin` on the path.
     pub fn shell(&self, folder: &Path, script: &str) -> Outcome {
@@ -33,10 +30,6 @@ impl Sandbox {
         let outcome = self.shell(&self.root(), script);
         assert_eq!(outcome.status, 0, "{script}\n{}", outcome.printed());
         outcome.stdout
-    }
-
-    pub fn commit(&self) {
-        self.sh("git init -qb main && git add . && git commit -qm Change");
     }
 
     /// Runs the step called `name` in `checkout`. Its job summary is then in `../summary.md`.
