@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Provider, Reply, STATEMENT, Sandbox, tool};
+use crate::support::{Provider, STATEMENT, Sandbox, tool};
 
 fn with_config(init: &str, servers: Value) -> Sandbox {
     let sandbox = Sandbox::bare();
@@ -79,10 +79,12 @@ fn a_command_at_the_projects_root_names_the_catalog_below_it() {
 
 #[test]
 fn a_bad_server_stops_no_other_and_a_second_name_is_noticed() {
-    let (notes, other, gone) = (Provider::open(), Provider::open(), Provider::open());
-    gone.quirk(|_| Some(Reply::status(503)));
+    let (notes, other) = (Provider::open(), Provider::open());
+    // Nothing listens on this port, and no other test can take it.
+    let gone = tokio::net::TcpSocket::new_v4().unwrap();
+    gone.bind(([127, 0, 0, 1], 0).into()).unwrap();
     let servers = json!({
-        "gone": {"url": gone.url},
+        "gone": {"url": format!("http://{}/mcp", gone.local_addr().unwrap())},
         "socket": {"url": "ws://127.0.0.1/mcp"},
         "notes": {"url": notes.url},
         "again": {"command": "npx", "args": ["mcp-remote", notes.url]},
