@@ -8,11 +8,12 @@ use serde_json::{Value, json};
 use super::menu::Menu;
 use super::{Gate, MethodName};
 use crate::access::{Access, Credential, Endpoint, Supplied};
+use crate::finding::Finding;
 use crate::json::Node;
 use crate::model::{Auth, Mode};
 use crate::review::{Covered, MethodStatus, Use};
 use crate::signin::{Binding, Failure, Grant, LOCAL_USER};
-use crate::store::{Catalog, Entry, MethodEntry, paths};
+use crate::store::{Entry, MethodEntry};
 use crate::{json, secrets, tools};
 
 /// Why a method is not served.
@@ -38,14 +39,10 @@ impl From<anyhow::Error> for Closed {
     }
 }
 
-impl Closed {
-    /// The entry that `catalog` was loaded for, if all its files load.
-    pub fn unless_intact(mut catalog: Catalog) -> Result<Entry, Self> {
-        if let Some(error) = catalog.load_errors().next() {
-            let file = error.file.as_deref().unwrap_or_default();
-            return Err(Self::Unreadable(format!("{file} does not load: {}", error.message)));
-        }
-        catalog.entries.pop().ok_or_else(|| Self::Unreadable("the provider is gone".to_owned()))
+impl From<Box<Finding>> for Closed {
+    fn from(error: Box<Finding>) -> Self {
+        let file = error.file.as_deref().unwrap_or_default();
+        Self::Unreadable(format!("{file} does not load: {}", error.message))
     }
 }
 
@@ -63,19 +60,11 @@ pub struct Policy {
 }
 
 impl Policy {
-    /// The files on which a method's policy depends.
-    pub fn files(MethodName { provider, method }: &MethodName) -> impl Iterator<Item = String> {
-        let records = [paths::REVIEW, paths::OBSERVATION, paths::INVENTORY, paths::REVIEWED_TOOLS];
-        let records = records.map(|kind| paths::record(provider, method, kind));
-        let others =
-            [paths::CONFIG.to_owned(), paths::provider(provider), paths::research(provider)];
-        others.into_iter().chain(records)
-    }
-
     /// Fails on whatever can be known to be wrong without contacting the server.
     pub fn load(gate: &Gate, name: &MethodName) -> Result<Self> {
         let (store, operator) = (&gate.settings.store, &gate.settings.operator);
-        let entry = Closed::unless_intact(store.load_only([name.provider.clone()].into()))?;
+        let keys = std::slice::from_ref(&name.method);
+        let entry = store.load_methods(&name.provider, keys).map_err(Closed::from)?;
         let method = (entry.tool_methods().find(|method| method.key == name.method))
             .ok_or_else(|| Closed::ByCatalog(format!("the method `{}` is gone", name.method)))?;
         let status = MethodStatus::of(method);

@@ -15,6 +15,7 @@ use super::watched::Watched;
 use super::{Gate, locked};
 use crate::model::{MethodKey, Slug};
 use crate::signin::LOCAL_USER;
+use crate::store::paths;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct MethodName {
@@ -39,9 +40,10 @@ pub struct Route {
 
 impl Route {
     pub(super) fn new(gate: &Arc<Gate>, name: MethodName) -> Arc<Self> {
+        let files = paths::of_methods(&name.provider, std::slice::from_ref(&name.method));
         Arc::new(Self {
             gate: gate.clone(),
-            policy: Watched::new(&gate.settings.store, Policy::files(&name)),
+            policy: Watched::new(&gate.settings.store, files),
             name,
             upstreams: Mutex::default(),
             changes: broadcast::Sender::new(64),

@@ -21,26 +21,45 @@ pub(super) struct EntryLoader<'a> {
 }
 
 impl<'a> EntryLoader<'a> {
-    pub fn load(store: &'a Store, config: &'a Config, slug: Slug) -> (Entry, Vec<Finding>) {
-        let (entry, (findings, with_tools)) = (Entry::new(slug.clone()), Default::default());
-        let mut loader = Self { store, config, entry, findings, with_tools };
-        loader.entry.is_for_store = config.has_store();
-        // The exemptions come first: they say which credentials are none.
-        let mut ledger = loader.names(&format!("{}/{slug}", paths::LEDGER));
-        ledger.sort_by_key(|name| name != paths::EXEMPTIONS);
-        ledger.iter().for_each(|name| loader.ledger_file(name));
-        for key in std::mem::take(&mut loader.with_tools) {
-            loader.tool_files(key);
-        }
-        loader.entry.provider = loader.provider();
-        for name in loader.names(&format!("{}/{slug}", paths::BRANDS)) {
+    pub fn new(store: &'a Store, config: &'a Config, slug: Slug) -> Self {
+        let entry = Entry { is_for_store: config.has_store(), ..Entry::new(slug) };
+        Self { store, config, entry, findings: Vec::new(), with_tools: BTreeSet::new() }
+    }
+
+    /// Loads every file that is stored under the slug.
+    pub fn whole(mut self) -> (Entry, Vec<Finding>) {
+        let slug = self.entry.slug.clone();
+        let ledger = self.names(&format!("{}/{slug}", paths::LEDGER));
+        self.provider_with_ledger(ledger);
+        for name in self.names(&format!("{}/{slug}", paths::BRANDS)) {
             match name == paths::BRAND {
-                true => loader.entry.brand = loader.authored(paths::brand(&slug)),
-                false => loader.entry.artwork_files.push(name),
+                true => self.entry.brand = self.authored(paths::brand(&slug)),
+                false => self.entry.artwork_files.push(name),
             }
         }
-        let findings = loader.findings.into_iter().map(|finding| finding.provider(&slug));
-        (loader.entry, findings.collect())
+        self.finish()
+    }
+
+    /// Leaves out the brand, and the records of every method that is not among `keys`.
+    pub fn methods(mut self, keys: &[MethodKey]) -> (Entry, Vec<Finding>) {
+        self.provider_with_ledger(paths::ledger_names(keys));
+        self.finish()
+    }
+
+    fn provider_with_ledger(&mut self, mut names: Vec<String>) {
+        // The exemptions come first: they say which credentials are none.
+        names.sort_by_key(|name| name != paths::EXEMPTIONS);
+        names.iter().for_each(|name| self.ledger_file(name));
+        for key in std::mem::take(&mut self.with_tools) {
+            self.tool_files(key);
+        }
+        self.entry.provider = self.provider();
+    }
+
+    fn finish(self) -> (Entry, Vec<Finding>) {
+        let findings = self.findings.into_iter().map(|finding| finding.provider(&self.entry.slug));
+        let findings = findings.collect();
+        (self.entry, findings)
     }
 
     fn ledger_file(&mut self, name: &str) {

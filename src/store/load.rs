@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, ErrorKind};
 
+use super::entry_loader::EntryLoader;
 use super::{Catalog, Entry, Neighbour, Source, Store, Stored, credentials, paths};
 use crate::finding::{Code, Finding};
 use crate::model::{Config, MethodKey, Provider, RuleLevel, Slug, ToolList};
@@ -30,6 +31,15 @@ impl Store {
     /// Loads the settings and these entries.
     pub fn load_only(&self, slugs: BTreeSet<Slug>) -> Catalog {
         self.open_only(slugs).load()
+    }
+
+    /// Loads as much of an entry as decides whether the methods `keys` may be used. It fails with
+    /// the first of those files that does not load.
+    pub fn load_methods(&self, slug: &Slug, keys: &[MethodKey]) -> Result<Entry, Box<Finding>> {
+        let (config, of_config) = self.config();
+        let (entry, of_entry) = EntryLoader::new(self, &config, slug.clone()).methods(keys);
+        let mut findings = of_config.into_iter().chain(of_entry);
+        findings.find(|found| found.code.stops_loading()).map_or(Ok(entry), |e| Err(e.into()))
     }
 
     /// Every slug that has a provider, ledger or brand, with findings for names that are none.

@@ -35,6 +35,19 @@ pub fn record(slug: &Slug, key: &MethodKey, kind: &str) -> String {
     format!("{LEDGER}/{slug}/{key}{kind}")
 }
 
+/// The names in a ledger folder that bear on the methods `keys`.
+pub(super) fn ledger_names(keys: &[MethodKey]) -> Vec<String> {
+    let kinds = [REVIEW, OBSERVATION, INVENTORY, REVIEWED_TOOLS];
+    let records = keys.iter().flat_map(|key| kinds.map(|kind| format!("{key}{kind}")));
+    [EXEMPTIONS, RESEARCH].map(str::to_owned).into_iter().chain(records).collect()
+}
+
+/// Every file that [`Store::load_methods`](super::Store::load_methods) reads.
+pub fn of_methods(slug: &Slug, keys: &[MethodKey]) -> impl Iterator<Item = String> {
+    let ledger = ledger_names(keys).into_iter().map(move |name| format!("{LEDGER}/{slug}/{name}"));
+    [CONFIG.to_owned(), provider(slug)].into_iter().chain(ledger)
+}
+
 pub fn brand(slug: &Slug) -> String {
     format!("{BRANDS}/{slug}/{BRAND}")
 }

@@ -108,7 +108,7 @@ impl Catalog<Slug> {
 
     /// One entry, or its slug if it is broken, with what loading it found.
     pub fn load_entry(&self, slug: &Slug) -> (Result<Entry, Slug>, Vec<Finding>) {
-        let (entry, findings) = EntryLoader::load(&self.store, &self.config, slug.clone());
+        let (entry, findings) = EntryLoader::new(&self.store, &self.config, slug.clone()).whole();
         let is_broken = findings.iter().any(|finding| finding.code.stops_loading());
         (if is_broken { Err(entry.slug) } else { Ok(entry) }, findings)
     }

@@ -72,8 +72,8 @@ impl Args {
         let settings = self.settings(context, log)?;
         let name = (self.slug.as_ref())
             .map(|slug| {
-                let loaded = context.open(&settings.store, std::slice::from_ref(slug))?.load();
-                let entry = Closed::unless_intact(loaded)?;
+                let store = context.open(&settings.store, std::slice::from_ref(slug))?.store;
+                let entry = store.load_methods(slug, &[]).map_err(Closed::from)?;
                 let method = context.method(&entry, self.method.as_ref())?.key.clone();
                 anyhow::Ok(MethodName { provider: slug.clone(), method })
             })

@@ -222,16 +222,38 @@ fn a_review_changes_without_a_restart() {
 }
 
 #[test]
-fn settings_that_do_not_load_close_a_running_gate_until_they_do() {
+fn a_broken_file_closes_a_running_gate_exactly_if_it_keeps_one_from_starting() {
     let (provider, sandbox) = reviewed();
-    let mut agent = Agent::of(&sandbox, "");
-    agent.call("get_note", note("before")).succeeded();
-    let settings = sandbox.read("catalog.toml");
-    sandbox.write("catalog.toml", format!("{settings}\n["));
-    agent.call("get_note", note("broken")).failed("catalog.toml does not load");
-    sandbox.write("catalog.toml", settings);
-    agent.call("get_note", note("mended")).succeeded();
-    assert_eq!(ran(&provider), ["before", "mended"]);
+    let mut running = Agent::of(&sandbox, "");
+    running.call("get_note", note("before")).succeeded();
+    let record = |kind| REVIEW.replace("review.toml", kind);
+    let records = ["review.toml", "observed.json", "tools.json", "reviewed-tools.json"].map(record);
+    let shared = [
+        "catalog.toml",
+        "providers/notes.toml",
+        "ledger/notes/research.toml",
+        "ledger/notes/exemptions.toml",
+    ];
+    for file in shared.into_iter().chain(records.iter().map(String::as_str)) {
+        let place = sandbox.root().join(file);
+        let saved = place.exists().then(|| sandbox.read(file));
+        sandbox.write(file, "[");
+        let why = format!("{file} does not load");
+        running.call("get_note", note("broken")).failed(&why);
+        sandbox.feed("gate notes", "").says(&why);
+        match saved {
+            Some(text) => sandbox.write(file, text),
+            None => std::fs::remove_file(place).unwrap(),
+        }
+        running.call("get_note", note("mended")).succeeded();
+    }
+    assert!(!ran(&provider).contains(&json!("broken")));
+
+    for file in ["brands/notes/brand.toml", "ledger/notes/other.review.toml"] {
+        sandbox.write(file, "[");
+        running.call("get_note", note("running")).succeeded();
+        Agent::of(&sandbox, "").call("get_note", note("started")).succeeded();
+    }
 }
 
 #[cfg(unix)]
