@@ -21,9 +21,13 @@ pub fn digest(value: &Value) -> String {
 
 /// SHA-256 in lowercase hex.
 pub fn sha256(bytes: &[u8]) -> String {
+    prefixed_sha256("", bytes)
+}
+
+fn prefixed_sha256(prefix: &str, bytes: &[u8]) -> String {
     let digit = |nibble: u8| b"0123456789abcdef"[usize::from(nibble)];
     let hex = Sha256::digest(bytes).0.map(|byte| [digit(byte >> 4), digit(byte & 15)]);
-    String::from_utf8(hex.as_flattened().to_vec()).expect("digits are ASCII")
+    String::from_utf8([prefix.as_bytes(), hex.as_flattened()].concat()).expect("digits are ASCII")
 }
 
 /// Canonical text that is written piece by piece, for a value that is not worth building first.
@@ -31,14 +35,14 @@ pub struct Canonical(Vec<u8>);
 
 impl Canonical {
     pub fn of(write: impl FnOnce(&mut Self)) -> Self {
-        let mut out = Self(Vec::with_capacity(1024));
+        let mut out = Self(Vec::with_capacity(4096));
         write(&mut out);
         out
     }
 
     /// The prefix names the recipe, so that a later one can stand beside it.
     pub fn digest(&self) -> String {
-        ["v1:", &sha256(&self.0)].concat()
+        prefixed_sha256("v1:", &self.0)
     }
 
     pub fn to_node(&self) -> Node {

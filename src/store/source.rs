@@ -1,6 +1,7 @@
 //! A parsed file that remembers its text, so that findings can point into it.
 
 use std::ops::{Deref, Range};
+use std::sync::OnceLock;
 
 use anyhow::{Result, ensure};
 use serde::Serialize;
@@ -18,7 +19,7 @@ pub struct Source<T> {
     pub path: String,
     /// Empty for JSON, which nobody edits.
     pub text: String,
-    outline: Outline,
+    outline: OnceLock<Outline>,
     pub value: T,
 }
 
@@ -32,7 +33,9 @@ impl<T> Deref for Source<T> {
 
 impl<T: Stored> Source<T> {
     pub fn from_toml(path: String, text: String) -> Result<Self, Box<Finding>> {
-        Self::from_toml_with(path, text, |_| ())
+        let mut outline = OnceLock::new();
+        let file = Self::from_toml_with(path, text, |stored| outline = Outline::of(stored).into())?;
+        Ok(Self { outline, ..file })
     }
 
     /// `inspect` is shown the document as it is stored.
@@ -41,13 +44,8 @@ impl<T: Stored> Source<T> {
         text: String,
         inspect: impl FnOnce(&DeTable),
     ) -> Result<Self, Box<Finding>> {
-        let mut outline = Outline::default();
-        let inspect = |document: &DeTable| {
-            outline = Outline::of(document);
-            inspect(document);
-        };
         match parse_toml(&text, inspect) {
-            Ok(value) => Ok(Self { path, text, outline, value }),
+            Ok(value) => Ok(Self { text, ..Self::unparsed(path, value) }),
             Err(_) if let Some(conflict) = conflict::<T>(&text) => Err(conflict.file(path).into()),
             Err(mistake) => {
                 let finding = mistake.finding::<T>(&text).file(path);
@@ -91,14 +89,23 @@ impl Source<Review> {
 impl<T> Source<T> {
     /// A value that has no text to point into.
     pub fn unparsed(path: String, value: T) -> Self {
-        Self { path, text: String::new(), outline: Outline::default(), value }
+        Self { path, text: String::new(), outline: OnceLock::new(), value }
+    }
+
+    /// A review is long and seldom has a finding, so it is outlined only when it has one.
+    fn locate(&self, pointer: &str) -> Option<Located> {
+        let outline = || match DeTable::parse(&self.text) {
+            Ok(document) if !self.text.is_empty() => Outline::of(document.get_ref()),
+            _ => Outline::default(),
+        };
+        self.outline.get_or_init(outline).locate(&self.text, pointer)
     }
 
     /// A finding at the JSON pointer `pointer`, or at the nearest table above it that exists.
     /// The key and its value become the finding's subject.
     pub fn flag(&self, code: Code, pointer: &str, message: impl AsRef<str>) -> Finding {
         let finding = Finding::new(code, message).file(&self.path);
-        let Some(Located { span, value }) = self.outline.locate(&self.text, pointer) else {
+        let Some(Located { span, value }) = self.locate(pointer) else {
             return finding;
         };
         let is_name = |key: &&str| !matches!(*key, "" | "methods") && key.parse::<usize>().is_err();
@@ -112,7 +119,7 @@ impl<T> Source<T> {
 
     /// Where the plain value at `pointer` stands in the text.
     pub fn span_of(&self, pointer: &str) -> Option<Range<usize>> {
-        let found = self.outline.locate(&self.text, pointer)?;
+        let found = self.locate(pointer)?;
         found.value.and(Some(found.span))
     }
 }

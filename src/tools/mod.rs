@@ -69,11 +69,11 @@ pub fn index(definitions: &[Node]) -> BTreeMap<&str, Tool<'_>> {
         definitions.par_iter().map(|d| (name(d), fingerprint(d), d)).collect()
     };
     printed.sort_by(|a, b| (a.0, &a.1).cmp(&(b.0, &b.1)));
-    let namesakes = printed.chunk_by(|a, b| a.0 == b.0);
+    let namesakes = printed.chunk_by_mut(|a, b| a.0 == b.0);
     namesakes
         .map(|group| {
             let fingerprint = match group {
-                [(_, only, _)] => only.clone(),
+                [(_, only, _)] => std::mem::take(only),
                 _ => crate::json::digest(&group.iter().map(|tool| tool.1.as_str()).collect()),
             };
             let (name, _, definition) = group[0];

@@ -1,7 +1,8 @@
 //! What a tool's description says it does.
 
 use super::grammar::{
-    is_joint, is_negation, leading_verbs, predicate, side_effects, tokens, without_labels,
+    is_joint, is_negation, leading_verbs, leading_word, predicate, side_effects, tokens,
+    without_labels,
 };
 use super::vocabulary::{
     Verb, Word, base_forms, conjugated_verb, is_among, is_information, is_undecided, mentions,
@@ -66,7 +67,7 @@ impl Description {
 
     /// The word where the summary's verb belongs.
     pub fn first_word(&self) -> &str {
-        predicate(&tokens(self.summary())).first().copied().unwrap_or_default()
+        leading_word(self.summary()).unwrap_or_default()
     }
 
     /// What the summary leads with and any side effect, or else a promise to change nothing.

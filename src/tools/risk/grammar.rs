@@ -37,14 +37,27 @@ pub fn without_labels(mut sentence: &str) -> &str {
 
 /// A sentence's words, and the marks that join them.
 pub fn tokens(sentence: &str) -> Vec<&str> {
-    let separates = |c: char| !c.is_alphanumeric() && !matches!(c, '_' | '\'' | '-');
-    let (mut tokens, mut start) = (Vec::with_capacity(sentence.len() / 4), 0);
-    for (at, mark) in sentence.match_indices(separates).chain([(sentence.len(), "")]) {
-        tokens.extend((start < at).then(|| &sentence[start..at]));
-        tokens.extend(matches!(mark, "," | "/" | ":" | ";").then_some(mark));
-        start = at + mark.len();
-    }
-    tokens
+    each_token(sentence).collect()
+}
+
+fn each_token(mut rest: &str) -> impl Iterator<Item = &str> {
+    let is_in_word = |c: char| c.is_alphanumeric() || matches!(c, '_' | '\'' | '-');
+    std::iter::from_fn(move || {
+        rest = &rest[rest.find(|c| is_in_word(c) || matches!(c, ',' | '/' | ':' | ';'))?..];
+        let token;
+        (token, rest) = rest.split_at(rest.find(|c| !is_in_word(c)).unwrap_or(rest.len()).max(1));
+        Some(token)
+    })
+}
+
+/// The first word of a sentence's [`predicate`]. Most start with their verb, and are read no further.
+pub fn leading_word(sentence: &str) -> Option<&str> {
+    let first = each_token(sentence).next().filter(|word| conjugated_verb(word).is_some());
+    first.filter(|word| !is_filler(word)).or_else(|| predicate(&tokens(sentence)).first().copied())
+}
+
+fn is_filler(word: &str) -> bool {
+    is_among(word, FILLERS) || is_adverb(word) || word == ","
 }
 
 pub fn is_negation(word: &str) -> bool {
@@ -62,8 +75,7 @@ pub fn is_joint(token: &str) -> bool {
 /// A sentence from its verb on, past fillers and a label such as "Billing:".
 pub fn predicate<'a, 'b>(sentence: &'a [&'b str]) -> &'a [&'b str] {
     let skip_fillers = |words: &'a [&'b str]| {
-        let is_filler = |word: &&&str| is_among(word, FILLERS) || is_adverb(word) || **word == ",";
-        let count = words.iter().take_while(is_filler).count();
+        let count = words.iter().take_while(|word| is_filler(word)).count();
         // What follows an article is no verb: "The order book".
         let keeps_article = count > 0 && is_among(words[count - 1], "a an the");
         &words[count - usize::from(keeps_article)..]

@@ -1,6 +1,6 @@
 //! Product names that start tools' names, and may look like verbs: `ls_refund_order`.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use super::vocabulary::{Verb, Word, is_conjunction, is_undecided, verb, words};
 use crate::model::Risk;
@@ -11,14 +11,10 @@ pub struct Prefixes(BTreeSet<Word>);
 
 impl Prefixes {
     pub fn of<'a>(names: impl Iterator<Item = &'a str>) -> Self {
-        let mut families: BTreeMap<Word, Vec<Option<Verb>>> = BTreeMap::new();
-        for name in names.map(words) {
-            if let Some((first, rest)) = name.split_first() {
-                families.entry(first.clone()).or_default().push(own_verb(rest));
-            }
-        }
-        families.retain(|first, followers| is_prefix(first, followers));
-        Self(families.into_keys().collect())
+        let mut names: Vec<_> = names.map(words).filter(|name| !name.is_empty()).collect();
+        names.sort_unstable_by(|a, b| a[0].cmp(&b[0]));
+        let families = names.chunk_by(|a, b| a[0] == b[0]).filter(|family| share_a_prefix(family));
+        Self(families.map(|family| family[0][0].clone()).collect())
     }
 
     pub fn strip<'a>(&self, name: &'a [Word]) -> &'a [Word] {
@@ -36,18 +32,19 @@ fn own_verb(rest: &[Word]) -> Option<Verb> {
     verbs.find(|verb| !verb.also_noun || verb.word == "list")
 }
 
-/// `followers` has the verb of each name that starts with `first`. A prefix is followed by various
+/// Whether the word that all the `names` start with is a prefix. A prefix is followed by various
 /// verbs. If it is a verb itself, most names need their own, and one of those must contradict it.
-fn is_prefix(first: &str, followers: &[Option<Verb>]) -> bool {
-    let distinct: BTreeSet<_> = followers.iter().flatten().collect();
+fn share_a_prefix(names: &[Vec<Word>]) -> bool {
+    let [name, _, _, ..] = names else { return false };
+    let first = &name[0];
+    let followers: Vec<_> = names.iter().filter_map(|name| own_verb(&name[1..])).collect();
     let is_overruled = |first: Verb| {
         // No list of neighbours may turn a deletion into something else.
         first.risk != Risk::Destructive
-            && followers.iter().flatten().count() * 2 > followers.len()
-            && distinct.iter().any(|verb| !verb.also_noun && verb.mutates() != first.mutates())
+            && followers.len() * 2 > names.len()
+            && followers.iter().any(|verb| !verb.also_noun && verb.mutates() != first.mutates())
     };
-    followers.len() > 2
-        && distinct.len() > 1
+    followers.iter().any(|verb| *verb != followers[0])
         && !is_undecided(first)
         && verb(first).is_none_or(is_overruled)
 }

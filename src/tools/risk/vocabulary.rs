@@ -175,12 +175,12 @@ pub type Word = compact_str::CompactString;
 /// The lowercase words of a snake, kebab, dotted or camel-case identifier.
 pub fn words(identifier: &str) -> Vec<Word> {
     let (mut words, mut start, mut previous) = (Vec::new(), 0, ' ');
-    let mut keep = |word: &str| match word.is_ascii() {
+    let mut keep = |word: &str| match word.bytes().all(|byte| byte.is_ascii_lowercase()) {
         true if word.is_empty() => {}
-        true => words.push_mut(Word::from(word)).make_ascii_lowercase(),
+        true => words.push(Word::from(word)),
         // The lowercase of a letter can end in a mark, which is none.
         false => {
-            let lowercase: String = word.chars().flat_map(char::to_lowercase).collect();
+            let lowercase: Word = word.chars().flat_map(char::to_lowercase).collect();
             let parts = lowercase.split(|letter: char| !letter.is_alphabetic());
             words.extend(parts.filter(|part| !part.is_empty()).map(Word::from));
         }
