@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::access::Address;
 use crate::change::{Effect, Notes};
 use crate::json::{self, Change};
-use crate::model::{Availability, Class, Provider, Review, class_of};
+use crate::model::{Availability, KeyRole, Provider, Review, role_of};
 use crate::review::{self, Covered, ProviderStatus};
 use crate::store::{Entry, MethodEntry};
 
@@ -97,7 +97,7 @@ fn own_values(provider: &Provider) -> Value {
 }
 
 fn is_listing(key: &str) -> bool {
-    class_of(Provider::CLASSES, key) == Class::Listing
+    role_of(Provider::KEY_ROLES, key) == KeyRole::Listing
 }
 
 fn reach(availability: &Availability) -> u8 {

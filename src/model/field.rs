@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{KeyPlacement, Omitted, classes, is_default, words};
+use super::{KeyPlacement, Omitted, is_default, key_roles, words};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -33,7 +33,7 @@ pub struct Field {
     pub omit: Vec<Omitted>,
 }
 
-classes!(Field {
+key_roles!(Field {
     key: Route,
     label: Prose,
     kind as "type": Route,
@@ -46,7 +46,7 @@ classes!(Field {
     default_value: Route,
     help: Safety,
     validation: Route,
-    options: Table(FieldOption::CLASSES),
+    options: Table(FieldOption::KEY_ROLES),
     transport: Route,
     placement: Route,
     omit: Display,
@@ -98,7 +98,7 @@ pub struct FieldOption {
     pub label: String,
 }
 
-classes!(FieldOption { value: Route, label: Prose });
+key_roles!(FieldOption { value: Route, label: Prose });
 
 words!(FieldLocation { Query = "query", Header = "header" });
 words!(FieldFormat { String = "string", Csv = "csv", Boolean = "boolean" });

@@ -10,7 +10,7 @@ use super::{
     Ai, Auth, AuthorizationParams, CapabilityProfile, ChannelProvider, ClientRegistration,
     ConfigRequirements, ConsoleLinks, CredentialSources, Field, FieldList, FieldPlace, FieldValue,
     GrantKind, KeyPlacement, MethodKey, Nullable, OauthStrategy, Omitted, Ownership, Pin, Purpose,
-    Tier, ToolRule, Transport, Variant, classes, is_default, with_nulls,
+    Tier, ToolRule, Transport, Variant, is_default, key_roles, with_nulls,
 };
 use crate::secrets::{is_secret_name, looks_secret};
 
@@ -106,7 +106,7 @@ pub struct Method {
     pub tool_rules: Option<Vec<ToolRule>>,
 }
 
-classes!(Method {
+key_roles!(Method {
     key: Apart,
     label: Prose,
     purpose: Access,
@@ -119,7 +119,7 @@ classes!(Method {
     connector_profile: Route,
     oauth_client_secret_required: Access,
     oauth_client_registration: Access,
-    capability_profile: Table(CapabilityProfile::CLASSES),
+    capability_profile: Table(CapabilityProfile::KEY_ROLES),
     grant_kinds: Access,
     risk_tier: Access,
     server_url: Route,
@@ -148,16 +148,16 @@ classes!(Method {
     guidance: Prose,
     warnings: Safety,
     key_placement: Route,
-    console_links: Table(ConsoleLinks::CLASSES),
+    console_links: Table(ConsoleLinks::KEY_ROLES),
     required_resource_filters: Access,
     config_requirements: Route,
     omit: Display,
     pass_through: Route,
     credential_sources: Route,
-    credential_fields: Table(Field::CLASSES),
-    tenant_fields: Table(Field::CLASSES),
-    extension_fields: Table(Field::CLASSES),
-    variants: Table(Variant::CLASSES),
+    credential_fields: Table(Field::KEY_ROLES),
+    tenant_fields: Table(Field::KEY_ROLES),
+    extension_fields: Table(Field::KEY_ROLES),
+    variants: Table(Variant::KEY_ROLES),
     tool_rules: Access,
 });
 

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Field, Mark, Mode, Nullable, Risk, classes, is_default, words};
+use super::{Field, Mark, Mode, Nullable, Risk, is_default, key_roles, words};
 use crate::json::Node;
 use crate::text::matches_glob;
 
@@ -90,7 +90,7 @@ pub struct CapabilityProfile {
     pub description: Option<String>,
 }
 
-classes!(CapabilityProfile { key: Access, label: Prose, description: Prose });
+key_roles!(CapabilityProfile { key: Access, label: Prose, description: Prose });
 
 words!(AccessType { Offline = "offline" });
 words!(Prompt { Consent = "consent" });
@@ -158,7 +158,7 @@ pub struct ConsoleLinks {
     pub docs: Option<String>,
 }
 
-classes!(ConsoleLinks { register: Access, keys: Access, settings: Access, docs: Prose });
+key_roles!(ConsoleLinks { register: Access, keys: Access, settings: Access, docs: Prose });
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -199,11 +199,11 @@ pub struct Variant {
     pub tenant_fields: Option<Vec<Field>>,
 }
 
-classes!(Variant {
+key_roles!(Variant {
     key: Access,
     label: Prose,
     when_to_use: Prose,
-    tenant_fields: Table(Field::CLASSES),
+    tenant_fields: Table(Field::KEY_ROLES),
 });
 
 /// What is known of the tools that match. The first rule with a `risk` decides it; marks and scopes

@@ -1,12 +1,12 @@
 //! What a catalog holds, as plain data. Nothing here reads a file, the clock or the network.
 
 mod brand;
-mod class;
 mod condition;
 mod config;
 mod defaults;
 mod field;
 mod ids;
+mod key_role;
 mod method;
 mod method_parts;
 mod null;
@@ -17,13 +17,13 @@ mod research;
 mod review;
 
 pub use brand::*;
-use class::classes;
-pub use class::{Class, Classes, class_of, prose};
 pub use condition::*;
 pub use config::*;
 pub use defaults::Omitted;
 pub use field::*;
 pub use ids::*;
+use key_role::key_roles;
+pub use key_role::{KeyRole, KeyRoles, prose, role_of};
 pub use method::*;
 pub use method_parts::*;
 pub use null::*;

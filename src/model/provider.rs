@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Method, Omitted, PassThrough, Research, Status, Tier, classes, is_default, words};
+use super::{Method, Omitted, PassThrough, Research, Status, Tier, is_default, key_roles, words};
 
 /// A provider. Its slug is the name of its file.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -50,7 +50,7 @@ pub struct Provider {
     pub page: Option<PageProse>,
 }
 
-classes!(Provider {
+key_roles!(Provider {
     name: Prose,
     description: Prose,
     notice: Prose,
@@ -64,9 +64,9 @@ classes!(Provider {
     // A URL that a user supplies must match one of the patterns.
     url_patterns: Route,
     docs_url: Prose,
-    setup_prerequisite: Table(SetupPrerequisite::CLASSES),
+    setup_prerequisite: Table(SetupPrerequisite::KEY_ROLES),
     redirect_constraints: Access,
-    availability: Table(Offer::CLASSES),
+    availability: Table(Offer::KEY_ROLES),
     ownership_availability: Access,
     agent_instructions: Access,
     ai_connection_router: Access,
@@ -127,7 +127,7 @@ pub struct SetupPrerequisite {
     pub action_url: String,
 }
 
-classes!(SetupPrerequisite {
+key_roles!(SetupPrerequisite {
     title: Prose,
     description: Prose,
     steps: Prose,
@@ -144,7 +144,7 @@ pub struct Offer {
     pub robot_email: Option<String>,
 }
 
-classes!(Offer { available: Access, reason: Prose, robot_email: Access });
+key_roles!(Offer { available: Access, reason: Prose, robot_email: Access });
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -42,7 +42,7 @@ pub struct Review {
     #[serde(default, skip_serializing_if = "is_default")]
     pub instructions_denied: bool,
     pub instructions_decided: Option<Signature>,
-    /// The provider's and the method's values of the classes access and route.
+    /// The provider's and the method's values whose keys have the roles access and route.
     pub covers: Value,
     /// Absent from a review that was recorded before safety text was covered.
     pub safety: Option<SafetyText>,

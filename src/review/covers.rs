@@ -1,4 +1,4 @@
-//! The values that a review is bound to, picked from a provider file by the class of each key.
+//! The values that a review is bound to, picked from a provider file by the role of each key.
 
 use std::collections::BTreeMap;
 
@@ -7,14 +7,14 @@ use serde_json::{Value, json};
 use crate::json::{self, Change};
 use crate::links;
 use crate::model::{
-    Auth, Class, Classes, Method, Ownership, Provider, SafetyText, SignIn, Status, class_of,
+    Auth, KeyRole, KeyRoles, Method, Ownership, Provider, SafetyText, SignIn, Status, role_of,
 };
 use crate::store::{Entry, MethodEntry};
 
 /// What a review vouches for in a provider, in a method, or in both.
 #[derive(Clone, Default)]
 pub struct Covered {
-    /// The values of the classes access and route.
+    /// The values whose keys have the roles access and route.
     pub access: Value,
     pub safety: SafetyText,
 }
@@ -35,7 +35,7 @@ impl Covered {
 
     /// `keys` is the provider of `entry`, as [`json::compact`] gives it.
     pub(super) fn in_provider(entry: &Entry, keys: &Value) -> Self {
-        let mut covered = Self::pick(keys, Provider::CLASSES);
+        let mut covered = Self::pick(keys, Provider::KEY_ROLES);
         if let Some(patterns) = covered.access["url_patterns"].as_array_mut() {
             patterns.sort_by(|a, b| a.as_str().cmp(&b.as_str()));
         }
@@ -46,7 +46,7 @@ impl Covered {
     }
 
     fn in_method(method: &Method, keys: &Value) -> Self {
-        let mut covered = Self::pick(keys, Method::CLASSES);
+        let mut covered = Self::pick(keys, Method::KEY_ROLES);
         // A spelled-out default, or an empty list, grants nothing.
         if let Some(keys) = covered.access.as_object_mut() {
             keys.retain(|key, value| *value != json!([]) && (key != "purpose" || value != "tool"));
@@ -73,29 +73,29 @@ impl Covered {
         Self { access, safety: self.safety }
     }
 
-    fn pick(keys: &Value, classes: Classes) -> Self {
+    fn pick(keys: &Value, roles: KeyRoles) -> Self {
         let mut safety = SafetyText::default();
-        Self { access: sift(keys, classes, "", &mut safety), safety }
+        Self { access: sift(keys, roles, "", &mut safety), safety }
     }
 }
 
 /// The access and the route in `value`. Its safety text is added to `safety`.
-fn sift(value: &Value, classes: Classes, place: &str, safety: &mut SafetyText) -> Value {
+fn sift(value: &Value, roles: KeyRoles, place: &str, safety: &mut SafetyText) -> Value {
     if let Value::Array(items) = value {
         let place = |item: &Value| format!("{place}{}.", item["key"].as_str().unwrap_or_default());
-        return items.iter().map(|item| sift(item, classes, &place(item), safety)).collect();
+        return items.iter().map(|item| sift(item, roles, &place(item), safety)).collect();
     }
     let Value::Object(table) = value else { return value.clone() };
-    let mut kept = |key: &str, value: &Value| match class_of(classes, key) {
-        Class::Access | Class::Route => Some(value.clone()),
-        Class::Display | Class::Listing | Class::Apart => None,
-        Class::Table(inner) => Some(sift(value, inner, &format!("{place}{key}."), safety))
+    let mut kept = |key: &str, value: &Value| match role_of(roles, key) {
+        KeyRole::Access | KeyRole::Route => Some(value.clone()),
+        KeyRole::Display | KeyRole::Listing | KeyRole::Apart => None,
+        KeyRole::Table(inner) => Some(sift(value, inner, &format!("{place}{key}."), safety))
             .filter(|rest| *rest != json!({})),
-        class @ (Class::Prose | Class::Safety) => {
+        role @ (KeyRole::Prose | KeyRole::Safety) => {
             let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
             let texts = || items.iter().filter_map(Value::as_str);
             safety.link_hosts.extend(texts().flat_map(links::hosts));
-            if class == Class::Safety && !items.is_empty() {
+            if role == KeyRole::Safety && !items.is_empty() {
                 safety.text.insert(format!("{place}{key}"), texts().map(str::to_owned).collect());
             }
             None
@@ -106,9 +106,11 @@ fn sift(value: &Value, classes: Classes, place: &str, safety: &mut SafetyText) -
 
 /// Whether a change to [`Covered::access`] could lead a credential somewhere else.
 pub(super) fn moves_credential(change: &Change) -> bool {
-    const BOTH: Classes =
-        &[("provider", Class::Table(Provider::CLASSES)), ("method", Class::Table(Method::CLASSES))];
-    Class::Table(BOTH).routes_credential(&change.path)
+    const BOTH: KeyRoles = &[
+        ("provider", KeyRole::Table(Provider::KEY_ROLES)),
+        ("method", KeyRole::Table(Method::KEY_ROLES)),
+    ];
+    KeyRole::Table(BOTH).routes_credential(&change.path)
 }
 
 /// How safety text differs from what was reviewed. A link that is gone endangers nobody.

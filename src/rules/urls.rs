@@ -8,7 +8,7 @@ use crate::access::Address;
 use crate::finding::{Code, Finding};
 use crate::links;
 use crate::model::{
-    ARTWORK_URL, ArtworkName, Class, Method, PassThrough, Provider, UrlPattern, prose, sample_url,
+    ARTWORK_URL, ArtworkName, KeyRole, Method, PassThrough, Provider, UrlPattern, prose, sample_url,
 };
 use crate::net::Refusal;
 use crate::store::Source;
@@ -34,7 +34,7 @@ pub fn safety(subject: &Subject, found: &mut Found) {
         {
             found.extend(url.and_then(|url| judge(subject, provider, key, url)));
         }
-        let texts = prose(keys, Class::Table(Provider::CLASSES), "");
+        let texts = prose(keys, KeyRole::Table(Provider::KEY_ROLES), "");
         found.extend(copy(
             subject,
             provider,
@@ -47,9 +47,9 @@ pub fn safety(subject: &Subject, found: &mut Found) {
             found.extend(judge(subject, method.provider, &pointer, &url).map(|f| method.claim(f)));
         }
         let table = format!("/methods/{}", method.index);
-        let (keys, class) = (&keys["methods"][method.index], Class::Table(Method::CLASSES));
+        let (keys, role) = (&keys["methods"][method.index], KeyRole::Table(Method::KEY_ROLES));
         let texts =
-            prose(keys, class, &table).into_iter().chain(passed(&method.pass_through, &table));
+            prose(keys, role, &table).into_iter().chain(passed(&method.pass_through, &table));
         found.extend(copy(subject, method.provider, texts).map(|finding| method.claim(finding)));
         let Some(review) = &method.records.review else { continue };
         for (index, url) in review.evidence.iter().enumerate() {
