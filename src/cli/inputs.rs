@@ -1,11 +1,14 @@
 //! Reads what arguments name or hold. No error here repeats something that could be a secret.
 
+use std::ffi::OsStr;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use crate::json::Node;
 use crate::sources::pasted::{self, Configured, Server, Unreadable};
+use crate::store::Store;
+use crate::targets::clients::CLAUDE;
 use crate::{json, links, secrets, store, text, tools};
 
 // The flags of every command that connects to a method.
@@ -26,7 +29,15 @@ pub fn servers(source: &str) -> Result<Vec<Server>> {
 
 /// The same, with the entries of a config that cannot be read as servers.
 pub fn configured(source: &str) -> Result<Vec<Configured>> {
-    read_source(source, pasted::read_entries)
+    let (mut entries, path) = (read_source(source, pasted::read_entries)?, Path::new(source));
+    // Claude Code keeps its switches in other files than its servers.
+    if let Some((folder, name)) = path.parent().zip(path.file_name().and_then(OsStr::to_str)) {
+        let off = CLAUDE.switched_off(&Store::at(folder), name);
+        for entry in &mut entries {
+            entry.is_disabled |= entry.name.as_ref().is_some_and(|name| off.contains(name));
+        }
+    }
+    Ok(entries)
 }
 
 fn read_source<T>(source: &str, read: fn(&str) -> Result<T, Unreadable>) -> Result<T> {

@@ -120,11 +120,24 @@ pub enum Rule {
     List(Place),
     /// A table that must be there, even if it is empty.
     Table(Place),
-    /// A list in which the project's owner may restrict tools, with what stands before and after a
-    /// server's name there. A rule for a server whose slug is spelled otherwise is repeated for that.
-    Restrictions(Place, &'static str, &'static str),
+    /// A list in which the project's owner may restrict servers or tools. A rule for a server whose
+    /// slug is spelled otherwise is repeated for that.
+    Restrictions(Place, Naming),
+    /// The same in a file that is one user's own, and which the export therefore does not write.
+    OwnRestrictions(Place, Naming),
     /// Tells whoever exports what the files cannot do.
     Note(&'static str),
+}
+
+/// What a restriction names.
+#[derive(Clone, Copy)]
+pub enum Naming {
+    Server,
+    /// With what stands before and after their server's name.
+    Tools {
+        before: &'static str,
+        after: &'static str,
+    },
 }
 
 /// Each has a spelling, with `{}` for the name.
@@ -136,7 +149,7 @@ pub enum Names {
 impl Rule {
     pub fn place(&self) -> Option<Place> {
         match self {
-            Self::Set(..) | Self::Note(_) => None,
+            Self::Set(..) | Self::OwnRestrictions(..) | Self::Note(_) => None,
             Self::Items(place, _)
             | Self::Patterns(place, ..)
             | Self::Item(place, _)

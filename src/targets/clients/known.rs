@@ -4,10 +4,11 @@ use serde_json::{Value, json};
 
 use super::description::Names::{Server as TheServer, Tools};
 use super::description::Rule::{
-    Enable, Item, ItemIfNone, Items, List, Member, Note, Patterns, Restrictions, Set, Table,
+    Enable, Item, ItemIfNone, Items, List, Member, Note, OwnRestrictions, Patterns, Restrictions,
+    Set, Table,
 };
 use super::description::{
-    Client, EntryKeys, Layout, OwnClient, Place, Rule, Scopes, UrlKeys, Variables,
+    Client, EntryKeys, Layout, Naming, OwnClient, Place, Rule, Scopes, UrlKeys, Variables,
 };
 use super::server::Server;
 use crate::model::Mode::{self, Allow, Ask, Deny};
@@ -55,7 +56,10 @@ fn words(entry: &Value) -> Vec<&Value> {
 }
 
 const CLAUDE_SETTINGS: &str = ".claude/settings.json";
+/// One user's own settings for the project, which git ignores.
+const CLAUDE_LOCAL: &str = ".claude/settings.local.json";
 const CLAUDE_MANAGED: &str = "managed-settings.json";
+const CLAUDE_TOOLS: Naming = Naming::Tools { before: "mcp__", after: "__" };
 
 pub const CLAUDE: Client = Client {
     name: "claude",
@@ -75,8 +79,12 @@ pub const CLAUDE: Client = Client {
         servers: Some(Place(".mcp.json", "mcpServers")),
         always: &[
             Items(Place(CLAUDE_SETTINGS, "enabledMcpjsonServers"), TheServer("{}")),
-            Restrictions(Place(CLAUDE_SETTINGS, "permissions.ask"), "mcp__", "__"),
-            Restrictions(Place(CLAUDE_SETTINGS, "permissions.deny"), "mcp__", "__"),
+            Restrictions(Place(CLAUDE_SETTINGS, "disabledMcpjsonServers"), Naming::Server),
+            Restrictions(Place(CLAUDE_SETTINGS, "permissions.ask"), CLAUDE_TOOLS),
+            Restrictions(Place(CLAUDE_SETTINGS, "permissions.deny"), CLAUDE_TOOLS),
+            OwnRestrictions(Place(CLAUDE_LOCAL, "disabledMcpjsonServers"), Naming::Server),
+            OwnRestrictions(Place(CLAUDE_LOCAL, "permissions.ask"), CLAUDE_TOOLS),
+            OwnRestrictions(Place(CLAUDE_LOCAL, "permissions.deny"), CLAUDE_TOOLS),
         ],
         gated: &[Items(Place(CLAUDE_SETTINGS, "permissions.allow"), TheServer("mcp__{}__*"))],
         direct: &[
@@ -193,7 +201,11 @@ pub const CURSOR: Client = Client {
     tool_name: |server, tool| format!("{server}:{}", tool.to_lowercase()),
     project: Layout {
         servers: Some(Place(".cursor/mcp.json", "mcpServers")),
-        always: &[List(CURSOR_ALLOW), List(CURSOR_DENY), Restrictions(CURSOR_DENY, "Mcp(", ":")],
+        always: &[
+            List(CURSOR_ALLOW),
+            List(CURSOR_DENY),
+            Restrictions(CURSOR_DENY, Naming::Tools { before: "Mcp(", after: ":" }),
+        ],
         gated: &[
             Items(CURSOR_EDITOR, TheServer("{}:*")),
             Items(CURSOR_ALLOW, TheServer("Mcp({}:*)")),

@@ -8,6 +8,7 @@ mod description;
 mod direct;
 mod entry;
 mod known;
+mod restrictions;
 mod server;
 mod write;
 
@@ -89,6 +90,7 @@ impl Target for Client {
             export.providers += usize::from(servers.len() > before);
         }
         self.require_distinct_names(&servers, route)?;
+        restrictions::require_own_kept(layout, &servers, request.folder)?;
         let list = format!(".catalog/{list}.entries");
         export.parts = Some(write::parts(layout, route, &servers, request.folder, list));
 

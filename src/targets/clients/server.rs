@@ -10,6 +10,7 @@ use crate::access::{
     Access, Address, Credential, Environment, Supplied, Variable, is_variable_name,
 };
 use crate::model::{GateUrl, Mode, ToolReview};
+use crate::net::{Guard, Refusal};
 use crate::review::MethodStatus;
 use crate::store::MethodEntry;
 
@@ -249,5 +250,10 @@ fn needs_of_gate(method: MethodEntry, access: &Access) -> Option<String> {
         Some(own) => own.to_owned(),
         None => format!("`{}=…` in {}", field.key(), ours(Variable::Fields)),
     }));
+    if let Address::Url(url) = access.address
+        && let Err(Refusal::Private(host) | Refusal::PlainHttp(host)) = Guard::default().parse(url)
+    {
+        needs.push(format!("`{host}` in CATALOG_ALLOW_HOST"));
+    }
     (!needs.is_empty()).then(|| needs.join(", and "))
 }

@@ -2,13 +2,12 @@
 
 use serde_json::json;
 
-use super::Route;
 use super::description::{Layout, Names, Place, Rule};
 use super::entry::Entry;
 use super::server::Server;
-use crate::model::Slug;
+use super::{Route, restrictions};
 use crate::store::Store;
-use crate::store::shared::{self, Content, Part, Parts};
+use crate::store::shared::{Content, Part, Parts};
 
 /// `list` is the file in `folder` that claims the parts.
 pub fn parts(
@@ -37,10 +36,9 @@ pub fn parts(
         parts.extend(layout.servers.map(|place| place.member(&server.name, Content::Value(entry))));
     }
     for rule in layout.rules(route) {
-        if let Rule::Restrictions(place @ Place(file, keys), before, after) = *rule {
-            let saved = shared::texts_at(folder, file, keys);
-            let repeated = saved.iter().filter_map(|rule| for_slug(rule, before, after, servers));
-            parts.extend(repeated.map(|rule| place.part(Content::Item(rule.into()))));
+        if let Rule::Restrictions(place, naming) = *rule {
+            let repeated = restrictions::for_slugs(&place.texts(folder), naming, servers);
+            parts.extend(repeated.into_iter().map(|rule| place.part(Content::Item(rule.into()))));
         }
     }
 
@@ -49,14 +47,6 @@ pub fn parts(
     let places = layout.servers.into_iter().chain(rules.filter_map(Rule::place));
     let files = places.map(|Place(file, _)| file).collect();
     Parts { list, files, parts }
-}
-
-/// `rule` with the slug in place of the name from which `ingest` made it, if the two differ.
-fn for_slug(rule: &str, before: &str, after: &str, servers: &[(Server, Entry)]) -> Option<String> {
-    let named = rule.strip_prefix(before)?;
-    let (name, rest) = named.split_at(named.find(after).unwrap_or(named.len()));
-    let slug = Slug::from_name(name).ok().filter(|slug| **slug != *name)?;
-    servers.iter().any(|(server, _)| server.name == *slug).then(|| format!("{before}{slug}{rest}"))
 }
 
 fn apply(rule: &Rule, server: &Server, entry: &mut Entry, parts: &mut Vec<Part>) {
@@ -78,6 +68,7 @@ fn apply(rule: &Rule, server: &Server, entry: &mut Entry, parts: &mut Vec<Part>)
         | Rule::List(_)
         | Rule::Table(_)
         | Rule::Restrictions(..)
+        | Rule::OwnRestrictions(..)
         | Rule::Note(_) => {}
     }
 }

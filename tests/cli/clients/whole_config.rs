@@ -247,4 +247,37 @@ fn what_a_team_had_switched_off_stays_off() {
     let denied = [&own[..], &["mcp__my-notes__get_b"]].concat();
     assert_eq!(sandbox.json(settings)["permissions"]["deny"], json!(denied));
     sandbox.ok("export claude ../project --check");
+
+    sandbox.write(settings, json!({"disabledMcpjsonServers": ["my_notes"]}).to_string());
+    sandbox.ok("export claude ../project");
+    assert_eq!(sandbox.json(settings)["disabledMcpjsonServers"], json!(["my_notes", "my-notes"]));
+
+    let deny_for_oneself = |rules: &[&str]| {
+        let own = json!({"permissions": {"deny": rules}});
+        sandbox.write("../project/.claude/settings.local.json", own.to_string());
+        sandbox.run("export claude ../project")
+    };
+    let lifted = deny_for_oneself(&["mcp__my_notes__get_c"]);
+    assert_eq!(lifted.says("add `mcp__my-notes__get_c` to its `permissions.deny`").status, 2);
+    assert_eq!(deny_for_oneself(&["mcp__my_notes__get_c", "mcp__my-notes__get_c"]).status, 0);
+}
+
+#[test]
+fn a_server_that_claude_codes_settings_switch_off_is_not_contacted() {
+    let [on, off, rejected] = [(); 3].map(|()| Provider::open());
+    let sandbox = with_config("init --target claude", json!({}));
+    let servers = [("on", &on), ("off", &off), ("rejected", &rejected)];
+    let servers = Value::from_iter(servers.map(|(name, at)| (name, json!({"url": at.url}))));
+    sandbox.write("../project/.mcp.json", json!({"mcpServers": servers}).to_string());
+    for (file, name) in [("settings", "off"), ("settings.local", "rejected")] {
+        let settings = json!({"disabledMcpjsonServers": [name]});
+        sandbox.write(&format!("../project/.claude/{file}.json"), settings.to_string());
+    }
+    sandbox.ok("ingest ../project/.mcp.json --all").says("Drafted 1 of 3 servers");
+    assert!(off.server.requests().is_empty() && rejected.server.requests().is_empty());
+
+    // The server is on this machine, which a gate contacts only if it is allowed to.
+    sandbox.ok("review --all --yes");
+    let exported = sandbox.ok("export claude ../elsewhere");
+    exported.says("Each user of `on` needs `127.0.0.1` in CATALOG_ALLOW_HOST");
 }
