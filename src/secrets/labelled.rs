@@ -117,7 +117,8 @@ fn value_after(text: &str, at: Range<usize>) -> Option<Range<usize>> {
     let sign = after_name.trim_start_matches(BLANKS);
     let value = sign.trim_start_matches([':', '=', '>']).trim_start_matches(BLANKS);
     let is_flag = name.starts_with('-') && after.starts_with(BLANKS) && !value.starts_with("--");
-    if !(is_flag || sign.starts_with([':', '='])) || !suggests_secret(name) {
+    let is_assigned = (is_flag || sign.starts_with([':', '='])) && suggests_secret(name);
+    if !is_assigned && !(after.starts_with(BLANKS) && leads_sql_password(before, name, value)) {
         return None;
     }
     if let Some((inside, length)) = quoted(value) {
@@ -139,6 +140,17 @@ fn value_after(text: &str, at: Range<usize>) -> Option<Range<usize>> {
         line + nested_lines(before, &value[line..])
     };
     Some(place(value, length))
+}
+
+/// As in `PASSWORD 'value'` and `IDENTIFIED BY 'value'`.
+fn leads_sql_password(before: &str, word: &str, value: &str) -> bool {
+    let is_identifying = || {
+        let mut clause = before.split_ascii_whitespace().rev().take(3);
+        clause.any(|word| word.eq_ignore_ascii_case("identified"))
+    };
+    value.starts_with(['\'', '"'])
+        && (word.eq_ignore_ascii_case("password")
+            || word.eq_ignore_ascii_case("by") && is_identifying())
 }
 
 /// The text from inside an opening quote on, and how much of it comes before the closing one.
@@ -205,6 +217,9 @@ mod tests {
             ("password=§;User Id=sa", "plain"),
             ("login --password § --verbose", "plain"),
             ("login --api-key=§ now", "plain"),
+            ("ALTER USER a WITH PASSWORD '§' VALID UNTIL 'infinity'", "two words"),
+            ("create user 'a' identified by '§'; select 1 order by 'b'", "plain"),
+            ("ALTER USER a IDENTIFIED WITH caching_sha2_password BY \"§\"", "plain"),
             ("curl -u ada:§ -H 'Accept: */*'", "plain"),
             ("curl -H \"X-API-Key: §\" a.test", "plain"),
             ("Host: a.test\r\nAuthorization: §\r\nAccept: */*", "Basic YTpi"),
