@@ -36,6 +36,9 @@ impl Store {
     /// Loads as much of an entry as decides whether the methods `keys` may be used. It fails with
     /// the first of those files that does not load.
     pub fn load_methods(&self, slug: &Slug, keys: &[MethodKey]) -> Result<Entry, Box<Finding>> {
+        if !self.has(paths::CONFIG) {
+            return Err(unreadable(paths::CONFIG, &ErrorKind::NotFound.into()).into());
+        }
         let (config, of_config) = self.config();
         let (entry, of_entry) = EntryLoader::new(self, &config, slug.clone()).methods(keys);
         let mut findings = of_config.into_iter().chain(of_entry);

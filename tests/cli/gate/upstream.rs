@@ -268,6 +268,22 @@ fn a_busy_server_keeps_its_state_and_holds_up_no_list() {
     assert_eq!(text(&agent.call("get_note", note("quick"))), "call 3");
 }
 
+#[cfg(unix)]
+#[test]
+fn a_burst_of_calls_reaches_a_local_server_in_order() {
+    let sandbox = scripted("");
+    let mut agent = Agent::of(&sandbox, "--allow-command");
+    assert_eq!(text(&agent.call("get_note", note("first"))), "call 1");
+    let params = json!({"name": "get_note", "arguments": note("next")});
+    let call = |id| json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": params});
+    let burst: Vec<_> = (2..300).map(|n| call(format!("call {n}")).to_string()).collect();
+    agent.write(&burst.join("\n"));
+    for _ in &burst {
+        let answer = agent.receive();
+        assert_eq!(answer["id"], text(&answer));
+    }
+}
+
 #[test]
 fn a_failed_listing_costs_no_session() {
     let (provider, sandbox) = reviewed();
