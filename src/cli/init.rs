@@ -123,9 +123,7 @@ fn add_workflows(context: &Context, store: &Store) -> Result<(Vec<String>, Vec<S
     }
     out.line("On GitHub:");
     out.line("  1. Set the repository variables CATALOG_BINARY_URL and CATALOG_BINARY_SHA256 as a");
-    out.line(
-        "     release's notes give them, or CATALOG_GIT_URL to build this toolchain from source.",
-    );
+    out.line("     release's notes give them, or CATALOG_GIT_URL to build `catalog` from source.");
     let owners = workflows::owners_file(&repository);
     out.line(format!("  2. Copy the example into {owners}, and require the owners' review."));
     out.line("  3. Allow GitHub Actions to create pull requests, under Settings, Actions.");
