@@ -118,7 +118,8 @@ fn value_after(text: &str, at: Range<usize>) -> Option<Range<usize>> {
     let value = sign.trim_start_matches([':', '=', '>']).trim_start_matches(BLANKS);
     let is_flag = name.starts_with('-') && after.starts_with(BLANKS) && !value.starts_with("--");
     let is_assigned = (is_flag || sign.starts_with([':', '='])) && suggests_secret(name);
-    if !is_assigned && !(after.starts_with(BLANKS) && leads_sql_password(before, name, value)) {
+    let is_in_sql = after.starts_with(BLANKS) && leads_sql_password(before, name, value);
+    if !(is_assigned || is_in_sql) {
         return None;
     }
     if let Some((inside, length)) = quoted(value) {
