@@ -1,4 +1,4 @@
-//! Where each value of a TOML file stands, so that no finding has to parse the file again.
+//! Where each value of a TOML file stands, so that its findings do not each parse it again.
 
 use std::ops::Range;
 

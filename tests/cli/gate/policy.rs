@@ -251,7 +251,8 @@ fn a_broken_file_closes_a_running_gate_exactly_if_it_keeps_one_from_starting() {
     std::fs::remove_file(sandbox.root().join("catalog.toml")).unwrap();
     running.call("get_note", note("broken")).failed("catalog.toml does not load");
     sandbox.write("catalog.toml", settings);
-    assert!(!ran(&provider).contains(&json!("broken")));
+    running.call("get_note", note("mended")).succeeded();
+    assert_eq!(ran(&provider), [&["before"][..], &["mended"; 9]].concat());
 
     for file in ["brands/notes/brand.toml", "ledger/notes/other.review.toml"] {
         sandbox.write(file, "[");
